@@ -1,0 +1,44 @@
+"""Timing whole processes in turn, and holding figures to their limits."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import astuple, dataclass
+
+GPUIMG = [sys.executable, "-m", "gpuimg"]
+missed = []
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+
+def cost(command, *, env=None, exit_code=0):
+    """What one run of `command` takes, with its output thrown away."""
+    start = time.perf_counter()
+    process = subprocess.Popen(command, env=os.environ | (env or {}), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != exit_code:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+
+
+def side_by_side(*commands, runs=5, env=None):
+    """The median cost of each command. They take turns, so a busy machine slows all alike."""
+    rounds = [[astuple(cost(command, env=env)) for command in commands] for _ in range(runs)]
+    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
+
+
+def report(what, value, *, at_most=None, at_least=None):
+    over = at_most is not None and value > at_most
+    under = at_least is not None and value < at_least
+    limit = f" (at most {at_most})" if at_most is not None else f" (at least {at_least})" if at_least else ""
+    print(f"{what}: {value:.3g}{limit}{' MISSED' if over or under else ''}", flush=True)
+    if over or under:
+        missed.append(what)

@@ -1,0 +1,3 @@
+from gpuimg.cli.main import main
+
+main()

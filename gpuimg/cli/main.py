@@ -1,0 +1,115 @@
+"""The entry point: the list of commands, and the one place where an error becomes an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Collection
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from gpuimg import __version__
+from gpuimg.cli.output import print_error
+from gpuimg.errors import GpuimgError
+
+# Each lives in the module of its name, as a function `command` or, with subcommands, a Typer `app`.
+COMMANDS = {
+    "Images": {
+        "build": "Build an image for chosen GPU architectures.",
+        "render": "Print the Dockerfile that build would use.",
+        "inspect": "Read the GPU code in an image, wheel, folder or binary.",
+    },
+    "Workloads": {
+        "gpus": "List GPUs and who holds each.",
+        "run": "Run a container on chosen GPUs.",
+        "exec": "Run a host process on chosen GPUs.",
+        "deploy": "Run a workload on chosen GPUs of a Kubernetes cluster.",
+        "generate": "Print an assignment for Docker, Compose, Helm and others.",
+        "ps": "List what gpuimg started.",
+        "logs": "Print a workload's output.",
+        "stop": "Stop workloads, keeping their data.",
+    },
+    "Diagnosis": {
+        "doctor": "Check a machine, from the driver to torch.",
+        "explain": "Name the cause of the failure in a log.",
+        "debug": "Find the line behind a device-side assert.",
+        "bench": "Measure a GPU or an image.",
+    },
+}
+NAMES = [name for group in COMMANDS.values() for name in group]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpuimg {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show the traceback of an error.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """The right kernels on the right GPU.
+
+    Examples:
+
+        gpuimg build --archs 8.0,8.6
+        gpuimg run --gpu GPU-3a23 vllm
+    """
+
+
+def make_app(load: Collection[str]) -> typer.Typer:
+    """The command line, with only the commands in `load` imported. The others just appear in the help."""
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for group, commands in COMMANDS.items():
+        for name, summary in commands.items():
+            module = import_module(f"gpuimg.cli.{name}") if name in load else None
+            if subcommands := getattr(module, "app", None):
+                app.add_typer(subcommands, name=name, short_help=summary, rich_help_panel=group)
+            else:
+                app.command(name, short_help=summary, rich_help_panel=group)(module.command if module else lambda: None)
+    return app
+
+
+def _without_verbose(args: list[str]) -> list[str]:
+    """Take --verbose from anywhere before `--`, so that every command accepts it."""
+    end = args.index("--") if "--" in args else len(args)
+    return [arg for arg in args[:end] if arg != "--verbose"] + args[end:]
+
+
+def main(argv: list[str] | None = None) -> None:
+    given = sys.argv[1:] if argv is None else argv
+    args = _without_verbose(given)
+    completing = "_GPUIMG_COMPLETE" in os.environ
+    try:
+        try:
+            make_app(NAMES if completing else [arg for arg in args if arg in NAMES][:1])(args, prog_name="gpuimg")
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except Exception as error:
+        if args != given:
+            raise
+        sys.exit(_report(error))
+
+
+def _report(error: Exception) -> int:
+    if isinstance(error, GpuimgError):
+        print_error(error)
+        return error.exit_code
+    if isinstance(error, OSError):
+        # If standard output is what failed, Python would try it again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 128 + signal.SIGPIPE
+    print_error(GpuimgError(f"{type(error).__name__}: {error}", "Add --verbose to see where it happened."))
+    return 1

@@ -1,0 +1,27 @@
+"""Options that several commands share, so that each means one thing everywhere."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
+Archs = Annotated[
+    list[str] | None,
+    Option("--archs", metavar="LIST", help="GPU architectures: 8.0,8.6, sm_86, ampere, 'RTX 3090' or native."),
+]
+Gpus = Annotated[
+    list[str] | None,
+    Option("--gpu", metavar="GPUS", help="GPUs by UUID or its prefix, index or PCI bus ID; or all, none, auto[:N]."),
+]
+Inventories = Annotated[
+    list[Path] | None,
+    Option(
+        "--inventory",
+        metavar="FILE",
+        help="Read GPUs from saved output of gpuimg gpus --json or nvidia-smi. Also set by GPUIMG_INVENTORY.",
+    ),
+]
+Jobs = Annotated[int | None, Option("--jobs", min=1, metavar="N", help="How many to run at once.")]
+WorkloadsFile = Annotated[Path | None, Option("--file", "-f", metavar="FILE", help="A gpuimg.yaml of workloads.")]

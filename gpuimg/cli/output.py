@@ -1,0 +1,49 @@
+"""Printing. Results go to standard output; progress, notes and errors to standard error."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from gpuimg.errors import GpuimgError
+from gpuimg.findings import Finding
+
+_COLOURS = {"error": 31, "warning": 33, "info": 36}
+
+
+def _labelled(severity: str, headline: str, *details: str, stream: TextIO) -> None:
+    coloured = stream.isatty() and not os.environ.get("NO_COLOR")
+    label = f"\033[1;{_COLOURS[severity]}m{severity}:\033[0m" if coloured else f"{severity}:"
+    lines = "\n".join(filter(None, [headline, *details])).splitlines()
+    print(label, "\n  ".join(lines), file=stream, flush=True)
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    _labelled("warning", text, stream=sys.stderr)
+
+
+def print_error(error: GpuimgError) -> None:
+    _labelled("error", error.problem, error.fix, stream=sys.stderr)
+
+
+def print_findings(findings: Iterable[Finding], *, as_result: bool = False) -> None:
+    for finding in findings:
+        evidence = "\n".join(f"> {line}" for line in finding.evidence.splitlines())
+        stream = sys.stdout if as_result else sys.stderr
+        _labelled(finding.severity, finding.cause, evidence, finding.fix, stream=stream)
+
+
+def print_json(result: object) -> None:
+    print(json.dumps(result, indent=2))
+
+
+def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns of plain text, with a dash for what is unknown."""
+    cells = [list(header), *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

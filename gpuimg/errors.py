@@ -1,0 +1,21 @@
+"""The errors that users see. Each names the value and the cause, then the next step."""
+
+
+class GpuimgError(Exception):
+    """The work or a check failed."""
+
+    exit_code = 1
+
+    def __init__(self, problem: str, fix: str = "") -> None:
+        super().__init__(problem, fix)
+        self.problem = problem
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.problem}\n{self.fix}" if self.fix else self.problem
+
+
+class InputError(GpuimgError):
+    """An option, selector or file is wrong, or asks for what cannot exist."""
+
+    exit_code = 2

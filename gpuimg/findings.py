@@ -1,0 +1,20 @@
+"""What every check and explanation returns."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "info"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An `error` is certain to fail, a `warning` may, and `info` is only worth knowing."""
+
+    id: str
+    severity: Severity
+    cause: str
+    fix: str = ""
+    evidence: str = ""
+
+    def to_json(self) -> dict[str, str]:
+        return asdict(self)

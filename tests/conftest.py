@@ -1,0 +1,63 @@
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from gpuimg.cli.main import main
+from tests.lab.engine import DockerEngine
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+AMBIENT = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "TORCH_CUDA_ARCH_LIST", "DOCKER_CONTEXT", "HF_TOKEN")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_setup(tmp_path_factory):
+    """No test may reach the user's engine, cluster, cache or reservations."""
+    private = tmp_path_factory.mktemp("private")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name in AMBIENT or name.startswith("GPUIMG_")]:
+            patch.delenv(name)
+        patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+        for name in ("DOCKER_HOST", "CONTAINER_HOST"):
+            patch.setenv(name, f"unix://{private}/none.sock")
+        for name in ("DOCKER_CONFIG", "KUBECONFIG", "XDG_CONFIG_HOME", "GPUIMG_CACHE", "GPUIMG_LOCKS"):
+            patch.setenv(name, str(private / name.lower()))
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI fetches all that the tests need, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("NO_SKIPS"):
+        report.outcome = "failed"
+    return report
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run gpuimg in this process: `cli("render", "--archs", "8.6")`."""
+
+    def run(*args):
+        with pytest.raises(SystemExit) as ended:
+            main([str(arg) for arg in args])
+        return Result(ended.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def builder(tmp_path_factory):
+    """An engine whose builds can fetch packages. It cannot publish ports."""
+    with DockerEngine(tmp_path_factory.mktemp("builder"), online=True) as engine:
+        yield engine

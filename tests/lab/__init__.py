@@ -1,0 +1,1 @@
+"""Real programs for the integration tests, each started privately. `make lab` fetches them."""

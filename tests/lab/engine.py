@@ -1,0 +1,115 @@
+"""A private Docker engine, in namespaces of its own, so that ending one process ends all of it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.lab.programs import LAB, PATH, need, need_root, wait_for
+
+
+class DockerEngine:
+    """With `online` it shares the machine's network, so builds can fetch packages (`--network host`).
+
+    Otherwise it has a network of its own, where containers can publish ports; `run` enters it.
+    `config` is added to daemon.json. Programs in `folder/bin` are on the daemon's PATH.
+    """
+
+    def __init__(self, folder, *, online=False, config=None):
+        self.folder, self.online, self.config = Path(folder), online, config or {}
+
+    def __enter__(self):
+        need("bin/dockerd")
+        need_root()
+        # A socket's path must be short, and pytest's folders are not.
+        self._sockets = tempfile.TemporaryDirectory(prefix="engine-")
+        sockets = Path(self._sockets.name)
+        self.host = f"unix://{sockets}/docker.sock"
+        self._cgroup = f"gpuimg-{sockets.name}"
+        self.env = {"PATH": PATH, "DOCKER_HOST": self.host, "DOCKER_CONFIG": str(self._client_config())}
+        setup = "mount -t tmpfs tmpfs /run" + ("" if self.online else " && ip link set lo up")
+        namespaces = ["--mount", "--pid", "--mount-proc", *([] if self.online else ["--net"])]
+        daemon = f'{setup} && exec docker-init -s -- dockerd --config-file "$0"'
+        with (self.folder / "dockerd.log").open("a") as log:
+            self._process = subprocess.Popen(
+                ["unshare", *namespaces, "--fork", "--kill-child", "sh", "-c", daemon, self._daemon_config()],
+                env=os.environ | {"PATH": f"{self.folder}/bin:{PATH}"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        wait_for(self._answers, "dockerd")
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        for hierarchy in (Path("/sys/fs/cgroup"), *Path("/sys/fs/cgroup").iterdir()):
+            if (hierarchy / self._cgroup).is_dir():
+                subprocess.run(["find", hierarchy / self._cgroup, "-depth", "-type", "d", "-delete"], check=False)
+        self._sockets.cleanup()
+
+    def stop(self):
+        """End the daemon and every container, gently if it will go."""
+        if self._process.poll() is not None:
+            return
+        pid = self._process.pid
+        os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGTERM)
+        try:
+            self._process.wait(20)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def command(self, *args):
+        """The argument list that runs `args` where this engine's published ports can be reached."""
+        enter = [] if self.online else ["nsenter", "--target", str(self._process.pid), "--net"]
+        return [*enter, *map(str, args)]
+
+    def run(self, *args, env=None, check=False, **options):
+        environment = os.environ | self.env | (env or {})
+        done = subprocess.run(
+            self.command(*args), env=environment, capture_output=True, text=True, check=False, **options
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def docker(self, *args, **options):
+        """What the docker command prints. It must succeed."""
+        return self.run("docker", *args, check=True, **options).stdout.strip()
+
+    def gpuimg(self, *args, **options):
+        return self.run(sys.executable, "-m", "gpuimg", *args, **options)
+
+    def _answers(self):
+        assert self._process.poll() is None, (self.folder / "dockerd.log").read_text()
+        return self.run("docker", "version").returncode == 0
+
+    def _client_config(self):
+        plugins = self.folder / "client" / "cli-plugins"
+        plugins.mkdir(parents=True, exist_ok=True)
+        for name in ("docker-buildx", "docker-compose"):
+            (plugins / name).unlink(missing_ok=True)
+            (plugins / name).symlink_to(LAB / "bin" / name)
+        return plugins.parent
+
+    def _daemon_config(self):
+        config = {
+            "hosts": [self.host],
+            "data-root": str(self.folder / "data"),
+            "exec-root": "/run/docker",
+            "pidfile": "/run/docker.pid",
+            "cgroup-parent": f"/{self._cgroup}",
+            "iptables": False,
+            "ip6tables": False,
+            "shutdown-timeout": 1,
+            "features": {"cdi": False},
+        }
+        if self.online:
+            config |= {"bridge": "none", "ip-forward": False, "ip-masq": False}
+        path = self.folder / "daemon.json"
+        path.write_text(json.dumps(config | self.config))
+        return path
