@@ -1,0 +1,197 @@
+"""One class for Docker and Podman.
+
+Questions go through Docker's API, which both serve. Whatever needs the user's terminal, registry logins or
+BuildKit goes through the engine's own program.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import IO, TYPE_CHECKING, Any
+
+from gpuimg import labels
+from gpuimg.engine.connection import NoEngineError, open_api
+from gpuimg.engine.records import Container, Image, Kind
+from gpuimg.errors import GpuimgError, InputError
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+__all__ = ["Container", "Engine", "Image", "NoEngineError"]
+
+LabelFilter = Mapping[str, str | None]  # None matches any value
+
+
+def _filters(wanted: LabelFilter) -> dict[str, Any]:
+    return {"label": [name if value is None else f"{name}={value}" for name, value in wanted.items()]} if wanted else {}
+
+
+class Engine:
+    def __init__(self, api: "APIClient", host: str) -> None:
+        self._api = api
+        self.host = host
+        with self._asking("its version"):
+            version = api.version()
+        self.version: str = version["Version"]
+        self.architecture: str = version["Arch"]  # of the CPU: amd64, arm64
+        is_podman = any("Podman" in part["Name"] for part in version.get("Components") or ())
+        self.kind: Kind = "podman" if is_podman else "docker"
+
+    @classmethod
+    def connect(cls) -> "Engine":
+        """Docker, by DOCKER_HOST or the current context; without one, Podman. GPUIMG_ENGINE chooses between them."""
+        return cls(*open_api())
+
+    @classmethod
+    def connect_if_any(cls) -> "Engine | None":
+        try:
+            return cls.connect()
+        except NoEngineError:
+            return None
+
+    @property
+    def remote(self) -> bool:
+        """Whether its GPUs, ports and folders may be another machine's. Even a local TCP port can be a tunnel."""
+        return bool(self.host) and not self.host.startswith(("unix://", "npipe://"))
+
+    @property
+    def program(self) -> str:
+        return self.kind
+
+    @cached_property
+    def info(self) -> Mapping[str, Any]:
+        """The answer to GET /info."""
+        with self._asking("its settings"):
+            info: Mapping[str, Any] = self._api.info()
+        return info
+
+    def command(self, *args: str) -> list[str]:
+        """The argument list that runs the engine's own program against this engine."""
+        if not shutil.which(self.program):
+            raise NoEngineError(f"The {self.program} program is not on PATH.", f"Install the {self.program} client.")
+        return [self.program, *(["--url", self.host] if self.kind == "podman" and self.host else []), *args]
+
+    # Images
+
+    def image(self, name: str) -> Image | None:
+        """A local image, by tag or ID. Nothing is pulled."""
+        if not name or name.startswith("-") or ".." in name or any(letter.isspace() for letter in name):
+            raise InputError(f"{name!r} is not the name of an image.", "Write it like vllm/vllm-openai:v0.35.0.")
+        with self._asking(f"the image {name}", may_be_gone=True):
+            return Image.from_api(self._api.inspect_image(name))
+        return None
+
+    def images(self, with_labels: LabelFilter) -> list[Image]:
+        """The local images that have these labels, newest first."""
+        with self._asking("its images"):
+            listed = self._api.images(filters=_filters(with_labels))
+        newest_first = sorted(listed, key=lambda entry: entry["Created"], reverse=True)
+        return [image for entry in newest_first if (image := self.image(entry["Id"]))]
+
+    def pull(self, name: str) -> None:
+        """Fetch an image, with the engine's own progress display on standard error."""
+        done = subprocess.run(
+            self.command("pull", name),
+            stdin=subprocess.DEVNULL,
+            stdout=sys.__stderr__,
+            # Podman shows its progress on standard error, and Docker only its complaints.
+            stderr=subprocess.PIPE if self.kind == "docker" else None,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            raise GpuimgError(
+                f"Cannot pull {name}. {done.stderr or ''}".strip(),
+                f"Check the name and the network; a private image needs `{self.program} login`.",
+            )
+
+    @contextmanager
+    def export(self, image: str) -> Iterator[IO[bytes]]:
+        """A local image's files, as one tar stream. Nothing in the image is run."""
+        name = f"gpuimg-export-{uuid.uuid4().hex[:12]}"
+        own = {labels.FORMAT: labels.FORMAT_VERSION}
+        try:
+            with self._asking(f"the files of {image}"):
+                self._api.create_container(image, name=name, entrypoint=["/never-run"], labels=own)
+            with (
+                tempfile.TemporaryFile() as complaints,
+                subprocess.Popen(self.command("export", name), stdout=subprocess.PIPE, stderr=complaints) as process,
+            ):
+                assert process.stdout
+                try:
+                    yield process.stdout
+                finally:
+                    process.kill()
+                    complaints.seek(0)
+                    if process.wait() > 0:
+                        reason = complaints.read().decode(errors="replace").strip()
+                        raise GpuimgError(f"Cannot read the files of {image}: {reason}", self._check_it)
+        finally:
+            with suppress(GpuimgError):
+                self.remove(name)
+
+    # Containers
+
+    def container(self, name: str) -> Container | None:
+        """A container, by its exact name or full ID."""
+        with self._asking(f"the container {name}", may_be_gone=True):
+            found = Container.from_api(self._api.inspect_container(name))
+            return found if name in (found.name, found.id) else None  # The engine also takes the start of an ID.
+        return None
+
+    def containers(self, with_labels: LabelFilter) -> list[Container]:
+        """The containers that have these labels, running or not, by name."""
+        with self._asking("its containers"):
+            listed = self._api.containers(all=True, filters=_filters(with_labels))
+        found = (container for entry in listed if (container := self.container(entry["Id"])))
+        return sorted(found, key=lambda container: container.name)
+
+    def logs(self, container: str, *, tail: int | None = None) -> str:
+        """What a container has printed on both streams, or its last `tail` lines."""
+        with self._asking(f"the log of {container}", may_be_gone=True):
+            return self._api.logs(container, tail="all" if tail is None else tail).decode(errors="replace")
+        return ""
+
+    def execute(self, container: str, command: Sequence[str]) -> tuple[int, str]:
+        """Run a command in a running container. Returns its exit code and output."""
+        with self._asking(f"a command in {container}"):
+            started = self._api.exec_create(container, list(command))["Id"]
+            output = self._api.exec_start(started)
+            return self._api.exec_inspect(started)["ExitCode"], output.decode(errors="replace")
+
+    def stop(self, container: str) -> None:
+        """Stop a container with the signal and the patience that it was started with."""
+        subprocess.run(self.command("stop", container), capture_output=True, check=False)
+        if (left := self.container(container)) and left.active:
+            raise GpuimgError(f"The container {left.name} does not stop.", self._check_it)
+
+    def remove(self, container: str) -> None:
+        """End and remove a container, if it is there. Named volumes and folders stay."""
+        with self._asking(f"the removal of {container}", may_be_gone=True):
+            self._api.remove_container(container, v=True, force=True)
+
+    @property
+    def _check_it(self) -> str:
+        return "Check that the engine is running, then try again."
+
+    @contextmanager
+    def _asking(self, what: str, *, may_be_gone: bool = False) -> Iterator[None]:
+        """Turn the client's errors into ours. With `may_be_gone`, a missing object just ends the block."""
+        from docker.errors import APIError, DockerException
+
+        try:
+            yield
+        except APIError as error:
+            gone = error.status_code == 404 or "already in progress" in str(error.explanation)
+            if not (may_be_gone and gone):
+                kind = InputError if error.status_code == 400 else GpuimgError
+                raise kind(f"The engine refused {what}: {error.explanation}") from error
+        except (DockerException, OSError) as error:
+            raise NoEngineError(
+                f"The container engine stopped answering when asked for {what}.", self._check_it
+            ) from error

@@ -1,0 +1,112 @@
+"""Finding the engine that the user's own `docker` or `podman` command would reach."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gpuimg.errors import GpuimgError, InputError
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+_CONNECT_SECONDS = 20
+_REQUEST_SECONDS = 300
+
+
+class NoEngineError(GpuimgError):
+    """Neither Docker nor Podman answers."""
+
+
+def open_api() -> tuple["APIClient", str]:
+    """A client, and the address it reached. The address is empty for a Podman service of our own."""
+    wanted = os.environ.get("GPUIMG_ENGINE", "").strip().lower()
+    if wanted not in ("", "docker", "podman"):
+        raise InputError(f"GPUIMG_ENGINE is {wanted!r}, which is no engine.", "Set it to docker or podman.")
+    if wanted == "podman":
+        return _podman()
+    settings = _docker_settings()
+    host = settings["base_url"]
+    # Only an absent default socket gives way to Podman: a Docker that is down may still hold GPUs and names.
+    absent = host == _default_host() and not Path(host.removeprefix("unix://")).exists()
+    if absent and not wanted and "DOCKER_HOST" not in os.environ and shutil.which("podman"):
+        return _podman()
+    return _client(**settings), host
+
+
+def _default_host() -> str:
+    return "npipe:////./pipe/docker_engine" if os.name == "nt" else "unix:///var/run/docker.sock"
+
+
+def _docker_settings() -> dict[str, Any]:
+    from docker.context import ContextAPI
+    from docker.errors import DockerException
+    from docker.utils import kwargs_from_env
+
+    try:
+        settings: dict[str, Any] = dict(kwargs_from_env())
+        if "base_url" not in settings:
+            named = os.environ.get("DOCKER_CONTEXT")
+            if named and ContextAPI.get_context(named) is None:
+                raise NoEngineError(f"DOCKER_CONTEXT is {named!r}, which does not exist.", "See: docker context ls")
+            settings = {"base_url": _default_host(), **ContextAPI.kwargs_from_context(), **settings}
+    except DockerException as error:
+        raise NoEngineError(f"Docker's settings cannot be used: {error}", "Check that `docker info` works.") from error
+    return settings | {"base_url": settings["base_url"].replace("http+unix://", "unix://")}
+
+
+def _client(base_url: str, **settings: Any) -> "APIClient":
+    from docker import APIClient
+    from docker.errors import DockerException
+
+    try:
+        api = APIClient(base_url, version="auto", timeout=_CONNECT_SECONDS, use_ssh_client=True, **settings)
+    except (DockerException, OSError, ValueError) as error:
+        if "PermissionError" in str(error):
+            problem = f"You may not use the container engine at {base_url}."
+            raise NoEngineError(problem, "Run: sudo usermod -aG docker $USER, then log in again.") from error
+        fix = "Start Docker, or install Docker or Podman. `gpuimg generate` needs neither."
+        raise NoEngineError(f"No container engine answers at {base_url}.", fix) from error
+    api.timeout = _REQUEST_SECONDS
+    return api
+
+
+def _podman() -> tuple["APIClient", str]:
+    if host := os.environ.get("CONTAINER_HOST"):
+        if host.startswith("ssh://"):
+            raise NoEngineError(f"gpuimg cannot reach Podman over SSH ({host}).", "Run gpuimg on that machine instead.")
+        return _client(host), host
+    if not shutil.which("podman"):
+        raise NoEngineError("The podman program is not on PATH.", "Install Podman, or unset GPUIMG_ENGINE.")
+    return _client(f"unix://{_serve_podman()}"), ""
+
+
+# The shell holds our end of a pipe, so the service ends with this process however that ends.
+_SERVICE = """
+(podman system service --time=0 "unix://$0/api" 2>"$0/log" & echo $! >"$0/pid"; wait; : >"$0/ended") </dev/null &
+read -r _; kill "$(cat "$0/pid")"; wait; rm -rf "$0"
+"""
+_services: list["subprocess.Popen[bytes]"] = []
+
+
+def _serve_podman() -> Path:
+    """Podman has no daemon, so have it serve Docker's API on a private socket for as long as we run."""
+    folder = Path(tempfile.mkdtemp(prefix="gpuimg-podman-"))
+    quiet = subprocess.DEVNULL
+    _services.append(
+        subprocess.Popen(
+            ["sh", "-c", _SERVICE, folder], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        )
+    )
+    deadline = time.monotonic() + _CONNECT_SECONDS
+    while time.monotonic() < deadline and not (folder / "ended").exists():
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(str(folder / "api")) == 0:
+                return folder / "api"
+        time.sleep(0.02)
+    reason = (folder / "log").read_text(errors="replace").strip() or "it did not answer"
+    raise NoEngineError(f"Podman does not start: {reason}", "Check that `podman info` works.")

@@ -1,0 +1,91 @@
+"""What an engine says about its images and containers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gpuimg import labels
+
+Kind = Literal["docker", "podman"]
+
+
+def _variables(config: Mapping[str, Any]) -> dict[str, str]:
+    return {name: value for name, _, value in (entry.partition("=") for entry in config.get("Env") or ())}
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    tags: tuple[str, ...]
+    labels: Mapping[str, str]
+    env: Mapping[str, str]
+    architecture: str  # of the CPU: amd64, arm64
+    size: int
+    created: str
+    user: str = ""
+    entrypoint: tuple[str, ...] = ()
+
+    @classmethod
+    def from_api(cls, found: Mapping[str, Any]) -> "Image":
+        config = found.get("Config") or {}
+        return cls(
+            id=found["Id"],
+            tags=tuple(found.get("RepoTags") or ()),
+            labels=config.get("Labels") or {},
+            env=_variables(config),
+            architecture=found.get("Architecture", ""),
+            size=found.get("Size", 0),
+            created=found.get("Created", ""),
+            user=config.get("User", ""),
+            entrypoint=tuple(config.get("Entrypoint") or ()),
+        )
+
+
+@dataclass(frozen=True)
+class Container:
+    id: str
+    name: str
+    image: str  # as it was named at the start
+    image_id: str
+    labels: Mapping[str, str]
+    env: Mapping[str, str]
+    state: str  # created, running, paused, restarting, exited or dead
+    health: str | None
+    exit_code: int
+    restarts: int
+    out_of_memory: bool
+    ports: tuple[tuple[str, int], ...]  # the host's side: address and port
+
+    @classmethod
+    def from_api(cls, found: Mapping[str, Any]) -> "Container":
+        config, state = found["Config"], found["State"]
+        bindings = (found["NetworkSettings"].get("Ports") or found["HostConfig"].get("PortBindings") or {}).values()
+        return cls(
+            id=found["Id"],
+            name=found["Name"].removeprefix("/"),
+            image=config["Image"],
+            image_id=found["Image"],
+            labels=config.get("Labels") or {},
+            env=_variables(config),
+            state=state["Status"],
+            health=(state.get("Health") or {}).get("Status") or None,
+            exit_code=state["ExitCode"],
+            restarts=found.get("RestartCount", 0),
+            out_of_memory=state.get("OOMKilled", False),
+            ports=tuple(
+                (host["HostIp"] or "0.0.0.0", int(host["HostPort"]))
+                for hosts in bindings
+                for host in hosts or ()
+                if host["HostPort"].isdigit()
+            ),
+        )
+
+    @property
+    def active(self) -> bool:
+        """Whether it has its GPUs and ports, or is about to take them again."""
+        return self.state in ("running", "paused", "restarting", "stopping")
+
+    @property
+    def gpus(self) -> tuple[str, ...]:
+        """The UUIDs that gpuimg gave it."""
+        return tuple(filter(None, self.labels.get(labels.GPUS, "").split(",")))
