@@ -1,0 +1,132 @@
+# PyTorch releases. `scripts/refresh_tables.py` reads a row from the published wheel.
+#   python        the oldest and newest with wheels
+#   cuda          the oldest and, if there is one, the newest toolkit that the source accepts
+#   min_gcc       from the README
+#   archs         what torch.utils.cpp_extension accepts in TORCH_CUDA_ARCH_LIST
+#   family_archs  whether its CMake accepts `f` suffixes
+#   pypi          the toolkit of PyPI's wheel, by platform
+#   wheels        the machine code in each official wheel, by platform and toolkit. None is counted on for PTX.
+# Wheels that could not be confirmed are left out, so that they are never chosen.
+lists:
+  - &legacy 5.0 6.0 7.0 7.5 8.0 8.6 9.0
+  - &kepler 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0
+  - &volta 7.0 7.5 8.0 8.6 9.0 10.0 12.0
+  - &current 7.5 8.0 8.6 9.0 10.0 12.0
+  - &arm12 8.0 9.0 10.0 12.0
+  - &arm13 8.0 9.0 10.0 11.0 12.0
+
+torch:
+  2.4.0: &v2_4
+    python: ["3.8", "3.12"]
+    cuda: ["11.0", "12.8"]
+    min_gcc: "9.4"
+    archs: 3.5 3.7 5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 9.0a
+    family_archs: "no"
+    torchvision: 0.19.0
+    torchaudio: 2.4.0
+    triton: ==3.0.0
+    pypi: {x86_64: "12.1"}
+    wheels:
+      x86_64: {"11.8": *kepler, "12.1": *legacy, "12.4": *legacy}
+  2.4.1: {<<: *v2_4, torchvision: 0.19.1, torchaudio: 2.4.1}
+  2.5.0: &v2_5
+    <<: *v2_4
+    python: ["3.9", "3.12"]
+    cuda: ["11.0", "12.9"]
+    torchvision: 0.20.0
+    torchaudio: 2.5.0
+    triton: ==3.1.0
+    pypi: {x86_64: "12.4"}
+  2.5.1: {<<: *v2_5, torchvision: 0.20.1, torchaudio: 2.5.1}
+  2.6.0: &v2_6
+    <<: *v2_5
+    python: ["3.9", "3.13"]
+    archs: 3.5 3.7 5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 9.0a 10.0
+    torchvision: 0.21.0
+    torchaudio: 2.6.0
+    triton: ==3.2.0
+    wheels:
+      x86_64: {"11.8": *kepler, "12.4": *legacy, "12.6": *legacy}
+      aarch64: {"12.6": "9.0"}
+  2.7.0: &v2_7
+    <<: *v2_6
+    archs: 3.5 3.7 5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 9.0a 10.0 10.0a 10.1 10.1a 12.0 12.0a
+    torchvision: 0.22.0
+    torchaudio: 2.7.0
+    triton: ==3.3.0
+    pypi: {x86_64: "12.6"}
+    wheels:
+      x86_64: {"11.8": *kepler, "12.6": *legacy, "12.8": *current}
+      aarch64: {"12.8": 9.0 10.0 12.0}
+  2.7.1: {<<: *v2_7, torchvision: 0.22.1, torchaudio: 2.7.1, triton: ==3.3.1}
+  2.8.0: &v2_8
+    <<: *v2_7
+    archs: >-
+      3.5 3.7 5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 9.0a
+      10.0 10.0a 10.1 10.1a 10.3 10.3a 12.0 12.0a 12.1 12.1a
+    torchvision: 0.23.0
+    torchaudio: 2.8.0
+    triton: ==3.4.0
+    pypi: {x86_64: "12.8"}
+    wheels:
+      x86_64: {"12.6": *legacy, "12.8": *volta, "12.9": *current}
+      aarch64: {"12.9": 9.0 10.0 12.0}
+  2.9.0: &v2_9
+    <<: *v2_8
+    python: ["3.10", "3.14"]
+    cuda: ["12.0"]
+    archs: >-
+      3.5 3.7 5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 9.0a
+      10.0 10.0a 10.3 10.3a 11.0 11.0a 12.0 12.0a 12.1 12.1a
+    family_archs: "yes"
+    torchvision: 0.24.0
+    torchaudio: 2.9.0
+    triton: ==3.5.0
+    wheels:
+      x86_64: {"12.6": *legacy, "12.8": *volta, "13.0": *current}
+      aarch64: {"12.6": 8.0 9.0, "12.8": *arm12, "13.0": *arm13}
+  2.9.1: {<<: *v2_9, torchvision: 0.24.1, torchaudio: 2.9.1, triton: ==3.5.1}
+  2.10.0: {<<: *v2_9, torchvision: 0.25.0, torchaudio: 2.10.0, triton: ==3.6.0}
+  2.11.0: &v2_11
+    <<: *v2_9
+    torchvision: 0.26.0
+    torchaudio: 2.11.0
+    triton: ==3.6.0
+    pypi: {x86_64: "13.0", aarch64: "13.0"}
+    wheels:
+      x86_64: {"12.6": *legacy, "12.8": *current, "12.9": *current, "13.0": *current}
+      aarch64: {"12.6": 8.0 9.0, "12.8": *arm12, "13.0": *arm13}
+  2.12.0: &v2_12
+    <<: *v2_11
+    cuda: ["12.6"]
+    min_gcc: "11.3"
+    torchvision: 0.27.0
+    triton: ==3.7.0
+    wheels:
+      x86_64: {"12.6": *legacy, "13.0": *current, "13.2": *current}
+      aarch64: {"12.6": 8.0 9.0, "13.0": *arm13, "13.2": *arm13}
+  2.12.1: {<<: *v2_12, torchvision: 0.27.1, triton: ==3.7.1}
+  2.13.0: {<<: *v2_12, torchvision: 0.28.0, triton: ==3.7.1}
+  2.14.0: &v2_14
+    <<: *v2_12
+    archs: >-
+      3.5 3.7 5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 9.0a
+      10.0 10.0a 10.3 10.3a 10.7 10.7a 11.0 11.0a 12.0 12.0a 12.1 12.1a
+    torchvision: 0.29.0
+    triton: ~=3.8.0
+  2.14.1: {<<: *v2_14, torchvision: 0.29.1}
+  2.15.0: &v2_15
+    <<: *v2_14
+    python: ["3.11", "3.15"]
+    torchvision: 0.29.2
+    torchaudio: 2.11.1
+    triton: ~=3.9.0
+    pypi: {x86_64: "13.2", aarch64: "13.2"}
+    wheels:
+      x86_64: {"13.2": *current, "13.4": *current}
+      aarch64: {"13.2": *arm13}
+  2.16.0:
+    <<: *v2_15
+    wheels:
+      x86_64: {"13.2": *current}
+      aarch64: {"13.2": *arm13}

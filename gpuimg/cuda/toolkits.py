@@ -1,0 +1,90 @@
+"""CUDA toolkits: the archs they compile for, the drivers they need, and NVIDIA's images of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.tables import load_table
+from gpuimg.cuda.version import Version
+from gpuimg.files import load_data
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    version: Version
+    archs: frozenset[Arch]
+    max_gcc: Version
+    driver: Version
+    floor: Version
+    image_version: Version
+    ubuntu: str
+    cudnn_tag: str
+    cudnn: Version | None
+
+    def image(self, flavour: str, *, cudnn: bool = False) -> str:
+        """NVIDIA's `base`, `runtime` or `devel` image."""
+        parts = [str(self.image_version), *([self.cudnn_tag] if cudnn else []), flavour, f"ubuntu{self.ubuntu}"]
+        return f"docker.io/nvidia/cuda:{'-'.join(parts)}"
+
+    @property
+    def python(self) -> Version:
+        """The Python of its images' system."""
+        return Version.parse(_systems()[self.ubuntu]["python"])
+
+    @property
+    def gcc(self) -> Version:
+        return Version.parse(_systems()[self.ubuntu]["gcc"])
+
+
+@cache
+def _systems() -> Mapping[str, Mapping[str, str]]:
+    return dict(load_data("cuda/data/toolkits.yaml")["ubuntu"])
+
+
+def _toolkit(version: str, row: Mapping[str, Any]) -> Toolkit:
+    if row["ubuntu"] not in _systems():
+        raise ValueError(f"ubuntu must be one of {', '.join(_systems())}")
+    return Toolkit(
+        version=Version.parse(version),
+        archs=frozenset(map(Arch.parse, row["archs"].split())),
+        max_gcc=Version.parse(row["max_gcc"]),
+        driver=Version.parse(row["driver"]),
+        floor=Version.parse(row["floor"]),
+        image_version=Version.parse(row["image"]),
+        ubuntu=row["ubuntu"],
+        cudnn_tag=row["cudnn_tag"],
+        cudnn=Version.parse(row["cudnn"]) if "cudnn" in row else None,
+    )
+
+
+@cache
+def toolkits() -> tuple[Toolkit, ...]:
+    """Oldest first."""
+    return tuple(sorted(load_table("toolkits", _toolkit), key=lambda toolkit: toolkit.version))
+
+
+def toolkit_for(cuda: Version) -> Toolkit:
+    """That toolkit or, if the table lacks it, the nearest older one."""
+    return next((toolkit for toolkit in reversed(toolkits()) if toolkit.version <= cuda), toolkits()[0])
+
+
+def known_archs() -> frozenset[Arch]:
+    """What any toolkit compiles for."""
+    return frozenset().union(*(toolkit.archs for toolkit in toolkits()))
+
+
+def newest_cuda_for(driver: Version) -> Version | None:
+    """The newest toolkit that a driver fully supports; None if it is older than them all."""
+    return max((toolkit.version for toolkit in toolkits() if toolkit.driver <= driver), default=None)
+
+
+def min_driver(cuda: Version) -> Version:
+    """The oldest driver that fully supports a toolkit. Beyond the table this is a lower bound."""
+    return toolkit_for(cuda).driver if cuda >= toolkits()[0].version else compatibility_floor(cuda)
+
+
+def compatibility_floor(cuda: Version) -> Version:
+    """The oldest driver that runs a toolkit's machine code. Before the table's first major, any will do."""
+    return toolkit_for(cuda).floor if cuda.major >= toolkits()[0].version.major else Version.parse("0")
