@@ -1,0 +1,54 @@
+"""The kinds of object that gpuimg reads or writes, and where the API serves each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Object = dict[str, Any]
+
+DRA_GROUP = "resource.k8s.io"
+DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")  # best first
+
+
+@dataclass(frozen=True)
+class Kind:
+    plural: str
+    group: str = ""
+    namespaced: bool = True
+
+    @property
+    def resource(self) -> str:
+        """As RBAC and kubectl name it."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+
+KINDS = {
+    "Deployment": Kind("deployments", "apps"),
+    "Event": Kind("events"),
+    "Job": Kind("jobs", "batch"),
+    "Node": Kind("nodes", namespaced=False),
+    "PersistentVolumeClaim": Kind("persistentvolumeclaims"),
+    "Pod": Kind("pods"),
+    "ResourceClaim": Kind("resourceclaims", DRA_GROUP),
+    "ResourceClaimTemplate": Kind("resourceclaimtemplates", DRA_GROUP),
+    "ResourceSlice": Kind("resourceslices", DRA_GROUP, namespaced=False),
+    "Secret": Kind("secrets"),
+    "Service": Kind("services"),
+}
+
+
+def name_of(found: Object) -> str:
+    return str(found["metadata"]["name"])
+
+
+def labels_of(found: Object) -> dict[str, str]:
+    return found["metadata"].get("labels") or {}
+
+
+def annotations_of(found: Object) -> dict[str, str]:
+    return found["metadata"].get("annotations") or {}
+
+
+def condition_of(found: Object, condition_type: str) -> Object:
+    """One of an object's status conditions, or an empty one."""
+    conditions = found.get("status", {}).get("conditions") or []
+    return next((condition for condition in conditions if condition["type"] == condition_type), {})
