@@ -1,0 +1,50 @@
+"""Finding a profile: a built-in one by its name, or a user's by its path."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from gpuimg.errors import InputError
+from gpuimg.files import read_text
+from gpuimg.profiles.model import Profile
+from gpuimg.profiles.reader import Document, suggest
+from gpuimg.profiles.values import host_path
+
+BUILT_IN = ("torch", "vllm", "ollama", "comfyui")
+
+
+def load_profile(name_or_path: str | Path, folder: Path = Path()) -> Profile:
+    """A relative path is below `folder`."""
+    text = str(name_or_path)
+    if text.lower() in BUILT_IN:
+        return _built_in(text.lower())
+    path = Path(host_path(text, folder))
+    if not text.lower().endswith((".yaml", ".yml")) and not path.is_file():
+        looks_like_image = ":" in text or "/" in text
+        other = f"To run an image, use: torch --image {text}" if looks_like_image else "Or give a YAML file's path."
+        raise InputError(f"There is no profile {text!r}.", f"{suggest(text, BUILT_IN)} {other}")
+    return _read(path, str(path))
+
+
+@cache
+def _built_in(name: str) -> Profile:
+    return _read(Path(__file__).parent / "data" / f"{name}.yaml", name)
+
+
+def _read(path: Path, source: str) -> Profile:
+    document = Document(read_text(path, "profile"), str(path))
+    profile = document.read(Profile)
+    if profile:
+        _check_together(profile, document)
+    document.finish()
+    assert profile
+    return replace(profile, source=source)
+
+
+def _check_together(profile: Profile, document: Document) -> None:
+    texts = [*profile.args, *profile.env.values(), *profile.health.command]
+    for key in ("model", "port"):
+        if getattr(profile, key) is None and any(f"{{{key}}}" in text for text in texts):
+            document.complain((key,), f"This key is missing, but {{{key}}} is used.", "Add it.")
+    if profile.port is None and (profile.health.path or profile.app):
+        document.complain(("port",), "This key is missing, but the app is a server.", "Add the port that it uses.")

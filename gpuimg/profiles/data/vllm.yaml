@@ -1,0 +1,58 @@
+version: 1
+name: vllm
+description: vLLM, an OpenAI-compatible server for language models
+app: vllm
+
+# The arch lists are those of vLLM's .buildkite/release-pipeline.yaml.
+images:
+  - name: vllm/vllm-openai:v0.35.0
+    cuda: "13.2"
+    archs: &archs
+      amd64: 7.5 8.0 8.6 8.9 9.0 10.0 12.0
+      arm64: 8.0 8.7 8.9 9.0 10.0 11.0 12.0
+  - name: vllm/vllm-openai:v0.33.0
+    cuda: "13.0"
+    archs: *archs
+  - name: vllm/vllm-openai:v0.32.0-cu129 # The last release for CUDA 12.
+    cuda: "12.9"
+    archs:
+      amd64: 7.5 8.0 8.6 8.9 9.0 10.0 12.0
+      arm64: 8.0 8.7 8.9 9.0 10.0 12.0
+
+build:
+  recipe: vllm
+  version: 0.35.0
+  torch: ==2.14.0
+  cuda: ">=13.0"
+  python: ">=3.11,<3.15"
+  compiler: true # It compiles kernels while it runs.
+
+model:
+  default: Qwen/Qwen3-0.6B
+  folders: true
+args: ["{model}", --port, "{port}", --max-model-len, auto, --shutdown-timeout, "20"]
+env:
+  HOME: /var/tmp
+  USER: vllm # torch asks for a name, and not every image has one for this UID.
+  VLLM_NO_USAGE_STATS: "1"
+secrets: [HF_TOKEN, VLLM_API_KEY]
+secret_flags:
+  --api-key: VLLM_API_KEY
+  --hf-token: HF_TOKEN
+device_flags: [--device-ids]
+needs_gpu: true
+takes_uuids: false # Older releases crash on any UUID, and all on a MIG device's.
+
+port: 8000
+user: "2000:0"
+data:
+  # A new volume takes the permissions of the folder that it covers, and every image lets any user write to this one.
+  path: /var/tmp
+  size: 50Gi
+shm_size: 2g
+health:
+  path: /health
+  command: [python3, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:{port}/health')"]
+  start_seconds: 1800
+stop:
+  seconds: 30 # 20 to finish requests, and 5 for the workers.

@@ -1,0 +1,133 @@
+"""What a profile says about an app. The annotations drive both the reader and the JSON schema."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from gpuimg.errors import InputError
+from gpuimg.profiles import values
+from gpuimg.profiles.reader import About
+
+LOCAL_REPOSITORY = "localhost/gpuimg"
+
+Recipe = Literal["torch", "vllm", "ollama", "comfyui"]
+
+_check_profile_name = values.matching(
+    r"[a-z][a-z0-9-]{0,38}[a-z0-9]", "a name for a profile", "Use 2 to 40 small letters, digits and `-`."
+)
+_check_version = values.matching(r"[0-9]+(\.[0-9]+)*", "a version", "Write it like 13.0.")
+_check_signal = values.matching(r"SIG(HUP|INT|QUIT|TERM|USR1|USR2|KILL)", "a signal", "Write it like SIGINT.")
+_check_url_path = values.matching(r"/[!-~]*", "the path of a URL", "Write it like /health.")
+_check_cpu = values.matching(r"amd64|arm64", "a CPU platform", "Use amd64 or arm64.")
+
+
+def _check_specifier(text: str) -> None:
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        SpecifierSet(text)
+    except InvalidSpecifier as error:
+        raise InputError(f"{text!r} is not a range of versions.", "Write it like '>=2.7' or '==2.14.*'.") from error
+
+
+@dataclass(frozen=True)
+class Build:
+    recipe: Annotated[Recipe, About("Which Dockerfile template builds it.")] = "torch"
+    version: Annotated[str, About("The app's release.")] = ""
+    torch: Annotated[str, About("The torch versions allowed, such as '>=2.7'.", _check_specifier)] = ""
+    cuda: Annotated[str, About("The CUDA versions allowed.", _check_specifier)] = ""
+    python: Annotated[str, About("The Python versions allowed.", _check_specifier)] = ""
+    compiler: Annotated[bool, About("Keep the CUDA compiler in the final image.")] = False
+    pip: Annotated[tuple[str, ...], About("More Python packages.")] = ()
+    apt: Annotated[tuple[str, ...], About("More system packages.")] = ()
+
+
+@dataclass(frozen=True)
+class OfficialImage:
+    name: Annotated[str, About("The image, with its tag.", values.check_image)]
+    cuda: Annotated[str, About("The CUDA version that the driver must support.", _check_version)] = ""
+    min_driver: Annotated[str, About("The oldest driver, where `cuda` does not decide it.", _check_version)] = ""
+    archs: Annotated[Mapping[str, str], About("The arch list that it holds, for amd64 and arm64.", _check_cpu)] = field(
+        default_factory=dict
+    )
+
+
+@dataclass(frozen=True)
+class Model:
+    default: Annotated[str, About("The model to use without --model.", values.check_model)] = ""
+    folders: Annotated[bool, About("Whether --model may be a folder, which is then mounted.")] = False
+    fetch: Annotated[
+        tuple[str, ...], About("A command that fetches {model}, run in the container once it starts.", words=True)
+    ] = ()
+    present: Annotated[tuple[str, ...], About("A command that succeeds once {model} is there.", words=True)] = ()
+
+
+@dataclass(frozen=True)
+class Data:
+    path: Annotated[str, About("Where the container keeps what outlives it.", values.check_container_path)]
+    kind: Annotated[
+        Literal["volume", "folder"],
+        About("A volume shared by the profile's workloads, or for each a folder that the user owns."),
+    ] = "volume"
+    size: Annotated[str, About("What to claim on a cluster, such as 50Gi.", values.parse_size_mib)] = "20Gi"
+
+
+@dataclass(frozen=True)
+class Health:
+    path: Annotated[str, About("A GET of this path succeeds while the app is up.", _check_url_path)] = ""
+    command: Annotated[tuple[str, ...], About("The same check, from inside the container.", words=True)] = ()
+    start_seconds: Annotated[int, About("How long a start may take.")] = 120
+
+
+@dataclass(frozen=True)
+class Stop:
+    signal: Annotated[str, About("The signal that ends the app cleanly.", _check_signal)] = "SIGTERM"
+    seconds: Annotated[int, About("How long to wait before killing it.")] = 10
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: Annotated[str, About("The app's name, which also names its workloads and images.", _check_profile_name)]
+    version: Annotated[int, About("The version of this format: 1.")] = 1
+    description: Annotated[str, About("What the app is, in one line.")] = ""
+    app: Annotated[
+        Literal["vllm", "ollama", "comfyui"] | None, About("Apply gpuimg's own tuning and checks for this app.")
+    ] = None
+    images: Annotated[
+        tuple[OfficialImage, ...], About("Images to pull, best first. Without any, gpuimg builds one.")
+    ] = ()
+    build: Annotated[Build, About("How `gpuimg build` makes an image.")] = Build()
+    arguments: Annotated[
+        Literal["append", "command"], About("Whether the user's arguments follow `args` or are the whole command.")
+    ] = "append"
+    args: Annotated[
+        tuple[str, ...], About("Arguments for the image's entrypoint. {model} and {port} are filled in.", words=True)
+    ] = ()
+    cpu_args: Annotated[tuple[str, ...], About("More arguments, for --gpu none.", words=True)] = ()
+    env: Annotated[
+        Mapping[str, str], About("Variables. {model} and {port} are filled in.", values.check_variable, pairs=True)
+    ] = field(default_factory=dict)
+    secrets: Annotated[
+        tuple[str, ...], About("Variables passed on from the user's environment, if set.", values.check_variable)
+    ] = ()
+    secret_flags: Annotated[
+        Mapping[str, str], About("Flags that would expose a secret, each with the variable to use instead.")
+    ] = field(default_factory=dict)
+    device_flags: Annotated[tuple[str, ...], About("Flags of the app that would fight the choice of GPUs.")] = ()
+    needs_gpu: Annotated[bool, About("Refuse --gpu none.")] = False
+    takes_uuids: Annotated[bool, About("Whether CUDA_VISIBLE_DEVICES may hold UUIDs, to order several GPUs.")] = True
+    model: Annotated[Model | None, About("Makes the profile take --model.")] = None
+    port: Annotated[int | None, About("The port that it listens on, which makes it a service.", values.check_port)] = (
+        None
+    )
+    user: Annotated[str, About("UID:GID to run as. The default is the image's.", values.check_user)] = ""
+    data: Annotated[Data | None, About("Models, caches and outputs.")] = None
+    shm_size: Annotated[str, About("Shared memory for each GPU, such as 2g.", values.parse_size_mib)] = ""
+    health: Annotated[Health, About("How to tell that it is up.")] = Health()
+    stop: Annotated[Stop, About("How to end it.")] = Stop()
+    source: str = ""  # what load_profile takes to find it again: its name if built in, else its path
+
+    @property
+    def local_image(self) -> str:
+        """The tag of the newest image that `gpuimg build` made for it."""
+        return f"{LOCAL_REPOSITORY}/{self.name}:latest"

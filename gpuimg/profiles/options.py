@@ -1,0 +1,45 @@
+"""What a user may ask of a workload, on the command line or in gpuimg.yaml."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from gpuimg.profiles import values
+from gpuimg.profiles.reader import About, fields_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What is left out comes from the profile."""
+
+    image: Annotated[str | None, About("An image to use instead of the profile's.", values.check_image)] = None
+    model: Annotated[str | None, About("The model to serve.", values.check_model)] = None
+    port: Annotated[int | None, About("The port to publish it on.", values.check_port)] = None
+    bind: Annotated[str | None, About("The address to publish it on; loopback by default.", values.parse_address)] = (
+        None
+    )
+    env: Annotated[Mapping[str, str], About("Variables to set.", values.check_variable, pairs=True)] = field(
+        default_factory=dict, repr=False
+    )
+    secrets: Annotated[
+        tuple[str, ...], About("Variables to pass on from your environment.", values.check_variable)
+    ] = ()
+    volumes: Annotated[tuple[str, ...], About("Mounts, each SOURCE:TARGET[:ro].", values.Mount.parse)] = ()
+    data: Annotated[str | None, About("The folder or volume for its models, caches and outputs.")] = None
+    user: Annotated[str | None, About("UID:GID to run as.", values.check_user)] = None
+    shm_size: Annotated[str | None, About("Shared memory, such as 16g.", values.parse_size_mib)] = None
+    args: Annotated[tuple[str, ...], About("Arguments for the app; for torch, the command.", words=True)] = ()
+    share: Annotated[bool, About("Let it use GPUs that another workload holds.")] = False
+    name: str | None = None
+    folder: Path = Path()  # Relative paths are below it.
+
+    def check(self) -> None:
+        """Raise InputError for a bad value. Those read from a file have been checked already."""
+        if self.name is not None:
+            values.check_name(self.name)
+        for key, described in fields_of(Options).items():
+            value = getattr(self, key)
+            if described.about.check and value is not None:
+                for item in value if isinstance(value, tuple | Mapping) else [value]:
+                    described.about.check(item)
