@@ -1,0 +1,1 @@
+"""Which GPUs exist and which are meant: NVML, inventories, selectors and reservations."""

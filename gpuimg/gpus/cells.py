@@ -1,0 +1,85 @@
+"""The values in a saved inventory, as nvidia-smi writes them and as spreadsheets and people rewrite them."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import TypeVar
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.version import Version
+from gpuimg.errors import InputError
+from gpuimg.gpus.model import Gpu, Mig, clean_pci_bus_id, clean_uuid
+
+T = TypeVar("T")
+
+_UNKNOWN = re.compile(r"\[.*\]|#?n/?a|nan|null|none|unknown|not supported|[-?\u2013\u2014]*", re.IGNORECASE)
+_COUNT = re.compile(r"([0-9]{1,9})(?:[.,]0+)?")
+_GROUPED = re.compile(r"[0-9]{1,3}(?:[,. '\u2019][0-9]{3})+")
+_MEMORY = re.compile(r"([0-9][0-9,. '\u2019]{0,15}?) ?(?:([MG])i?B)?", re.IGNORECASE)
+_DRIVER = re.compile(r"[0-9]{3,4}(?:[.,][0-9]{1,3}){0,2}")
+_MIG_MODES = {"enabled": True, "true": True, "1": True, "yes": True}
+_MIG_MODES |= {"disabled": False, "false": False, "0": False, "no": False}
+
+
+def gpu_from_cells(cells: Mapping[str, object]) -> Gpu:
+    """A GPU from values under the names of its fields."""
+    uuid = _read(cells.get("uuid"), "UUID", clean_uuid)
+    if not uuid:
+        raise InputError("the GPU has no UUID.")
+    return Gpu(
+        uuid=uuid,
+        index=read_count(cells.get("index"), "index"),
+        name=_read(cells.get("name"), "name", _printable),
+        arch=_read(cells.get("arch"), "compute capability", _arch),
+        memory_mib=_read(cells.get("memory_mib"), "amount of memory", _memory_mib),
+        driver=_read(cells.get("driver"), "driver version", _driver),
+        pci_bus_id=_read(cells.get("pci_bus_id"), "PCI bus ID", clean_pci_bus_id),
+        node=_read(cells.get("node"), "node", _printable),
+        mig=Mig() if uuid.startswith("MIG-") else None,
+        mig_enabled=bool(_read(cells.get("mig_enabled"), "MIG mode", lambda text: _MIG_MODES.get(text.lower()))),
+    )
+
+
+def read_count(cell: object, what: str) -> int | None:
+    return _read(cell, what, lambda text: int(match[1]) if (match := _COUNT.fullmatch(text)) else None)
+
+
+def _read(cell: object, what: str, parse: Callable[[str], T | None]) -> T | None:
+    """None for a value that is not known. One that `parse` cannot read is an error."""
+    text = "" if cell is None else " ".join(str(cell).split())
+    if _UNKNOWN.fullmatch(text):
+        return None
+    value = parse(text)
+    if value is None:
+        raise InputError(f"{text[:80]!r} is not a valid {what}.")
+    return value
+
+
+def _printable(text: str) -> str | None:
+    return text if text.isprintable() else None
+
+
+@lru_cache
+def _arch(text: str) -> Arch | None:
+    if text.isdigit() and (len(text) == 1 or text in ("10", "11", "12")):  # A spreadsheet drops the ".0".
+        text += ".0"
+    try:
+        return Arch.parse(re.sub(r"(?<=\.[0-9])0+$", "", text.replace(",", "."))).plain
+    except InputError:
+        return None
+
+
+@lru_cache
+def _driver(text: str) -> Version | None:
+    return Version.parse(text.replace(",", ".")) if _DRIVER.fullmatch(text) else None
+
+
+def _memory_mib(text: str) -> int | None:
+    match = _MEMORY.fullmatch(text)
+    if not match:
+        return None
+    number, in_gib = match[1], (match[2] or "").upper() == "G"
+    whole, decimals = re.split(r"[.,](?=[0-9]{1,2}$)|$", number, maxsplit=1)
+    if _GROUPED.fullmatch(whole) and not in_gib:  # No GPU has 24.576 MiB, so the mark groups thousands.
+        whole = re.sub(r"\D", "", whole)
+    return round(float(f"{whole}.{decimals}") * (1024 if in_gib else 1)) if whole.isdigit() else None

@@ -1,0 +1,180 @@
+"""A GPU, and the set of them that a machine, a file or a cluster has."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.version import Version
+from gpuimg.errors import GpuimgError
+
+FORMAT_VERSION = 1
+
+_HEX_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_UUID = re.compile(rf"(GPU-|MIG-|)({_HEX_UUID})|(MIG-GPU-)({_HEX_UUID}/[0-9]+/[0-9]+)", re.IGNORECASE)
+_PCI_BUS_ID = re.compile(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2})\.([0-7])", re.IGNORECASE)
+
+# A desktop takes less than this share of a card. More means work, even where NVML hides the processes.
+_BUSY_SHARE_OF_MEMORY = 0.25
+
+
+class NoDriverError(GpuimgError):
+    """NVML does not start. `code` is its own number for the fault."""
+
+    def __init__(self, problem: str, fix: str = "", code: int | None = None) -> None:
+        super().__init__(problem, fix)
+        self.code = code
+
+
+def clean_uuid(text: str) -> str | None:
+    """A full UUID in the driver's letter case, or None if `text` is not one. Jetson's have no `GPU-`."""
+    match = _UUID.fullmatch(text.strip())
+    return (match[1] or match[3] or "").upper() + (match[2] or match[4]).lower() if match else None
+
+
+def clean_pci_bus_id(text: str) -> str | None:
+    """A PCI address as nvidia-smi prints it, or None if `text` is not one."""
+    match = _PCI_BUS_ID.fullmatch(text.strip())
+    return f"{match[1] or '':0>8}:{match[2]}.{match[3]}".upper() if match else None
+
+
+@dataclass(frozen=True)
+class Mig:
+    """Where a MIG device sits in its GPU."""
+
+    parent: str | None = None  # the GPU's UUID
+    parent_index: int | None = None
+    index: int | None = None  # as in nvidia-smi -L
+    profile: str | None = None  # such as 1g.10gb
+    gpu_instance: int | None = None
+    compute_instance: int | None = None
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    name: str | None = None
+    memory_mib: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name} (pid {self.pid})" if self.name else f"pid {self.pid}"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a GPU was doing when it was read. A saved inventory says nothing of it."""
+
+    memory_mib: int | None = None
+    load_percent: int | None = None
+    processes: tuple[Process, ...] = ()
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A whole GPU or a MIG device. All but the UUID may be unknown."""
+
+    uuid: str
+    index: int | None = None  # nvidia-smi's; a MIG device has none
+    name: str | None = None
+    arch: Arch | None = None
+    memory_mib: int | None = None
+    driver: Version | None = None
+    pci_bus_id: str | None = None
+    node: str | None = None
+    mig: Mig | None = None  # set on a MIG device
+    mig_enabled: bool = False  # set on a GPU that is split into MIG devices, and so cannot be used whole
+    usage: Usage = field(default=Usage(), compare=False)
+
+    def __str__(self) -> str:
+        details = ", ".join(filter(None, [self.name, self.node and f"on {self.node}"]))
+        return f"{self.short_uuid} ({details})" if details else self.short_uuid
+
+    @property
+    def short_uuid(self) -> str:
+        """Enough of the UUID for a person to tell GPUs apart, and to select one."""
+        return self.uuid if "/" in self.uuid else re.sub(r"(?<=[0-9a-f]{8})-.*", "", self.uuid)
+
+    @property
+    def is_mig(self) -> bool:
+        return self.uuid.startswith("MIG-")
+
+    @property
+    def position(self) -> str | None:
+        """Its number in nvidia-smi: `1`, or `2:0` for a MIG device."""
+        if self.mig and self.mig.parent_index is not None and self.mig.index is not None:
+            return f"{self.mig.parent_index}:{self.mig.index}"
+        return None if self.index is None else str(self.index)
+
+    @property
+    def in_use(self) -> bool:
+        """Whether some program computes on it."""
+        filled = (self.usage.memory_mib or 0) / self.memory_mib if self.memory_mib else 0
+        return bool(self.usage.processes) or filled > _BUSY_SHARE_OF_MEMORY
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "uuid": self.uuid,
+            "index": self.index,
+            "name": self.name,
+            "arch": self.arch and str(self.arch),
+            "memory_mib": self.memory_mib,
+            "driver": self.driver and str(self.driver),
+            "pci_bus_id": self.pci_bus_id,
+            "node": self.node,
+            "mig": self.mig and asdict(self.mig),
+            "mig_enabled": self.mig_enabled,
+            "memory_used_mib": self.usage.memory_mib,
+            "load_percent": self.usage.load_percent,
+            "processes": [asdict(process) for process in self.usage.processes],
+        }
+
+
+@dataclass(frozen=True)
+class LostGpu:
+    """A GPU that the driver counts but cannot open."""
+
+    index: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{'A GPU' if self.index is None else f'GPU {self.index}'} does not answer: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Inventory:
+    gpus: tuple[Gpu, ...]  # each GPU is followed by its MIG devices
+    source: str = "the inventory"  # completes "There is no such GPU in ..."
+    live: bool = False  # read from this machine's driver just now
+    lost: tuple[LostGpu, ...] = ()
+
+    def __iter__(self) -> Iterator[Gpu]:
+        return iter(self.gpus)
+
+    @property
+    def usable(self) -> tuple[Gpu, ...]:
+        """What `all` selects: MIG devices stand in for their GPU."""
+        return tuple(gpu for gpu in self.gpus if not gpu.mig_enabled)
+
+    @property
+    def driver(self) -> Version | None:
+        """The oldest driver that any of the GPUs is known to have."""
+        return min((gpu.driver for gpu in self.gpus if gpu.driver), default=None)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "version": FORMAT_VERSION,
+            "gpus": [gpu.to_json() for gpu in self.gpus],
+            "lost": [asdict(gpu) for gpu in self.lost],
+        }
+
+
+def listing(gpus: Sequence[Gpu], limit: int = 16) -> str:
+    """The candidates that an error offers, one to a line."""
+    lines = [
+        f"  {gpu.position or '-':<4} {gpu.uuid}  {gpu.name or ''}{f' on {gpu.node}' if gpu.node else ''}".rstrip()
+        for gpu in gpus[:limit]
+    ]
+    if len(gpus) > limit:
+        lines.append(f"  and {len(gpus) - limit} more")
+    return "\n".join(lines)

@@ -1,0 +1,136 @@
+"""Choosing GPUs for `auto`: those that suit the work, are free, and are alike."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from gpuimg.cuda.arch import Arch, ArchList
+from gpuimg.errors import GpuimgError, InputError
+from gpuimg.files import MIB
+from gpuimg.gpus.model import Gpu, listing
+
+_SIZE = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *(?:([MG]i?)B?)?", re.IGNORECASE)
+_BYTES = {"m": 10**6, "g": 10**9, "mi": 2**20, "gi": 2**30}
+
+
+class BusyError(GpuimgError):
+    """The GPUs exist, but are taken for now."""
+
+
+def parse_memory(text: str) -> int:
+    """MiB from `24GB` or `20GiB`. A GB is 10^9 bytes, so that every card sold as 24 GB has 24GB."""
+    match = _SIZE.fullmatch(text.strip())
+    if not match:
+        raise InputError(f"{text!r} is not an amount of memory.", "Write it like 24GB, 20GiB or 8000MiB.")
+    amount = float(match[1])
+    unit = match[2] or ("G" if amount < 1024 else "Mi")  # No GPU has 1024 GB, and none has under 1024 MiB.
+    return math.ceil(amount * _BYTES[unit.lower()] / MIB)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the work asks of each GPU."""
+
+    min_memory_mib: int | None = None
+    archs: ArchList | None = None  # what the work was compiled for
+    objection: Callable[[Gpu], str | None] | None = None  # any other reason for `auto` to pass a GPU over
+
+    def unmet_by(self, gpu: Gpu) -> str | None:
+        """Why `gpu` is known not to do, in words that follow its name."""
+        if self.min_memory_mib and gpu.memory_mib and gpu.memory_mib < self.min_memory_mib:
+            return f"has {gpu.memory_mib} MiB, under the {self.min_memory_mib} MiB asked for"
+        if self.archs and gpu.arch and not (self.archs.runs_on(gpu.arch) or self.archs.ptx_runs_on(gpu.arch)):
+            return f"is {gpu.arch}, which cannot run code for {self.archs.option}"
+        return None
+
+    def doubt_about(self, gpu: Gpu) -> str | None:
+        """Why `gpu` is not known to do."""
+        if self.min_memory_mib and not gpu.memory_mib:
+            return "does not report its memory"
+        if self.archs and not gpu.arch:
+            return "does not report its architecture"
+        return self.unmet_by(gpu) or (self.objection(gpu) if self.objection else None)
+
+
+def suitable(gpus: Sequence[Gpu], needs: Needs, at_least: int = 1) -> list[Gpu]:
+    """The GPUs that are known to suit the work. Too few is an error."""
+    doubts = {gpu: doubt for gpu in gpus if (doubt := needs.doubt_about(gpu))}
+    found = [gpu for gpu in gpus if gpu not in doubts]
+    if len(found) < at_least:
+        problem = f"{at_least} GPUs are asked for, and only {len(found)} can do." if found else "No GPU suits the work."
+        raise InputError(problem, _reasons(doubts) or f"The GPUs are:\n{listing(found)}")
+    return found
+
+
+def pick(
+    gpus: Sequence[Gpu],
+    count: int,
+    needs: Needs,
+    *,
+    held: Mapping[str, str] | None = None,
+    share: bool = False,
+    together: bool = True,
+) -> tuple[Gpu, ...]:
+    """The best `count` of `gpus`. `held` names the holder of each held UUID.
+
+    GPUs that work `together`, in one process or container, must be whole, of one model and on one machine.
+    Raises BusyError if waiting can help, and InputError if it cannot.
+    """
+    candidates = suitable(gpus, needs, count)
+    if not _first_set(candidates, count, together):
+        raise InputError(
+            f"There are no {count} whole GPUs of one model on one machine.",
+            f"To mix them, name them:\n{listing(candidates)}",
+        )
+    holders = held or {}
+    taken = {gpu: why for gpu in candidates if (why := _why_taken(gpu, holders.get(gpu.uuid), needs, share))}
+    free = sorted(
+        (gpu for gpu in candidates if gpu not in taken), key=lambda gpu: _rank(gpu, gpu.uuid in holders, needs)
+    )
+    if chosen := _first_set(free, count, together):
+        return chosen
+    alike = " of one model" if len(free) >= count else ""
+    problem = "No suitable GPU is free." if count == 1 else f"There are no {count} free GPUs{alike}."
+    raise BusyError(problem, _reasons(taken))
+
+
+def _why_taken(gpu: Gpu, holder: str | None, needs: Needs, share: bool) -> str | None:
+    if share:
+        left = (gpu.memory_mib or 0) - (gpu.usage.memory_mib or 0)
+        short = gpu.in_use and needs.min_memory_mib and left < needs.min_memory_mib
+        return f"has only {left} MiB left" if short else None
+    if holder:
+        return f"is held by {holder}"
+    return f"is in use by {users_of(gpu)}" if gpu.in_use else None
+
+
+def users_of(gpu: Gpu) -> str:
+    """The programs on a GPU that is in use."""
+    return ", ".join(map(str, gpu.usage.processes)) or f"another program ({gpu.usage.memory_mib} MiB)"
+
+
+def _rank(gpu: Gpu, held: bool, needs: Needs) -> tuple[int, ...]:
+    """Sorts first the GPU that is idle, whole, compiled for, newest and largest, in that order."""
+    arch = gpu.arch or Arch(0, 0)
+    compiled_for = any(wanted.plain == arch for wanted in needs.archs or ())
+    filled = (gpu.usage.memory_mib or 0) if gpu.in_use else 0
+    return (held or gpu.in_use, filled, gpu.is_mig, not compiled_for, -arch.major, -arch.minor, -(gpu.memory_mib or 0))
+
+
+def _first_set(gpus: Sequence[Gpu], count: int, together: bool) -> tuple[Gpu, ...]:
+    """The first `count` that are alike, or failing that, if they need not be, the first `count`."""
+    models: dict[object, list[Gpu]] = defaultdict(list)
+    for gpu in gpus:
+        if not (gpu.is_mig and together and count > 1):
+            alike = models[gpu.node, gpu.name, gpu.arch, round((gpu.memory_mib or 0) / 1024)]
+            alike.append(gpu)
+            if len(alike) == count:
+                return tuple(alike)
+    return () if together or len(gpus) < count else tuple(gpus[:count])
+
+
+def _reasons(reasons: Mapping[Gpu, str], limit: int = 16) -> str:
+    lines = [f"{gpu} {reason}." for gpu, reason in list(reasons.items())[:limit]]
+    return "\n".join(lines + ([f"And {len(reasons) - limit} more."] if len(reasons) > limit else []))
