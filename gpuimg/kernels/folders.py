@@ -1,0 +1,51 @@
+"""Reading a folder, such as a virtual environment. Links are never followed out of it."""
+
+import os
+from pathlib import Path
+
+from gpuimg.kernels.binary import HEADER_SIZE
+from gpuimg.kernels.region import Region
+from gpuimg.kernels.report import DamagedError
+from gpuimg.kernels.tree import Tree
+from gpuimg.kernels.wheels import read_wheel
+
+
+def read_folder(folder: Path) -> Tree:
+    """The libraries under a folder, and in the wheels that lie directly in it."""
+    root, tree = folder.resolve(), Tree()
+    # A library's role is known by its package, so a package's own name stays in the paths.
+    top = f"{root.name}/" if (root / "__init__.py").exists() else ""
+    pending = [(str(root), top)]
+    while pending:
+        here, prefix = pending.pop()
+        try:
+            entries = list(os.scandir(here))
+        except OSError as error:
+            tree.skip(prefix or str(folder), f"cannot be read: {error.strerror}")
+            continue
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                pending.append((entry.path, f"{prefix}{entry.name}/"))
+                continue
+            try:
+                _add(entry, prefix + entry.name, root, tree)
+            except DamagedError as error:
+                tree.skip(prefix + entry.name, str(error))
+            except OSError as error:
+                tree.skip(prefix + entry.name, f"cannot be read: {error.strerror}")
+    return tree
+
+
+def _add(entry: "os.DirEntry[str]", path: str, root: Path, tree: Tree) -> None:
+    if entry.is_symlink():
+        # What a link inside the folder names is read under its own name. Every venv links to a Python outside it.
+        may_hold_code = ".so" in entry.name or entry.name.endswith(".whl") or entry.is_dir()
+        if may_hold_code and not (target := Path(os.path.realpath(entry))).is_relative_to(root):
+            tree.skip(path, f"is a link that leaves the folder, to {target}")
+    elif not entry.is_file():
+        return  # Opening a pipe or a device could block.
+    elif path == entry.name and path.endswith(".whl"):
+        read_wheel(Path(entry), tree, f"{path}/")
+    else:
+        with Path(entry).open("rb", buffering=0) as file:
+            tree.add(path, file.read(HEADER_SIZE), lambda: Region(file.fileno(), 0, entry.stat().st_size))

@@ -1,0 +1,133 @@
+"""What inspecting found, and its stored form. Judging it is `verdict`'s job, so stored reports gain from new rules."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.errors import GpuimgError
+
+FORMAT_VERSION = 1
+_CODE = re.compile(r"(sm|compute|lto)_([1-9][0-9]{1,2}[af]?)")
+
+# What one source file was compiled to, such as ("compute_86", "sm_80", "sm_86").
+Unit = tuple[str, ...]
+
+
+class DamagedError(Exception):
+    """A binary or archive contradicts itself. The message goes after its name: "is cut short"."""
+
+
+def split_code(code: str) -> tuple[str, Arch]:
+    """The kind and arch in a name like `sm_86`, `compute_90a` or `lto_80`."""
+    match = _CODE.fullmatch(code)
+    if not match:
+        raise ValueError(f"{code!r} names no GPU code")
+    return match[1], Arch.parse(match[2])
+
+
+@dataclass(frozen=True)
+class Library:
+    """A binary that holds GPU code."""
+
+    path: str
+    units: Mapping[Unit, int]  # how many source files were compiled to each set of targets
+    stubs: Mapping[Unit, int]  # the same for those with no kernel in them, which linkers add
+    sizes: Mapping[str, int]  # bytes, by target
+    cpu: str = ""  # amd64 or arm64
+    cuda: int | None = None  # the major version of the CUDA runtime that it links
+    ptx: tuple[int, int] | None = None  # the newest PTX ISA in it
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @cached_property
+    def kernels(self) -> dict[str, int]:
+        """How many cubins and PTX files it holds, by target, as cuobjdump counts them."""
+        counts: Counter[str] = Counter()
+        for unit, count in (*self.units.items(), *self.stubs.items()):
+            for code in unit:
+                counts[code] += count
+        in_order = sorted(counts, key=lambda code: (not code.startswith("sm_"), split_code(code)))
+        return {code: counts[code] for code in in_order}
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str  # goes after the path: "is cut short"
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.reason}"
+
+
+@dataclass(frozen=True)
+class Report:
+    libraries: tuple[Library, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    compat_driver: str = ""  # the version of a forward-compatibility driver among the files
+
+    @property
+    def cuda(self) -> int | None:
+        """The oldest major version of the CUDA runtime that its libraries link, where that shows."""
+        return min((library.cuda for library in self.libraries if library.cuda), default=None)
+
+    def to_text(self) -> str:
+        """One line of JSON, for a label or a cache."""
+        stored = {
+            "version": FORMAT_VERSION,
+            "libraries": [_stored(library) for library in self.libraries],
+            "skipped": [[entry.path, entry.reason] for entry in self.skipped],
+            "compat_driver": self.compat_driver,
+        }
+        return json.dumps(stored, separators=(",", ":"))
+
+    @classmethod
+    def from_text(cls, text: str) -> "Report":
+        try:
+            stored = json.loads(text)
+            if stored["version"] > FORMAT_VERSION:
+                problem = f"This record of kernels has format {stored['version']}, from a newer gpuimg."
+                raise GpuimgError(problem, "Upgrade gpuimg.")
+            return cls(
+                tuple(map(_restored, stored["libraries"])),
+                tuple(Skipped(str(path), str(reason)) for path, reason in stored["skipped"]),
+                re.sub(r"[^0-9.]", "", stored["compat_driver"]),
+            )
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            raise GpuimgError(f"This record of kernels is damaged: {error}.", "Build the image again.") from error
+
+
+def _stored(library: Library) -> dict[str, Any]:
+    return {
+        "path": library.path,
+        "units": {" ".join(unit): count for unit, count in library.units.items()},
+        "stubs": {" ".join(unit): count for unit, count in library.stubs.items()},
+        "sizes": library.sizes,
+        "cpu": library.cpu,
+        "cuda": library.cuda,
+        "ptx": library.ptx,
+    }
+
+
+def _restored(stored: Mapping[str, Any]) -> Library:
+    def counts(key: str) -> dict[Unit, int]:
+        return {tuple(unit.split()): int(count) for unit, count in stored[key].items()}
+
+    library = Library(
+        str(stored["path"]),
+        counts("units"),
+        counts("stubs"),
+        {code: int(size) for code, size in stored["sizes"].items()},
+        str(stored["cpu"]),
+        int(stored["cuda"]) if stored["cuda"] else None,
+        (int(stored["ptx"][0]), int(stored["ptx"][1])) if stored["ptx"] else None,
+    )
+    if library.kernels.keys() != library.sizes.keys():
+        raise ValueError(f"the sizes of {library.path} do not match its code")
+    return library

@@ -1,0 +1,47 @@
+"""What each library is for, and so how much its gaps matter."""
+
+import re
+from typing import Literal, NamedTuple
+
+Role = Literal[
+    "main",  # does an app's work: without it nothing runs
+    "backend",  # one of several builds of a main library, of which the app picks one that runs
+    "support",  # NVIDIA's, and known to drop GPUs that its callers still serve
+    "vendor",  # NVIDIA's others: they spread their code unevenly, and some compile more at run time
+    "optional",  # used only on the GPUs that it was built for, or not at all
+    "extension",  # anything else
+]
+
+
+class Rule(NamedTuple):
+    role: Role
+    pattern: str
+    profile: str = ""  # the one whose build makes this library
+
+
+# The first match wins. Folders are matched tightly: a home may be called nvidia, and a venv vllm.
+_PACKAGE = r"(^|-packages/|\.whl/)"
+_RULES = (
+    Rule("optional", r"(^|/)(\.cache/(uv|pip)|(mini|ana)?(conda|forge|mamba)[0-9]?/pkgs)/"),
+    Rule("main", r"(^|/)libtorch_cuda(_cu)?\.so[.0-9]*$", "torch"),
+    Rule("main", r"(^|/)vllm/_(moe_)?C[._][^/]*so$", "vllm"),
+    Rule("backend", r"(^|/)ollama/([^/]+/)*libggml[-_]cuda[^/]*\.so[.0-9]*$", "ollama"),
+    Rule("backend", r"(^|/)libggml-cuda\.so[.0-9]*$"),
+    Rule("extension", r"(^|/)libtorch_[^/]*$", "torch"),
+    Rule("optional", r"(^|/)vllm/(vllm_flash_attn/|third_party/.*|_)[^/]*$"),  # attention back ends, chosen by GPU
+    Rule("optional", r"(^|/)lib/ollama/.*mlx[^/]*(/|$)"),
+    Rule("optional", _PACKAGE + r"(flashinfer\w*|deep_gemm|deep_ep|flash_attn_3|bitsandbytes|torch/(bin|test))/"),
+    Rule("support", r"(^|/)libcudnn_ops[^/]*$", "torch"),
+    Rule("vendor", r"(^|/)lib(cu(blas|dnn|dss|fft|file|pti|rand|solver|sparse|tensor|dadevrt)|nccl|npp)[^/]*$"),
+    Rule("vendor", r"(^|/)libnv(idia|infer|jpeg|shmem|blas|comp|cuvid|optix)[^/]*$"),
+    Rule("vendor", _PACKAGE + r"nvidia/|^(usr/local/cuda[-.0-9]*/(?!samples)|opt/(nvidia/nsight|hpcx/))"),
+)
+_OTHERWISE = Rule("extension", "")
+
+
+def rule_for(path: str) -> Rule:
+    return next((rule for rule in _RULES if re.search(rule.pattern, path)), _OTHERWISE)
+
+
+def is_main(path: str) -> bool:
+    return ".so" in path and rule_for(path).role in ("main", "backend")

@@ -1,0 +1,92 @@
+"""Gathering the GPU code of many files, whether they lie on a disk or pass by in an archive."""
+
+import re
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import IO
+
+from gpuimg.errors import GpuimgError
+from gpuimg.files import MIB
+from gpuimg.kernels import roles
+from gpuimg.kernels.binary import is_host_binary, read_binary
+from gpuimg.kernels.region import Region
+from gpuimg.kernels.report import DamagedError, Library, Report, Skipped
+
+_COMPAT_DRIVER = re.compile(r"/compat/(?:lib[^/]*/)?libcuda\.so\.([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})$")
+
+
+@dataclass
+class Tree:
+    """What was learnt about each file that matters, by path."""
+
+    files: dict[str, Library | Skipped] = field(default_factory=dict)
+    compat_drivers: dict[str, str] = field(default_factory=dict)
+
+    def add(self, path: str, head: bytes, whole: Callable[[], Region]) -> None:
+        """Read a file, given its first HEADER_SIZE bytes. `whole` is called only for a binary."""
+        self.remove(path)
+        if match := _COMPAT_DRIVER.search(path):
+            self.compat_drivers[path] = match[1]
+        elif is_host_binary(head):
+            file = whole()
+            try:
+                if library := read_binary(file, path):
+                    self.files[path] = library
+            except DamagedError as error:
+                self.skip(path, str(error))
+        elif not any(head) and roles.is_main(path):
+            self.skip(path, "is empty")
+
+    def skip(self, path: str, reason: str) -> None:
+        self.files[path] = Skipped(path, reason)
+
+    def link(self, path: str, original: Library | Skipped | None) -> None:
+        self.remove(path)
+        if original:
+            self.files[path] = replace(original, path=path)
+
+    def remove(self, path: str) -> None:
+        self.files.pop(path, None)
+        self.compat_drivers.pop(path, None)
+
+    def report(self) -> Report:
+        found = [self.files[path] for path in sorted(self.files)]
+        return Report(
+            tuple(entry for entry in found if isinstance(entry, Library)),
+            tuple(entry for entry in found if isinstance(entry, Skipped)),
+            max(self.compat_drivers.values(), key=lambda version: [*map(int, version.split("."))], default=""),
+        )
+
+
+class Spool:
+    """A nameless temporary file that holds one binary at a time.
+
+    ELF keeps its table of contents at the end, so a binary cannot be read as it streams past.
+    """
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+
+    def close(self) -> None:
+        self._file.close()
+
+    def hold(self, head: bytes, read: Callable[[int], bytes], size: int) -> Region:
+        """Store a file of `size` bytes, of which `head` has been read already."""
+        self._file.seek(0)
+        chunk, left = head, size - len(head)
+        while chunk:
+            self._write(chunk)
+            chunk = read(min(left, MIB // 4)) if left else b""
+            left -= len(chunk)
+        if left:
+            raise DamagedError("is cut short")
+        return Region(self._file.fileno(), 0, size)
+
+    def _write(self, chunk: bytes) -> None:
+        try:
+            self._file.write(chunk)
+            self._file.flush()
+        except OSError as error:
+            problem = f"Cannot write to {tempfile.gettempdir()}: {error.strerror}."
+            raise GpuimgError(problem, "Set TMPDIR to a folder with room for the largest library.") from error

@@ -1,0 +1,152 @@
+"""Whether the libraries in a report, taken together, serve a GPU. A false refusal is as bad as a miss."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.version import Version
+from gpuimg.findings import Finding, Severity
+from gpuimg.kernels.coverage import BEST_FIRST, Coverage, Status, coverage, has_kernels
+from gpuimg.kernels.report import Library, Report
+from gpuimg.kernels.roles import Role, is_main, rule_for
+
+Answer = Literal["native", "jit", "partial", "missing", "unknown"]
+_SEVERITY: dict[Answer, Severity] = {"missing": "error", "partial": "warning", "jit": "warning", "unknown": "info"}
+_OLDEST_FOR_VLLM = Arch(7, 5)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    arch: Arch
+    verdict: Answer
+    libraries: tuple[str, ...] = ()  # the paths of those at fault, the gravest first
+    cause: str = ""
+    fix: str = ""
+
+    @property
+    def finding(self) -> Finding | None:
+        """None for `native`. Only `missing` is an error."""
+        if self.verdict == "native":
+            return None
+        evidence = "\n".join(self.libraries[:5])
+        return Finding(f"kernels-{self.verdict}", _SEVERITY[self.verdict], self.cause, self.fix, evidence)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "arch": str(self.arch),
+            "verdict": self.verdict,
+            "libraries": list(self.libraries),
+            "cause": self.cause,
+            "fix": self.fix,
+        }
+
+
+def roles_of(report: Report) -> dict[str, Role]:
+    """Each library's role, by path. Where no known app is present, a lone library or the extensions are the app."""
+    roles = {library.path: rule_for(library.path).role for library in report.libraries}
+    if len(roles) == 1:
+        return dict.fromkeys(roles, "main")
+    if {"main", "backend"}.isdisjoint(roles.values()):
+        return {path: "vendor" if role == "support" else role for path, role in roles.items()}
+    return roles
+
+
+def essentials(report: Report) -> Report:
+    """The report without the libraries that no verdict rests on, small enough for a label."""
+    roles = roles_of(report)
+    if {"main", "backend", "extension"}.isdisjoint(roles.values()):
+        return report
+    kept = (library for library in report.libraries if roles[library.path] not in ("vendor", "optional"))
+    return replace(report, libraries=tuple(kept), skipped=tuple(s for s in report.skipped if is_main(s.path)))
+
+
+def judge(report: Report, gpu: Arch, driver: Version | None = None, *, profile: str | None = None) -> Verdict:
+    """The verdict for one GPU. `profile` is the one to name in the mending command, if it is known."""
+    gpu = gpu.plain
+    if unread := [skipped for skipped in report.skipped if is_main(skipped.path)]:
+        return Verdict(gpu, "unknown", tuple(skipped.path for skipped in unread), f"{unread[0]}.")
+    if not report.libraries:
+        return Verdict(gpu, "unknown", cause="It holds no compiled GPU code.")
+
+    roles = roles_of(report)
+    found: dict[Role, list[Coverage]] = defaultdict(list)
+    for library in report.libraries:
+        if has_kernels(library) or roles[library.path] != "extension":
+            found[roles[library.path]].append(_coverage(library, gpu, driver, report.compat_driver))
+
+    # One copy that runs rules out a refusal. A worse copy of a main library may be the one in use, so it still warns.
+    copies: dict[str, list[Coverage]] = defaultdict(list)
+    for entry in found["main"]:
+        copies[entry.library.name].append(entry)
+    needed = [_best(group) for group in (*copies.values(), found["backend"]) if group]
+    others = found["main"] + found["extension"] + ([_best(found["support"])] if found["support"] else [])
+    if not needed and others:
+        needed = [_best(others)]
+    if not needed:
+        return _without_an_app(gpu, found["vendor"] + found["optional"])
+
+    gravest_first: list[tuple[Answer, list[Coverage], Status]] = [
+        ("missing", needed, "missing"),
+        ("unknown", needed, "unknown"),
+        ("partial", others, "missing"),
+        ("jit", needed + others, "jit"),
+    ]
+    for answer, entries, status in gravest_first:
+        if at_fault := [entry for entry in entries if entry.status == status]:
+            return _blaming(at_fault, gpu, answer, profile)
+    return Verdict(gpu, "native")
+
+
+def _coverage(library: Library, gpu: Arch, driver: Version | None, compat_driver: str) -> Coverage:
+    found = coverage(library, gpu, driver, uneven=rule_for(library.path).role == "vendor")
+    if found.needs_driver and int(compat_driver.partition(".")[0] or 0) >= found.needs_driver.major:
+        doubt = "the forward-compatibility driver beside it serves only data-centre GPUs"
+        return replace(found, status="unknown", reason=f"{found.reason}; {doubt}")
+    return found
+
+
+def _best(entries: Iterable[Coverage]) -> Coverage:
+    """Among equals, one that only waits for a driver, and the oldest driver at that; then the largest."""
+
+    def rank(entry: Coverage) -> tuple[int, int, int]:
+        driver = entry.needs_driver.major if entry.needs_driver else 10_000
+        return BEST_FIRST.index(entry.status), driver, -sum(entry.library.sizes.values())
+
+    return min(entries, key=rank)
+
+
+def _without_an_app(gpu: Arch, entries: list[Coverage]) -> Verdict:
+    readable = [entry for entry in entries if has_kernels(entry.library)]
+    if readable and all(entry.status == "native" for entry in readable):
+        return Verdict(gpu, "native")
+    cause = "It holds only libraries that a program may or may not use, and no kernels of a program's own."
+    return Verdict(gpu, "unknown", tuple(entry.library.path for entry in readable if entry.status == "missing"), cause)
+
+
+def _blaming(at_fault: list[Coverage], gpu: Arch, answer: Answer, profile: str | None) -> Verdict:
+    paths = tuple(dict.fromkeys(entry.library.path for entry in at_fault))
+    first = at_fault[0]
+    cause = f"{first.library.name} {first.reason}."
+    if len(paths) > 1:
+        cause += f" {len(paths) - 1} more {'library has' if len(paths) == 2 else 'libraries have'} such a gap."
+    if answer == "partial":
+        cause += " The rest runs; whatever calls into that library will fail."
+    apps = {rule_for(path).profile for path in paths}
+    app = "vllm" if "vllm" in apps else rule_for(paths[0]).profile  # vLLM's build makes its torch too.
+    return Verdict(gpu, answer, paths, cause, "" if answer == "unknown" else _fix(first, gpu, app, profile))
+
+
+def _fix(entry: Coverage, gpu: Arch, app: str, profile: str | None) -> str:
+    if app == "vllm" and gpu < _OLDEST_FOR_VLLM:
+        return (
+            f"vLLM needs {_OLDEST_FOR_VLLM} or newer. Use another GPU, or the ollama profile, which serves older ones."
+        )
+    profile = profile or app
+    command = " ".join(["gpuimg build", *([profile] if profile not in ("", "torch") else []), f"--archs {gpu}"])
+    if entry.needs_driver:
+        return f"Upgrade the driver to {entry.needs_driver.major} or newer, or build on that machine: {command}"
+    if not app:
+        return f"Compile {entry.library.name} again with TORCH_CUDA_ARCH_LIST={gpu}, as set by: {command}"
+    return f"Build for this GPU: {command}"
