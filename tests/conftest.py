@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from gpuimg.cli.main import main
 from tests.lab.engine import DockerEngine
+from tests.lab.nvml import FakeNvml
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -54,6 +55,14 @@ def cli(capsys):
         return Result(ended.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def nvml(tmp_path_factory, monkeypatch):
+    """A fake driver for this process and its children. It starts with the GPUs of examples/inventory.json."""
+    fake = FakeNvml(tmp_path_factory.mktemp("nvml"))
+    fake.activate(monkeypatch)
+    return fake
 
 
 @pytest.fixture(scope="session")

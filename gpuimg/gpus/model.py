@@ -1,8 +1,8 @@
 """A GPU, and the set of them that a machine, a file or a cluster has."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from gpuimg.cuda.arch import Arch
@@ -160,6 +160,10 @@ class Inventory:
     def driver(self) -> Version | None:
         """The oldest driver that any of the GPUs is known to have."""
         return min((gpu.driver for gpu in self.gpus if gpu.driver), default=None)
+
+    def with_idle(self, uuids: Collection[str]) -> "Inventory":
+        """As it will be once the work on these GPUs has ended."""
+        return replace(self, gpus=tuple(replace(gpu, usage=Usage()) if gpu.uuid in uuids else gpu for gpu in self.gpus))
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -1,0 +1,139 @@
+"""Picking GPUs and holding them, in one step that no other gpuimg can come between.
+
+A process holds by its lock, and a container by its label while it is active. Whoever starts a container keeps the
+lock at least until then. Locks are always read before labels, so the hand-over is never missed.
+"""
+
+import os
+import random
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from gpuimg import labels
+from gpuimg.engine.client import Engine
+from gpuimg.gpus.locks import Holder, Lock, process_holders, turn
+from gpuimg.gpus.model import Gpu, Inventory
+from gpuimg.gpus.picking import BusyError, Needs, pick, users_of
+from gpuimg.gpus.selectors import Selector
+
+# The reservations that this process runs under. Their GPUs are its own to hand out again.
+INHERITED = "GPUIMG_RESERVATION"
+
+Notify = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Request:
+    selector: Selector
+    needs: Needs = field(default_factory=Needs)
+    wait: bool = False
+    share: bool = False
+    each: bool = False  # one job to a GPU, so they need not be alike
+
+
+class Reservation:
+    """GPUs that are held until `release`, the end of a `with` block, or the end of the process."""
+
+    def __init__(self, gpus: Sequence[Gpu], name: str) -> None:
+        self.gpus = tuple(gpus)
+        self.locks = {gpu: Lock(name, [gpu.uuid]) for gpu in gpus}  # One each, so that each can go back alone.
+
+    def release(self, gpus: Iterable[Gpu] | None = None) -> None:
+        for gpu in list(self.locks if gpus is None else gpus):
+            if lock := self.locks.pop(gpu, None):
+                lock.release()
+
+    def __enter__(self) -> "Reservation":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+def reserve(
+    request: Request,
+    name: str,
+    read_inventory: Callable[[], Inventory],
+    engine: Engine | None,
+    *,
+    replacing: Collection[str] = (),
+    notify: Notify = lambda _: None,
+) -> Reservation:
+    """Choose GPUs and hold them under `name`, which others will see.
+
+    `read_inventory` is called for each attempt, and not at all for `none`. `engine` is asked for its containers,
+    of which those named in `replacing` do not count. Raises BusyError if the GPUs are taken and there is no `wait`.
+    """
+    if request.selector.kind == "none":
+        return Reservation((), name)
+    announced = False
+    while True:
+        try:
+            reservation = try_to_reserve(request, name, read_inventory(), engine, replacing)
+        except BusyError as error:
+            if not request.wait:
+                advice = "Add --wait to queue, or --share to run alongside." if not request.share else "Add --wait."
+                raise BusyError(error.problem, f"{error.fix}\n{advice}".strip()) from None
+            if not announced:
+                notify(f"Waiting. {error}")
+                announced = True
+            time.sleep(random.uniform(0.3, 1.0))  # Uneven, so that many waiters do not ask in step.
+        else:
+            for gpu in reservation.gpus:
+                if gpu.in_use and not request.share:
+                    notify(f"{gpu} is also in use by {users_of(gpu)}.")
+            return reservation
+
+
+def try_to_reserve(
+    request: Request, name: str, inventory: Inventory, engine: Engine | None, replacing: Collection[str] = ()
+) -> Reservation:
+    """One attempt. Raises BusyError if the GPUs are taken."""
+    with turn():
+        inherited = os.environ.get(INHERITED, "").split(",")
+        processes = [holder for holder in process_holders(tidy=True) if holder.id not in inherited]
+        if not replacing:
+            choose(request, inventory, processes)  # While locks alone say no, spare the engine.
+        containers = container_holders(engine)
+        leaving = {uuid for holder in containers if holder.name in replacing for uuid in holder.gpus}
+        staying = [holder for holder in containers if holder.name not in replacing]
+        return Reservation(choose(request, inventory.with_idle(leaving), [*staying, *processes]), name)
+
+
+def choose(request: Request, inventory: Inventory, holders: Iterable[Holder]) -> tuple[Gpu, ...]:
+    """The GPUs that a request gets beside these holders. Nothing is held."""
+    held = {uuid: str(found[0]) for uuid, found in by_gpu(holders).items()}
+    selector, needs = request.selector, request.needs
+    if selector.kind == "auto":
+        candidates = Selector("all").resolve(inventory)
+        return pick(candidates, selector.count, needs, held=held, share=request.share, together=not request.each)
+    gpus = selector.resolve(inventory, needs)
+    refusals = [f"{gpu} is held by {held[gpu.uuid]}." for gpu in gpus if gpu.uuid in held]
+    if refusals and not request.share:
+        raise BusyError("\n".join(refusals))
+    return gpus
+
+
+def all_holders(engine: Engine | None) -> list[Holder]:
+    """Who holds GPUs now. A `run` that is attached to its container counts once."""
+    processes = process_holders()
+    containers = container_holders(engine)
+    started = {(holder.name, uuid) for holder in containers for uuid in holder.gpus}
+    return containers + [
+        holder for holder in processes if any((holder.name, gpu) not in started for gpu in holder.gpus)
+    ]
+
+
+def container_holders(engine: Engine | None) -> list[Holder]:
+    containers = engine.containers({labels.GPUS: None}) if engine else []
+    return [Holder("container", found.id, found.name, found.gpus) for found in containers if found.active]
+
+
+def by_gpu(holders: Iterable[Holder]) -> dict[str, list[Holder]]:
+    """The holders of each UUID."""
+    found: dict[str, list[Holder]] = {}
+    for holder in holders:
+        for uuid in holder.gpus:
+            found.setdefault(uuid, []).append(holder)
+    return found

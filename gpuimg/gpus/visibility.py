@@ -1,0 +1,153 @@
+"""CUDA_VISIBLE_DEVICES: what CUDA makes of a value, and the value that gives exactly the GPUs meant.
+
+The driver's source is closed, so the rules are those of PyTorch's model of it.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from gpuimg.errors import InputError
+from gpuimg.gpus.model import Gpu, Inventory
+
+VARIABLE = "CUDA_VISIBLE_DEVICES"
+ORDER = "CUDA_DEVICE_ORDER"
+PCI_ORDER = "PCI_BUS_ID"
+
+_LEADING_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,100})")
+
+
+@dataclass(frozen=True)
+class Visibility:
+    """What a process sees."""
+
+    value: str
+    visible: tuple[Gpu, ...]  # cuda:0 first
+    hidden: Mapping[Gpu, str]  # with the reason
+    fault: str | None = None  # why the value gives less than it seems to
+    doubt: str | None = None  # why CUDA may take other GPUs than these
+
+
+def read_visibility(inventory: Inventory, environ: Mapping[str, str]) -> Visibility | None:
+    """None where the variable is unset, and so hides nothing."""
+    value = environ.get(VARIABLE)
+    if value is None:
+        return None
+    kind = next((prefix for prefix in ("GPU-", "MIG-") if value.startswith(prefix)), "")
+    entries = value.split(",")
+    listed, fault = _read_uuids(entries, kind, inventory) if kind else _read_indices(entries, inventory)
+    visible = tuple(device for gpu in listed for device in _devices_of(gpu, inventory))
+    hidden = {gpu: _why_hidden(gpu, entries, fault) for gpu in inventory.usable if gpu not in visible}
+    doubt = None
+    if sum(gpu.is_mig for gpu in visible) > 1:
+        doubt = "Before driver 570, a process sees only the first MIG device listed."
+    if listed and not kind and environ.get(ORDER) != PCI_ORDER and len({gpu.name for gpu in _whole(inventory)}) > 1:
+        doubt = (
+            "These GPUs differ, and CUDA numbers the fastest first, so its indices may not be nvidia-smi's. "
+            f"Use UUIDs, or set {ORDER}={PCI_ORDER}."
+        )
+    return Visibility(value, visible, hidden, fault, doubt)
+
+
+def _read_indices(entries: list[str], inventory: Inventory) -> tuple[list[Gpu], str | None]:
+    gpus = _whole(inventory)
+    indices: list[int] = []
+    fault = None
+    for entry in entries:
+        match = _LEADING_NUMBER.match(entry)
+        index = int(match[1]) if match else -1
+        if index in indices:
+            return [], f"{index} is repeated, which hides every GPU"
+        if index < 0:
+            fault = _ends_at(entry, "is not an index") if entries != [""] else "it is empty, which hides every GPU"
+            break
+        indices.append(index)
+    for place, index in enumerate(indices):
+        if index >= len(gpus):
+            return [gpus[index] for index in indices[:place]], _ends_at(entries[place], "is no GPU's index")
+    return [gpus[index] for index in indices], fault
+
+
+def _read_uuids(entries: list[str], kind: str, inventory: Inventory) -> tuple[list[Gpu], str | None]:
+    fault = None
+    for place, entry in enumerate(entries):
+        if entry in entries[:place]:
+            return [], f"{entry!r} is repeated, which hides every GPU"
+        if not entry.startswith(kind):
+            fault, entries = _ends_at(entry, f"does not start with {kind} as the first does"), entries[:place]
+            break
+    found: list[Gpu] = []
+    for entry in entries:
+        matches = [gpu for gpu in inventory if gpu.uuid.startswith(entry) or entry == _old_mig_name(gpu)]
+        if len(matches) != 1:
+            return found, _ends_at(entry, f"matches {len(matches)} GPUs" if matches else "matches no GPU")
+        if matches[0] in found:
+            return [], f"{matches[0].short_uuid} is named twice, which hides every GPU"
+        found += matches
+    return found, fault
+
+
+def _old_mig_name(gpu: Gpu) -> str | None:
+    return gpu.mig and f"MIG-{gpu.mig.parent}/{gpu.mig.gpu_instance}/{gpu.mig.compute_instance}"
+
+
+def _ends_at(entry: str, reason: str) -> str:
+    return f"CUDA stops reading at {entry!r}, which {reason}"
+
+
+def _why_hidden(gpu: Gpu, entries: list[str], fault: str | None) -> str:
+    names = [entry.strip().lower() for entry in entries if entry.strip()]
+    meant = any(name in ("all", gpu.position) or gpu.uuid.lower().startswith(name) for name in names)
+    return fault if fault and (meant or not names) else "not listed"
+
+
+def _whole(inventory: Inventory) -> list[Gpu]:
+    """The whole GPUs, as CUDA numbers them by PCI address."""
+    gpus = [gpu for gpu in inventory if not gpu.is_mig]
+    return sorted(gpus, key=lambda gpu: gpu.pci_bus_id or "") if all(gpu.pci_bus_id for gpu in gpus) else gpus
+
+
+def _devices_of(gpu: Gpu, inventory: Inventory) -> list[Gpu]:
+    """Of a GPU that is split, CUDA takes the first MIG device."""
+    return [part for part in inventory if part.mig and part.mig.parent == gpu.uuid][:1] if gpu.mig_enabled else [gpu]
+
+
+def only_visible(inventory: Inventory, environ: Mapping[str, str]) -> Inventory:
+    """The part of an inventory that the variable allows. A child's value would replace it, not narrow it."""
+    seen = read_visibility(inventory, environ)
+    if not seen:
+        return inventory
+    if not seen.visible and inventory.usable:
+        raise InputError(
+            f"{VARIABLE}={seen.value!r} leaves no GPU to choose from{f': {seen.fault}' if seen.fault else ''}.",
+            f"To choose from the whole machine, run: unset {VARIABLE}",
+        )
+    gpus = tuple(gpu for gpu in inventory if gpu in seen.visible)
+    return replace(inventory, gpus=gpus, source=f"what {VARIABLE}={seen.value} allows")
+
+
+def variables_for(gpus: Sequence[Gpu], inventory: Inventory | None = None, *, indices: bool = False) -> dict[str, str]:
+    """The variables under which a process sees exactly `gpus`, in order. `indices` needs the machine's inventory."""
+    if len({gpu.is_mig for gpu in gpus}) > 1:
+        raise InputError(
+            "One process cannot use whole GPUs and MIG devices together: CUDA would drop some silently.",
+            "Name GPUs of one kind, or start one job on each with --each.",
+        )
+    # CUDA would read the leading digits of a Jetson's bare UUID as an index.
+    if inventory and (indices or any(not gpu.uuid.startswith(("GPU-", "MIG-")) for gpu in gpus)):
+        names = [str(_cuda_index(gpu, inventory)) for gpu in gpus]
+    else:
+        names = [gpu.uuid for gpu in gpus]
+    return {VARIABLE: ",".join(names), ORDER: PCI_ORDER}
+
+
+def _cuda_index(gpu: Gpu, inventory: Inventory) -> int:
+    if gpu.is_mig:
+        raise InputError(f"No index can name the MIG device {gpu}.", "Leave out --indices.")
+    if inventory.lost:
+        raise InputError(f"{inventory.lost[0]}, so CUDA's indices are uncertain.", "Leave out --indices.")
+    if inventory.live:
+        return _whole(inventory).index(gpu)
+    if gpu.index is None:
+        raise InputError(f"{inventory.source} does not give the index of {gpu}.", "Leave out --indices.")
+    return gpu.index
