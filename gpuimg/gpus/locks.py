@@ -9,7 +9,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,12 +81,12 @@ def turn() -> Iterator[None]:
 
 
 class Lock:
-    """Holds GPUs until it is released, or every process that has its descriptor ends. Take it in your `turn`."""
+    """Holds a GPU until it is released, or every process that has its descriptor ends. Take it in your `turn`."""
 
-    def __init__(self, name: str, uuids: Sequence[str]) -> None:
+    def __init__(self, name: str, uuid: str) -> None:
         self.id = f"{os.getpid()}-{os.urandom(6).hex()}"
         self._path = lock_folder() / f"{self.id}{_SUFFIX}"
-        record = {"version": _FORMAT_VERSION, "name": name, "gpus": list(uuids), "user": _user(), "pid": os.getpid()}
+        record = {"version": _FORMAT_VERSION, "name": name, "gpus": [uuid], "user": _user(), "pid": os.getpid()}
         with _using(self._path.parent):
             self._file = self._path.open("xb")
             os.fchmod(self.fileno(), 0o644)

@@ -7,7 +7,7 @@ lock at least until then. Locks are always read before labels, so the hand-over 
 import os
 import random
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from gpuimg import labels
@@ -32,17 +32,24 @@ class Request:
     each: bool = False  # one job to a GPU, so they need not be alike
 
 
+@dataclass(frozen=True)
 class Reservation:
     """GPUs that are held until `release`, the end of a `with` block, or the end of the process."""
 
-    def __init__(self, gpus: Sequence[Gpu], name: str) -> None:
-        self.gpus = tuple(gpus)
-        self.locks = {gpu: Lock(name, [gpu.uuid]) for gpu in gpus}  # One each, so that each can go back alone.
+    gpus: tuple[Gpu, ...] = ()
+    locks: tuple[Lock, ...] = ()  # one for each GPU, so that each can go back alone
 
-    def release(self, gpus: Iterable[Gpu] | None = None) -> None:
-        for gpu in list(self.locks if gpus is None else gpus):
-            if lock := self.locks.pop(gpu, None):
-                lock.release()
+    @property
+    def variables(self) -> dict[str, str]:
+        """What tells a child process that it runs under this reservation."""
+        return {INHERITED: ",".join([*inherited(), *(lock.id for lock in self.locks)])}
+
+    def split(self) -> list["Reservation"]:
+        return [Reservation((gpu,), (lock,)) for gpu, lock in zip(self.gpus, self.locks, strict=True)]
+
+    def release(self) -> None:
+        for lock in self.locks:
+            lock.release()
 
     def __enter__(self) -> "Reservation":
         return self
@@ -66,7 +73,7 @@ def reserve(
     of which those named in `replacing` do not count. Raises BusyError if the GPUs are taken and there is no `wait`.
     """
     if request.selector.kind == "none":
-        return Reservation((), name)
+        return Reservation()
     announced = False
     while True:
         try:
@@ -91,14 +98,18 @@ def try_to_reserve(
 ) -> Reservation:
     """One attempt. Raises BusyError if the GPUs are taken."""
     with turn():
-        inherited = os.environ.get(INHERITED, "").split(",")
-        processes = [holder for holder in process_holders(tidy=True) if holder.id not in inherited]
+        processes = [holder for holder in process_holders(tidy=True) if holder.id not in inherited()]
         if not replacing:
             choose(request, inventory, processes)  # While locks alone say no, spare the engine.
         containers = container_holders(engine)
         leaving = {uuid for holder in containers if holder.name in replacing for uuid in holder.gpus}
         staying = [holder for holder in containers if holder.name not in replacing]
-        return Reservation(choose(request, inventory.with_idle(leaving), [*staying, *processes]), name)
+        gpus = choose(request, inventory.with_idle(leaving), [*staying, *processes])
+        return Reservation(gpus, tuple(Lock(name, gpu.uuid) for gpu in gpus))
+
+
+def inherited() -> list[str]:
+    return list(filter(None, os.environ.get(INHERITED, "").split(",")))
 
 
 def choose(request: Request, inventory: Inventory, holders: Iterable[Holder]) -> tuple[Gpu, ...]:

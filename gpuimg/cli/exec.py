@@ -1,0 +1,62 @@
+"""gpuimg exec"""
+
+import signal
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from gpuimg.cli import gpu_options, options
+from gpuimg.cli.jobs import run_batch
+from gpuimg.cli.output import note, print_findings
+from gpuimg.deploy.host_exec import Host, read_commands
+from gpuimg.errors import InputError
+
+Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND...", help="The program and its arguments.")]
+Indices = Annotated[bool, Option("--indices", help="Set indices, for programs that cannot take UUIDs.")]
+
+
+def command(
+    words: Command = None,
+    gpu: options.Gpus = None,
+    indices: Indices = False,
+    inventory: options.Inventories = None,
+    min_memory: gpu_options.MinMemory = None,
+    archs: gpu_options.NeededArchs = None,
+    wait: gpu_options.Wait = False,
+    share: gpu_options.Share = False,
+    each: gpu_options.Each = False,
+    commands: gpu_options.Commands = None,
+    log_dir: gpu_options.LogDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a host process on chosen GPUs, and hold them until it ends.
+
+    Sets CUDA_VISIBLE_DEVICES to their UUIDs. If it is set already, only the GPUs in it can be chosen.
+
+    Examples:
+
+        gpuimg exec --gpu GPU-3a23 -- python train.py
+        gpuimg exec --gpu auto:2 --min-memory 24GB --wait -- torchrun --nproc-per-node 2 train.py
+        gpuimg exec --gpu all --each -- python embed.py --shard {rank}/{count}
+        gpuimg exec --gpu all --commands sweep.txt
+    """
+    request = gpu_options.parse_request(gpu, min_memory, archs, wait=wait, share=share, each=each)
+    host = Host(request, inventory, indices=indices, notify=note)
+    if commands:
+        if words:
+            raise InputError(f"Both --commands and the command {words[0]!r} are given.", "Give one of them.")
+        raise Exit(run_batch(host.queue(read_commands(commands), commands.name, log_dir), as_json=as_json))
+    if not words:
+        raise InputError(
+            "There is no command to run.", "Put it after --, as in: gpuimg exec --gpu 0 -- python train.py"
+        )
+    if each:
+        raise Exit(run_batch(host.each(words, log_dir), as_json=as_json))
+    if log_dir or as_json:
+        raise InputError("--log-dir and --json need --each or --commands.", "If they are the program's, put -- first.")
+    outcome = host.run(words)
+    if outcome.exit_code not in (0, 128 + signal.SIGINT, 128 + signal.SIGTERM) and outcome.last_errors:
+        from gpuimg.explain import explain_text
+
+        print_findings(explain_text(outcome.last_errors)[:1])
+    raise Exit(outcome.exit_code)

@@ -1,0 +1,98 @@
+"""Showing a batch of jobs: a live table on a terminal, plain lines elsewhere, and a summary."""
+
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from gpuimg.cli.output import format_table, note, print_findings, print_json
+from gpuimg.deploy.host_jobs import Batch, Job
+
+_REFRESH_SECONDS = 0.5
+_MOST_EXPLAINED = 20
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def run_batch(batch: Batch, *, as_json: bool = False) -> int:
+    """Run the jobs and report on them. Returns the exit code."""
+    with _live_table(batch) if sys.stderr.isatty() else _plain_lines(batch) as watch:
+        batch.run(watch)
+    if as_json:
+        print_json({"jobs": [job.to_json() for job in batch.jobs]})
+    else:
+        rows = [[*_cells(job), job.exit_code, job.log.name if job.gpu else None] for job in batch.jobs]
+        print(format_table(["JOB", "GPU", "STATE", "TIME", "EXIT", "LOG"], rows), flush=True)
+    _explain([job for job in batch.jobs if job.state == "failed"])
+    note(f"{_tally(batch.jobs)}. The logs are in {batch.log_folder}")
+    return batch.exit_code
+
+
+def _explain(failed: Sequence[Job]) -> None:
+    """Each cause once, under the first job that had it."""
+    if not failed:
+        return
+    from gpuimg.explain import explain_text
+
+    told = set()
+    for job in failed[:_MOST_EXPLAINED]:
+        note(f"Job {job.rank} failed: {_last_line(job) or 'it printed nothing'}")
+        findings = [finding for finding in explain_text(job.end_of_log())[:1] if finding.id not in told]
+        told.update(finding.id for finding in findings)
+        print_findings(findings)
+
+
+@contextmanager
+def _plain_lines(batch: Batch) -> Iterator[Callable[[], None]]:
+    told = [job.state for job in batch.jobs]
+
+    def watch() -> None:
+        for job in batch.jobs:
+            if job.gpu and job.state != told[job.rank]:
+                told[job.rank] = job.state
+                detail = f"on {job.gpu}: {job.log}" if job.state == "running" else f"after {_clock(job)}"
+                note(f"Job {job.rank} {job.state} {detail}")
+
+    yield watch
+
+
+@contextmanager
+def _live_table(batch: Batch) -> Iterator[Callable[[], None]]:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    due = 0.0
+
+    def watch() -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _REFRESH_SECONDS
+            shown = [job for job in batch.jobs if job.state == "running" or len(batch.jobs) <= 16]
+            rows = [[*_cells(job), _last_line(job)] for job in shown]
+            table = format_table(["JOB", "GPU", "STATE", "TIME", "LAST LINE"], rows)
+            live.update(Text(f"{table}\n{_tally(batch.jobs)}", no_wrap=True, overflow="ellipsis"), refresh=True)
+
+    with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
+        yield watch
+
+
+def _cells(job: Job) -> list[object]:
+    return [job.rank, job.gpu and job.gpu.short_uuid, job.state, _clock(job)]
+
+
+def _clock(job: Job) -> str | None:
+    if job.seconds is None:
+        return None
+    minutes, seconds = divmod(round(job.seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def _last_line(job: Job) -> str:
+    lines = _ESCAPES.sub("", job.end_of_log(2048)).strip().splitlines() or [""]
+    return "".join(filter(str.isprintable, lines[-1].expandtabs(1)))[:200]
+
+
+def _tally(jobs: Sequence[Job]) -> str:
+    return ", ".join(f"{count} {state}" for state, count in sorted(Counter(job.state for job in jobs).items()))

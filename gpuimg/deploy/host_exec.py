@@ -1,0 +1,132 @@
+"""What `exec` does: find GPUs on this machine, hold them, and start one command or many."""
+
+import os
+import re
+import shlex
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from gpuimg.deploy.host import Outcome, check_program, run_attached
+from gpuimg.deploy.host_jobs import Batch, Launch, fill
+from gpuimg.engine.client import Engine
+from gpuimg.errors import InputError
+from gpuimg.files import read_text
+from gpuimg.gpus.inventory import load_inventory
+from gpuimg.gpus.model import Gpu, Inventory
+from gpuimg.gpus.picking import BusyError
+from gpuimg.gpus.reservations import Notify, Request, Reservation, reserve, try_to_reserve
+from gpuimg.gpus.selectors import Selector
+from gpuimg.gpus.visibility import only_visible, read_visibility, variables_for
+
+_RETRY_SECONDS = 0.5
+
+
+def read_commands(path: Path) -> list[str]:
+    """One shell command to a line. Blank lines and comments are skipped, and a backslash joins lines."""
+    lines = read_text(path, "list of commands", limit_mib=16).split("\n")
+    text = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
+    commands = [command.strip() for command in re.split(r"(?<!\\)\n", text) if command.strip()]
+    if not commands:
+        raise InputError(f"{path} holds no command.", "Write one shell command on each line.")
+    return commands
+
+
+class Host:
+    """This machine, within the CUDA_VISIBLE_DEVICES that gpuimg was given."""
+
+    def __init__(self, request: Request, files: Sequence[Path] | None, *, indices: bool, notify: Notify) -> None:
+        self._request, self._files, self._indices, self._notify = request, files, indices, notify
+        self._machine: Inventory | None = None
+
+    def run(self, command: Sequence[str]) -> Outcome:
+        check_program(command[0])
+        with self._reserve(command) as reservation:
+            if sum(gpu.is_mig for gpu in reservation.gpus) > 1:
+                self._notify("Before driver 570, a process sees only the first of several MIG devices. See --each.")
+            return run_attached(command, self._variables(reservation.gpus), reservation)
+
+    def each(self, command: Sequence[str], log_folder: Path | None) -> Batch:
+        """One job for each GPU, all at once."""
+        self._refuse_none()
+        if "{" not in command[0]:
+            check_program(command[0])
+        reservation = self._reserve(command)
+
+        def launch(rank: int, gpu: Gpu) -> Launch:
+            return Launch([fill(word, rank, len(reservation.gpus), gpu) for word in command], self._variables([gpu]))
+
+        return Batch.one_per_gpu(reservation, launch, log_folder)
+
+    def queue(self, commands: Sequence[str], name: str, log_folder: Path | None) -> Batch:
+        """Each shell command on the next of the selected GPUs to be free. `auto:N` means any N at a time."""
+        self._refuse_none()
+        shell = shutil.which("bash") or "sh"
+        check_program(shell)
+        selector, needs = self._request.selector, self._request.needs
+        pool = (Selector("all") if selector.kind == "auto" else selector).resolve(self._allowed(), needs)
+        variables = {gpu.uuid: self._variables([gpu]) for gpu in pool}
+        one = replace(self._request, selector=Selector("auto", count=1))
+        first = [reserve(one, name, lambda: self._among(pool), self._engine, notify=self._notify)]
+        last_refusal = (0.0, 0)
+
+        def supply(at_work: Sequence[Gpu]) -> Reservation | None:
+            nonlocal last_refusal
+            if first:
+                return first.pop()
+            refused_at, were_at_work = last_refusal
+            too_soon = time.monotonic() < refused_at + _RETRY_SECONDS and len(at_work) == were_at_work
+            if too_soon or len(at_work) >= min(selector.count or len(pool), len(pool)):
+                return None
+            rest = self._among([gpu for gpu in pool if gpu not in at_work])
+            try:
+                if rest.gpus or not at_work:
+                    return try_to_reserve(one, name, rest, self._engine)
+            except BusyError:
+                pass
+            last_refusal = (time.monotonic(), len(at_work))
+            return None
+
+        def launch(rank: int, gpu: Gpu) -> Launch:
+            return Launch([shell, "-c", fill(commands[rank], rank, len(commands), gpu)], variables[gpu.uuid])
+
+        return Batch(len(commands), launch, supply, log_folder)
+
+    @cached_property
+    def _engine(self) -> Engine | None:
+        return None if self._request.selector.kind == "none" else Engine.connect_if_any()
+
+    def _reserve(self, command: Sequence[str]) -> Reservation:
+        return reserve(self._request, _public_name(command), self._allowed, self._engine, notify=self._notify)
+
+    def _allowed(self) -> Inventory:
+        first_time = self._machine is None
+        self._machine = load_inventory(self._files)
+        if first_time:
+            seen = read_visibility(self._machine, os.environ)
+            for lost in self._machine.lost:
+                self._notify(f"{lost}.")
+            if seen and seen.doubt and seen.hidden:
+                self._notify(f"Choosing within CUDA_VISIBLE_DEVICES={seen.value}. {seen.doubt}")
+        return only_visible(self._machine, os.environ)
+
+    def _among(self, gpus: Sequence[Gpu]) -> Inventory:
+        """These GPUs as they are now."""
+        now = self._allowed()
+        return replace(now, gpus=tuple(gpu for gpu in now if gpu in gpus))
+
+    def _variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
+        return variables_for(gpus, self._machine, indices=self._indices)
+
+    def _refuse_none(self) -> None:
+        if self._request.selector.kind == "none":
+            raise InputError("--gpu none leaves no GPU to start a job on.", "Use --gpu all, or name the GPUs.")
+
+
+def _public_name(command: Sequence[str]) -> str:
+    """What other users see of a command: the program and its script, but no argument that could be a secret."""
+    scripts = [word for word in command[1:] if re.fullmatch(r"[\w./-]+\.(py|sh|ipynb|jl|R)", word)]
+    return shlex.join(Path(word).name for word in [command[0], *scripts[:1]])

@@ -1,0 +1,88 @@
+"""Watching a child's standard error on its way to ours, so that a failure can be explained."""
+
+import os
+import select
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+if sys.platform != "win32":
+    import fcntl
+    import termios
+    import tty
+
+KEPT_BYTES = 1 << 18
+_CHUNK = 1 << 16
+_STDOUT, _STDERR = 1, 2
+
+
+class ErrorTap:
+    """Passes on every byte at once, and keeps the last. Where ours is a terminal, the child's is one too."""
+
+    def __init__(self, *, enabled: bool) -> None:
+        self.streams: dict[str, int] = {}  # for Popen
+        self._kept = bytearray()
+        self._child_ended = threading.Event()
+        self._thread = threading.Thread(target=self._copy)
+        self._terminal = enabled and os.isatty(_STDERR)
+        if not enabled:
+            return
+        self._ours, self._theirs = os.openpty() if self._terminal else os.pipe()
+        self.streams["stderr"] = self._theirs
+        if self._terminal:
+            tty.setraw(self._theirs)
+            self.resize()
+        elif os.path.sameopenfile(_STDOUT, _STDERR):
+            self.streams["stdout"] = self._theirs  # After 2>&1 the two must stay in order.
+
+    def __enter__(self) -> "ErrorTap":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._child_ended.set()
+        if self._thread.ident:
+            self._thread.join()
+        elif self.streams:
+            os.close(self._ours)
+            os.close(self._theirs)
+
+    @property
+    def text(self) -> str:
+        return self._kept.decode(errors="replace")
+
+    def start(self) -> None:
+        """Begin, once the child has its streams."""
+        if self.streams:
+            os.close(self._theirs)
+            self._thread.start()
+
+    def resize(self) -> None:
+        if self._terminal:
+            with suppress(OSError):
+                fcntl.ioctl(self._ours, termios.TIOCSWINSZ, fcntl.ioctl(_STDERR, termios.TIOCGWINSZ, bytes(8)))
+
+    def _copy(self) -> None:
+        # An error is the end of a terminal, or a reader that has gone: closing our end tells the child so.
+        with open(self._ours, "rb", buffering=0) as source, suppress(OSError):
+            left = KEPT_BYTES  # Once the child has ended, no more than this can be its own.
+            while left > 0:
+                ended = self._child_ended.is_set()
+                if select.select([source], [], [], 0.05)[0]:
+                    if not (data := source.read(_CHUNK)):
+                        return
+                    self._pass_on(data)
+                    left -= len(data) if ended else 0
+                elif ended:
+                    break
+            # The child left something running, whose next line must not kill it.
+            subprocess.Popen(["cat"], stdin=source, stdout=_STDERR, stderr=subprocess.DEVNULL)
+
+    def _pass_on(self, data: bytes) -> None:
+        self._kept += data
+        del self._kept[:-KEPT_BYTES]
+        while data:
+            try:
+                data = data[os.write(_STDERR, data) :]
+            except BlockingIOError:
+                select.select([], [_STDERR], [])
