@@ -1,0 +1,158 @@
+# vLLM, Ollama, ComfyUI and the models that they load
+
+vllm-uuid:
+  match:
+    - "invalid literal for int\\(\\) with base 10: '(?P<gpu>(?:GPU|MIG)-[\\w/-]+)'"
+  cause: The program reads CUDA_VISIBLE_DEVICES as numbers, as older vLLM does, and it holds the UUID {{ gpu }}.
+  fix: 'Choose the GPU outside the container and leave the variable unset: gpuimg run --gpu {{ gpu }} vllm'
+
+vllm-uuid-prefix:
+  match: 'NVMLError_NotFound'
+  needs: 'nvmlDeviceGetHandleByUUID'
+  cause: The program looks up CUDA_VISIBLE_DEVICES in NVML, as vLLM does, and NVML takes only the full UUID of a GPU that is there.
+  fix: 'Let gpuimg expand it: gpuimg exec --gpu PREFIX -- COMMAND'
+
+vllm-port-service-link:
+  match:
+    - "VLLM_PORT '(?P<address>tcp://[^']+)' appears to be a URI"
+    - "invalid literal for int\\(\\) with base 10: '(?P<address>tcp://[^']+)'"
+  cause: Kubernetes set a variable such as VLLM_PORT to a Service's address, {{ address }}, and the program reads it as its own port.
+  fix: 'Set enableServiceLinks: false in the pod, or rename the Service.'
+
+vllm-context-too-long:
+  match:
+    - "max seq len \\((?P<wanted>[0-9]+)\\) is larger than the maximum number of tokens that can be stored in KV cache \\((?P<fits>[0-9]+)\\)"
+    - "To serve at least one request with the model'?s'?s? max seq len \\((?P<wanted>[0-9]+)\\)"
+  values: 'estimated maximum model length is (?P<fits>[0-9]+)'
+  cause: The memory left after the weights does not hold one sequence of {{ wanted }} tokens.
+  fix: Pass --max-model-len {{ fits or "auto" }}, or use a larger card.
+
+vllm-no-cache-memory:
+  match: 'No available memory for the cache blocks'
+  cause: The weights fill vLLM's share of the GPU, and leave nothing for the KV cache.
+  fix: Use a smaller or quantised model or more GPUs, or raise --gpu-memory-utilization.
+
+vllm-gpu-in-use:
+  match: 'Free memory on device (?:\S+ )?\((?P<free>[0-9]+(?:\.[0-9]+)?)/(?P<total>[1-9][0-9]*(?:\.[0-9]+)?) GiB\) on startup is less than desired'
+  cause: Only {{ free }} of the GPU's {{ total }} GiB are free, and vLLM asks for a share of the total.
+  fix: >-
+    Stop what else uses it (see `gpuimg gpus`){% set share = (free | float / total | float - 0.02) | round(2, "floor")
+    %}{% if share > 0.05 %}, or pass --gpu-memory-utilization {{ share }}{% endif %}.
+
+vllm-heads-not-divisible:
+  match: 'Total number of attention heads \((?P<heads>[0-9]+)\) must be divisible by tensor parallel size \((?P<gpus>[0-9]+)\)'
+  cause: The model's {{ heads }} attention heads cannot be split evenly over {{ gpus }} GPUs.
+  fix: Pass --tensor-parallel-size 1 --pipeline-parallel-size {{ gpus }}, or use a number of GPUs that divides {{ heads }}.
+
+vllm-too-few-gpus:
+  match: 'World size \((?P<wanted>[0-9]+)\) is larger than the number of available GPUs \((?P<found>[0-9]+)\)|The number of required GPUs exceeds the total number of available GPUs'
+  cause: vLLM's parallel sizes need {{ wanted or "more" }} GPUs{{ ", and it sees " ~ found if found else " than it sees" }}.
+  fix: Give it more with --gpu, or lower --tensor-parallel-size.
+
+vllm-no-gpu:
+  match: 'RuntimeError: Failed to infer device type'
+  symptom: true
+  hidden_by: [driver-*, container-lost-gpus]
+  cause: vLLM found no GPU. The container was started without one, or the driver does not work.
+  fix: Start it with `gpuimg run --gpu ... vllm`. `gpuimg doctor` checks the driver.
+
+vllm-quantization:
+  match: 'quantization method (?P<method>[\w-]+) is not supported for the current GPU\. Minimum capability: (?P<oldest>[1-9][0-9]{1,2})\. Current capability: (?P<arch>[1-9][0-9]{1,2})'
+  cause: '{{ method }} quantisation needs arch {{ oldest | arch }}, and this GPU is {{ arch | arch }}.'
+  fix: Use a version of the model that is quantised another way, or pick a newer card with --gpu.
+
+vllm-engine-died:
+  match: 'Engine core initialization failed|Engine process failed to start|\bEngineDeadError\b'
+  symptom: true
+  hidden_by: '*'
+  cause: vLLM's engine process died. This message only reports that; the reason is further up.
+  fix: Explain the whole log, or read the first traceback in it.
+
+model-architecture-unknown:
+  match:
+    - "Model architectures \\['(?P<kind>\\w+)'.*\\] are not supported"
+    - 'has model type `(?P<kind>[\w-]+)` but Transformers does not recognize this architecture'
+    - "unknown model architecture: '(?P<kind>[\\w.-]+)'"
+    - 'requires a newer version of Ollama'
+  cause: The model{% if kind %} ({{ kind }}){% endif %} is of a kind that this version of the server does not know.
+  fix: Use a newer image, with --image.
+
+model-gated:
+  match: 'Cannot access gated repo|You are trying to access a gated repo|\bGatedRepoError\b'
+  values: 'Access to model (?P<model>[\w./-]+) is restricted'
+  cause: '{{ model or "The model" }} is only for accounts that have accepted its terms.'
+  fix: Accept them on the model's page, and export HF_TOKEN before you start the workload.
+
+model-not-found:
+  match:
+    - '(?P<model>[\w./-]+) is not a local folder and is not a valid model identifier'
+    - "Invalid repository ID or local directory specified: '(?P<model>[^']+)'"
+    - '\bRepositoryNotFoundError\b'
+  hidden_by: model-gated
+  cause: '{{ model or "The model" }} is neither a folder that the program can see nor a public model.'
+  fix: Check its name. Mount a local folder with -v, and export HF_TOKEN for a private model.
+
+model-remote-code:
+  match: 'contains custom code which must be executed|requires you to execute the \w+ file in that repo'
+  cause: The model comes with its own Python code, which is not run without consent.
+  fix: If you trust its authors, pass --trust-remote-code.
+
+model-file-damaged:
+  match:
+    - 'Error while deserializing header: (?:HeaderTooLarge|HeaderTooSmall|MetadataIncompleteBuffer|InvalidHeader|header too|incomplete metadata)'
+    - 'PytorchStreamReader failed reading zip archive'
+  cause: A model file is cut short, or is a web page or a Git LFS pointer under a model's name.
+  fix: Compare its size with the source's, and download it again.
+
+ollama-gpu-skipped:
+  match: 'compute capability not in compiled architectures|CUDA GPU is too old'
+  cause: This build of Ollama has no kernels for the GPU under this driver, and goes on without it.
+  fix: 'Update the driver, which Maxwell and Pascal cards need at 570 or newer, or build one: gpuimg build ollama --archs native'
+
+ollama-on-cpu:
+  match: 'msg="inference compute".* library=cpu|no compatible GPUs were discovered'
+  severity: warning
+  hidden_by: [ollama-gpu-skipped, driver-*]
+  cause: Ollama found no usable GPU, and runs on the CPU without complaint.
+  fix: Start it with `gpuimg run --gpu ... ollama`. If you did, OLLAMA_DEBUG=1 logs why it passed the card over.
+
+ollama-model-missing:
+  match:
+    - "model [\"'](?P<model>[\\w./:-]+)[\"'] not found(?:, try pulling it first|\")"
+    - 'pull model manifest: file does not exist'
+  cause: '{% if model %}Ollama does not have {{ model }}, and never pulls a model by itself{% else %}Ollama''s library has no model of that name and tag{% endif %}.'
+  fix: '{% if model %}Run: ollama pull {{ model }}{% else %}Check the name and the tag after the colon.{% endif %}'
+
+ollama-model-too-large:
+  match: 'model requires more system memory \((?P<needed>[^)]+)\) than is available \((?P<free>[^)]+)\)'
+  cause: What does not fit on the GPU needs {{ needed }} of main memory, and {{ free }} is free.
+  fix: Use a smaller model or quantisation, or lower OLLAMA_CONTEXT_LENGTH and OLLAMA_NUM_PARALLEL.
+
+home-not-writable:
+  match:
+    - "(?:Permission denied|Read-only file system): '(?P<folder>[^']*/\\.(?:cache|config|triton|local)[^']*)'"
+    - '(?:mkdir|open) (?P<folder>\S*/\.ollama\S*): (?:permission denied|read-only file system)'
+    - 'getpwuid\(\): uid not found'
+  cause: The container's user {{ "cannot write to " ~ folder if folder else "has no name or home folder" }}.
+  fix: Set HOME to a writable folder and USER to any name, and let that user own the volume (fsGroup in Kubernetes).
+
+comfyui-database-locked:
+  match: "ASSETS_STARTUP_FAILED|Could not acquire lock on database '"
+  cause: ComfyUI cannot lock its database. Another instance uses the same user folder, or it is read-only.
+  fix: Give each instance its own volume or --user-directory, and in Kubernetes use the strategy Recreate.
+
+comfyui-folder-missing:
+  match: "FileNotFoundError: .*No such file or directory: '(?P<folder>[^']*/custom_nodes)'"
+  cause: ComfyUI lists {{ folder }} at start and does not create it, so it fails on an empty volume.
+  fix: Create that folder. The image from `gpuimg build comfyui` does so itself.
+
+comfyui-model-missing:
+  match: "Value not in list: (?P<field>\\w+_name[0-9]*): '(?P<model>[^']+)' not in"
+  cause: The workflow's {{ field }} is {{ model }}, which is not in ComfyUI's models folder.
+  fix: Put the file in the folder for its kind, such as models/checkpoints. ComfyUI downloads none itself.
+
+comfyui-node-failed:
+  match: 'Cannot import (?P<node>\S+) module for custom nodes: (?P<reason>.*)'
+  severity: warning
+  cause: 'The custom node {{ node }} did not load: {{ reason }}'
+  fix: Install its requirements.txt in the image, with gpuimg build comfyui --requirements FILE.

@@ -1,0 +1,131 @@
+# Docker, Podman, NVIDIA's container toolkit and CDI
+
+toolkit-missing:
+  match:
+    - 'could not select device driver "(?:nvidia)?" with capabilities: \[\[[\w ]*gpu'
+    - 'failed to discover GPU vendor from CDI'
+    - '"nvidia-container-runtime(?:-hook)?": executable file not found'
+  cause: Docker has no way to hand out GPUs. NVIDIA's container toolkit is missing, or was installed after Docker started.
+  fix: 'Install nvidia-container-toolkit, then: sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl restart docker'
+
+runtime-not-registered:
+  match: '(?i:unknown or invalid runtime name: nvidia|unknown runtime specified nvidia)'
+  cause: Docker has no runtime called nvidia.
+  fix: 'Run: sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl restart docker'
+
+runtime-required:
+  match: 'invoking the NVIDIA Container Runtime Hook directly'
+  cause: The toolkit is in cdi or csv mode, as on Jetson, where --gpus alone does not work.
+  fix: Add --runtime=nvidia, or use gpuimg run --via runtime.
+
+cdi-disabled:
+  match: 'could not select device driver "cdi"'
+  cause: CDI is switched off in this Docker. It is on by default from 28.2, and absent before 25.
+  fix: 'Put "features": {"cdi": true} in /etc/docker/daemon.json and restart Docker, or use gpuimg run --via gpus.'
+
+cdi-unresolvable:
+  match: 'unresolvable CDI devices (?P<device>nvidia\.com/gpu=[\w:=-]*\w)'
+  cause: >-
+    No CDI spec that the engine reads names {{ device }}. The spec is missing, out of date or in a folder that is not
+    searched, or the name is not exact: a prefix of a UUID does not work.
+  fix: >-
+    Compare with `nvidia-ctk cdi list`. To write a new spec: sudo nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml.
+    Podman takes other folders with --cdi-spec-dir.
+
+cdi-stale:
+  match:
+    - 'failed to stat CDI host device "(?P<file>[^"]+)"'
+    - '(?P<file>/[\w./-]*lib(?:nvidia-[\w-]+|cuda\w*|\w+_nvidia)\.so\.[0-9]{3}\.[0-9.]*[0-9]).{0,3}: (?i:no such file or directory)'
+  cause: The CDI spec names {{ file }}, which is gone. It was written for another driver or other GPUs.
+  fix: 'Write it again, over the old one in /etc/cdi or /var/run/cdi: sudo nvidia-ctk cdi generate --output=FILE'
+
+cuda-requirement:
+  match: 'unsatisfied condition: cuda>=(?P<cuda>[0-9]{1,2}\.[0-9]{1,2})'
+  cause: The image is based on CUDA {{ cuda }}, and the host's driver is too old for that.
+  fix: >-
+    Update the driver{% if cuda | driver %} to {{ cuda | driver }} or newer{% endif %}, or use an image on an older
+    CUDA. `gpuimg build --archs native` makes one for this driver.
+
+gpus-option-unquoted:
+  match:
+    - 'cannot set both Count and DeviceIDs on device request'
+    - 'invalid argument "device=(?P<gpus>[\w:-]+,[\w:,-]+)" for "--gpus" flag'
+  cause: Docker split the --gpus option at the comma, and took the second GPU for a count.
+  fix: "Use double quotes that survive the shell: --gpus '\"device={{ gpus or '0,1' }}\"'. In Compose, give count or device_ids, not both."
+
+gpus-option-bare-uuid:
+  match: 'invalid argument "(?P<gpu>(?:GPU|MIG)-[\w-]+)" for "--gpus" flag'
+  cause: Docker reads a bare value of --gpus as a count.
+  fix: Write --gpus device={{ gpu }}, with the full UUID.
+
+unknown-device:
+  match:
+    - 'device error: (?P<device>[\w:/.-]+): unknown device'
+    - 'device error: unknown device id: (?P<device>[\w/-]+)'
+    - 'identifier is not a valid UUID or index(?:: "(?P<device>[\w:/.-]+))?'
+  cause: >-
+    The container asks for {{ device or "a device" }}, which is no GPU on this host.{% if device.startswith("MIG-") %} A
+    MIG device gets a new UUID when it is made again.{% elif device.startswith("GPU-") and device | length < 40 %} The
+    toolkit takes only full UUIDs.{% endif %}
+  fix: Take the UUID from `gpuimg gpus` and create the container again. `gpuimg run --gpu` also takes a prefix.
+
+container-lost-gpus:
+  match: 'Failed to initialize NVML: Unknown Error'
+  cause: >-
+    The container has lost access to its GPUs. With the toolkit's hook, `systemctl daemon-reload` or a container update
+    takes it away.
+  fix: Create the container again. To prevent it, use CDI (gpuimg run --via cdi) or Docker's cgroupfs driver.
+
+gpu-permission:
+  match: 'NVML: Insufficient Permissions|nvml error: insufficient permissions|NVMLError_NoPermission'
+  cause: The process may not open /dev/nvidia*. SELinux forbids it, or the user is not in the devices' group.
+  fix: 'Under SELinux, run: sudo setsebool -P container_use_devices on. Otherwise join the group in `ls -l /dev/nvidia*`.'
+
+rootless-cgroups:
+  match: 'nvidia-container-cli: .*(?:bpf_prog_query\(BPF_CGROUP_DEVICE\) failed|devices\.allow: permission denied)'
+  cause: The toolkit tries to edit cgroups, which a rootless engine may not do.
+  fix: 'Use CDI, or run: sudo nvidia-ctk config --set nvidia-container-cli.no-cgroups --in-place'
+
+toolkit-without-driver:
+  match: 'nvidia-container-cli: initialization error: (?:load library failed|WSL environment detected but no adapters)'
+  cause: The toolkit finds no NVIDIA driver where the engine runs. Docker Desktop on Linux, and Docker from a snap, cannot see the host's.
+  fix: 'Check that nvidia-smi works on the host, and use Docker Engine itself: docker context use default'
+
+engine-permission:
+  match: 'permission denied while trying to connect to the (?:Docker daemon socket|docker API)'
+  cause: This user may not use Docker's socket.
+  fix: 'Run: sudo usermod -aG docker $USER, then log in again.'
+
+engine-down:
+  match: 'Cannot connect to the Docker daemon at|failed to connect to the docker API at'
+  cause: Docker is not running, or DOCKER_HOST or the context points somewhere else.
+  fix: 'Run: sudo systemctl start docker. `docker context ls` shows where the client looks.'
+
+port-taken:
+  match:
+    - 'Bind for \S*:(?P<port>[0-9]+) failed: port is already allocated'
+    - '(?:listen tcp[46]?|failed to bind host port(?: for)?) (?:[0-9.]*|\[[0-9a-f:]*\]):(?P<port>[0-9]+).*address already in use'
+    - '\[Errno 98\].*(?i:address already in use)'
+  hidden_by: rendezvous-port-taken
+  cause: Another program already listens on {{ "port " ~ port if port else "that port" }}.
+  fix: Stop it (see `gpuimg ps` and `ss -ltnp`), or choose another with --port.
+
+image-rate-limit:
+  match: 'toomanyrequests: |You have reached your (?:unauthenticated )?pull rate limit'
+  cause: The registry limits how many images this address may pull.
+  fix: Log in with `docker login`, or pull through a mirror.
+
+image-not-found:
+  match:
+    - 'pull access denied for (?P<image>[\w./:-]+),'
+    - 'manifest for (?P<image>\S+) not found'
+    - 'failed to resolve source metadata for (?P<image>\S+): .*(?:not found|pull access denied)'
+  cause: The registry has no image {{ image }}, or shows it only after a login.
+  fix: >-
+    {% if "nvidia/cuda" in image %}NVIDIA's tags have three version parts, and old ones are deleted. Name one that exists
+    with --base-image and --devel-image.{% else %}Check the name and tag, and run `docker login` if it is private.{% endif %}
+
+image-wrong-cpu:
+  match: 'exec (?:\S+: |user process caused:? "?)exec format error|no matching manifest for linux/'
+  cause: The image is for another kind of CPU, such as x86_64 on an Arm machine.
+  fix: Use or build an image for this machine's CPU, which `uname -m` names.

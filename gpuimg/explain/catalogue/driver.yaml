@@ -1,0 +1,147 @@
+# The driver, and the variables that choose a GPU
+
+driver-library-mismatch:
+  match:
+    - '(?i:driver/library version mismatch)|NVML_ERROR_LIB_RM_VERSION_MISMATCH|NVMLError_LibRmVersionMismatch'
+    - 'NVRM: API mismatch: the client'
+  values: '(?:NVML library version:|has the version) (?P<version>[0-9]{3}\.[0-9.]*[0-9])'
+  cause: The driver's libraries were updated{% if version %} to {{ version }}{% endif %}, but the old kernel module is still loaded.
+  fix: Reboot. To keep it from happening again, exclude the driver from automatic updates.
+
+driver-too-old:
+  match:
+    - 'The NVIDIA driver on your system is too old \(found version (?P<code>[0-9]{4,5})\)'
+    - 'CUDA driver version is insufficient for CUDA runtime version|\bcudaErrorInsufficientDriver\b'
+  cause: >-
+    The driver is older than this program's CUDA needs{% if code %}: it supports CUDA {{ code | cuda_version }} at
+    most{% else %}, or the container was started without it{% endif %}.
+  fix: >-
+    Update the driver, or build for the one you have: gpuimg build --archs native
+    {%- if code %} --cuda {{ code | cuda_version }}{% endif %}
+
+driver-compat-unsupported:
+  match:
+    - 'forward compatibility was attempted on non supported HW'
+    - 'system has unsupported display driver / cuda driver combination'
+  cause: >-
+    CUDA's libcuda does not match the kernel module. Either the image's cuda-compat copy was loaded, which only some
+    data-centre cards and older drivers accept, or the driver was updated without a reboot.
+  fix: Reboot if the driver was updated. Otherwise take /usr/local/cuda/compat out of the image and of LD_LIBRARY_PATH.
+
+driver-not-loaded:
+  match:
+    - "couldn't communicate with the NVIDIA driver"
+    - '(?i:nvml error: driver not loaded|NVML: Driver Not Loaded)|NVMLError_DriverNotLoaded'
+    - 'FATAL: Module nvidia not found'
+  hidden_by: [driver-secure-boot, driver-nouveau, driver-wrong-branch]
+  cause: The driver's kernel module is not loaded, often because it was not rebuilt for a new kernel.
+  fix: 'Run: sudo dkms autoinstall && sudo modprobe nvidia. If that fails, `sudo dmesg | gpuimg explain` says why.'
+
+driver-secure-boot:
+  match: "could not insert 'nvidia\\w*': (?:Key was rejected by service|Required key not available)"
+  cause: Secure Boot refuses the driver's kernel module, whose signature it does not trust.
+  fix: Install your distribution's signed driver, or enrol the module's key with mokutil --import and reboot.
+
+driver-nouveau:
+  match: 'NVRM: (?:The NVIDIA probe routine was not called|GPU \S+ is already bound to (?P<other>[\w-]+))'
+  cause: Another kernel driver, {{ other or "probably nouveau" }}, took the GPU first.
+  fix: Blacklist it in /etc/modprobe.d, rebuild the initramfs and reboot.
+
+driver-wrong-branch:
+  match:
+    - 'NVRM:.*supported through the NVIDIA (?P<branch>[0-9]+)\.xx Legacy drivers'
+    - 'NVRM:.*(?P<open>requires use of the NVIDIA open kernel modules)'
+    - 'NVRM:.*(?:is not supported by open|does not include the required GPU)'
+  cause: The installed kind of driver does not support this GPU.
+  fix: >-
+    Install {% if branch %}a driver of branch {{ branch }}{% elif open %}the open kernel modules (nvidia-open){% else
+    %}the proprietary kernel modules: the open ones need Turing or newer{% endif %}.
+
+driver-missing:
+  match:
+    - 'Found no NVIDIA driver on your system'
+    - '\blib(?:cuda|nvidia-ml)\.so(?:\.1)?: cannot open shared object file'
+    - 'NVML Shared Library Not Found|The NVIDIA Driver was not detected'
+    - 'exec: "nvidia-smi": executable file not found|nvidia-smi: (?:command )?not found'
+  symptom: true
+  cause: The NVIDIA driver is not visible. A container gets it only when it is started with a GPU, and an image build never does.
+  fix: Start the container with `gpuimg run --gpu ...` or docker run --gpus. On a host, `gpuimg doctor` checks the driver.
+
+driver-stub-loaded:
+  match: 'CUDA driver is a stub library|CUDA_ERROR_STUB_LIBRARY'
+  cause: The toolkit's stub of libcuda, which is only for linking, was loaded in place of the driver.
+  fix: Take the stubs folder out of LD_LIBRARY_PATH.
+
+driver-uvm-broken:
+  match:
+    - 'cuInit err: 999|(?:nvcuda|cuda driver library) init failure: 999'
+    - 'CUDA unknown error - this may be due to an incorrectly set up environment'
+    - 'cuInit.*CUDA_ERROR_UNKNOWN'
+  cause: CUDA cannot start (error 999). The nvidia_uvm kernel module is missing or stuck, as it often is after a suspend.
+  fix: 'Stop what uses the GPU, run `sudo rmmod nvidia_uvm; sudo modprobe nvidia_uvm`, and start the program again.'
+
+fabric-manager-down:
+  match: 'Error 802: system not yet initialized|CUDA error: system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY'
+  cause: On a machine with NVSwitches CUDA waits for the fabric manager, which is not running.
+  fix: 'Install the one of exactly the driver''s version, then: sudo systemctl enable --now nvidia-fabricmanager'
+
+gpu-init-failed:
+  match: 'NVRM:.*RmInitAdapter failed'
+  hidden_by: [driver-wrong-branch, gpu-lost]
+  cause: The driver sees the GPU but cannot start it.
+  fix: Power the machine off and on. Check the card's power cables, and "Above 4G decoding" in the firmware.
+
+gpu-busy:
+  match: 'CUDA-capable device(?:s are|\(s\) is/are) busy or unavailable|cudaErrorDevicesUnavailable'
+  cause: The GPU refuses another process, usually because it is in exclusive compute mode and already has one.
+  fix: '`gpuimg gpus` shows who holds it. Take a free one with: gpuimg exec --gpu auto --wait -- COMMAND'
+
+cuda-after-fork:
+  match: 'Cannot re-initialize CUDA in forked subprocess'
+  cause: A forked process used CUDA after its parent had started it.
+  fix: Use the "spawn" start method, and keep CUDA out of datasets. For vLLM, set VLLM_WORKER_MULTIPROC_METHOD=spawn.
+
+visible-devices-space:
+  match:
+    - 'CUDA_VISIBLE_DEVICES= +(?P<gpus>[0-9]+(?:,[0-9]+)*|GPU-[0-9a-f-]+)(?: |$)'
+    - 'CUDA_VISIBLE_DEVICES: (?:command )?not found|command not found: CUDA_VISIBLE_DEVICES'
+    - '(?:sh|line [0-9]+|: [0-9]+): (?P<gpus>[0-9](?:,[0-9]+)*|GPU-[0-9a-f-]+): (?:command )?not found'
+    - 'command not found: (?P<gpus>[0-9](?:,[0-9]+)*|GPU-[0-9a-f-]+)$'
+    - "export: `(?P<gpus>[0-9](?:,[0-9]+)*|GPU-[0-9a-f-]+)': not a valid identifier"
+  cause: >-
+    It looks as if there is a space in the assignment to CUDA_VISIBLE_DEVICES. After the = it sets the variable to
+    nothing, which hides every GPU, and the shell takes {{ gpus or "the rest" }} for a command.
+  fix: 'Write it with no spaces: CUDA_VISIBLE_DEVICES={{ gpus or 1 }} python SCRIPT'
+
+visible-devices-windows:
+  match: "'CUDA_VISIBLE_DEVICES(?:=[^']*)?' is not recognized as"
+  cause: Windows shells cannot set a variable in front of a command.
+  fix: 'Set it first: `set CUDA_VISIBLE_DEVICES=1` in cmd, or `$env:CUDA_VISIBLE_DEVICES="1"` in PowerShell.'
+
+device-ordinal:
+  match:
+    - 'CUDA error: invalid device ordinal|\bcudaErrorInvalidDevice\b'
+    - 'Attempting to deserialize object on CUDA device (?P<index>[0-9]+) but torch\.cuda\.device_count\(\) is (?P<count>[1-9][0-9]*)'
+  cause: >-
+    The program asks for {{ "cuda:" ~ index if index else "a GPU number" }} beyond {{ "the " ~ count if count else "those" }}
+    that it can see. The visible GPUs are always numbered from 0, whatever nvidia-smi calls them.
+  fix: Count from cuda:0, start no more ranks than there are GPUs, and load checkpoints with map_location.
+
+mig-several-devices:
+  match: 'device >= 0 && device < num_gpus INTERNAL ASSERT FAILED'
+  cause: >-
+    Torch counted more GPUs than CUDA gives it. Either it has several MIG devices, of which drivers before 570 let a
+    process use one, or CUDA_VISIBLE_DEVICES changed after torch had read it.
+  fix: 'Give each process one device, before it starts: gpuimg exec --gpu MIG-... -- COMMAND'
+
+no-gpu-visible:
+  match:
+    - 'No CUDA GPUs are available|no CUDA-capable device is detected|\bCUDA_ERROR_NO_DEVICE\b'
+    - 'Attempting to deserialize object on a CUDA device but torch\.cuda\.is_available\(\) is False'
+    - 'ProcessGroupNCCL is only supported with GPUs, no GPUs found'
+  symptom: true
+  hidden_by: [visible-devices-*, driver-*, container-lost-gpus]
+  cause: >-
+    The process sees no GPU. CUDA_VISIBLE_DEVICES hides them all when it is empty, "all", an unknown UUID, or a host's
+    index inside a container.
+  fix: Unset it, or let `gpuimg exec --gpu ...` set it. `gpuimg doctor` checks it, and the rest of the chain.

@@ -1,0 +1,100 @@
+# Scheduling, the device plugin, DRA and pods that do not start
+
+k8s-no-free-gpu:
+  match: '[0-9]+ Insufficient (?P<resource>nvidia\.com/[\w.-]*\w)'
+  cause: >-
+    No node has a free {{ resource }}. Other pods hold them, perhaps the one that a rolling update is waiting to replace,
+    or no device plugin offers any.
+  fix: Give GPU Deployments the strategy Recreate. `kubectl describe nodes` shows what is offered and what is taken.
+
+k8s-claim-not-allocated:
+  match: 'cannot allocate all claims'
+  cause: No node can satisfy the pod's ResourceClaim. The GPU does not exist, another claim holds it, or its GPUs are on different nodes.
+  fix: '`gpuimg gpus --cluster` shows each GPU, its node and who holds it.'
+
+k8s-claim-selector:
+  match: 'CEL runtime error: no such key: (?P<key>[\w.-]*\w)'
+  cause: The claim's selector reads the attribute {{ key }}, which a device lacks. That stops the whole allocation.
+  fix: Check its spelling and case, and guard it with '{{ key }}' in device.attributes['gpu.nvidia.com'].
+
+k8s-dra-missing:
+  match:
+    - 'device class (?:gpu|mig)\.nvidia\.com does not exist'
+    - 'no matches for kind "ResourceClaim(?:Template)?"'
+  cause: The cluster lacks NVIDIA's DRA driver, or this version of the DRA API.
+  fix: Install the driver on Kubernetes 1.34 or newer, or choose another route with gpuimg deploy --via.
+
+k8s-hami-no-match:
+  match: '\b(?P<reason>CardUuidMismatch|CardInsufficientMemory|CardInsufficientCore|CardTypeMismatch|CardTimeSlicingExhausted)\b'
+  cause: HAMi found no card for the pod ({{ reason }}).
+  fix: Check the full UUID and the card's free memory with `gpuimg gpus --cluster`.
+
+k8s-gpu-taint:
+  match: 'had (?:untolerated )?taint \{(?P<key>nvidia\.com/gpu|sku): ?\w*\}'
+  symptom: true
+  cause: The GPU nodes have the taint {{ key }}, which the pod does not tolerate.
+  fix: 'Add the toleration {key: {{ key }}, operator: Exists, effect: NoSchedule}.'
+
+k8s-no-matching-node:
+  match: "didn't match Pod's node affinity/selector"
+  symptom: true
+  hidden_by: [k8s-no-free-gpu, k8s-claim-not-allocated, k8s-gpu-taint, k8s-no-room]
+  cause: No node has the name or the labels that the pod asks for.
+  fix: Compare its nodeSelector and affinity with `kubectl get nodes --show-labels`.
+
+k8s-no-room:
+  match: 'nodes are available:.* Insufficient (?P<resource>cpu|memory|ephemeral-storage)'
+  symptom: true
+  cause: No suitable node has as much {{ resource }} free as the pod requests.
+  fix: Lower its request, or free some on the GPU's node.
+
+k8s-volume-unbound:
+  match: 'pod has unbound immediate PersistentVolumeClaims|no persistent volumes available for this claim and no storage class'
+  cause: The pod's volume claim has no volume. The cluster may have no default storage class.
+  fix: Name one from `kubectl get storageclass`, or use a claim that exists.
+
+k8s-volume-held:
+  match: 'Multi-Attach error for volume'
+  cause: The volume can be on one node at a time, and an older pod still has it.
+  fix: Give the Deployment the strategy Recreate, and one replica.
+
+k8s-runtime-class:
+  match: 'RuntimeClass "(?P<name>nvidia[\w-]*)" not found|no runtime for "(?P<handler>nvidia[\w-]*)" is configured'
+  cause: '{% if name %}The cluster has no RuntimeClass {{ name }}{% else %}The node''s containerd has no runtime {{ handler }}{% endif %}.'
+  fix: 'Install the GPU Operator, or create the RuntimeClass and run on each node: sudo nvidia-ctk runtime configure --runtime=containerd'
+
+k8s-operator-uuid:
+  match: 'unresolvable CDI devices management\.nvidia\.com/gpu='
+  cause: From 25.10 the GPU Operator's runtime does not take a UUID in NVIDIA_VISIBLE_DEVICES.
+  fix: Let the scheduler pick the GPU, with gpuimg deploy --via dra or --via hami.
+
+k8s-plugin-without-driver:
+  match: 'Incompatible (?:platform|strategy) detected|could not load NVML library|No devices found\. Waiting indefinitely'
+  cause: The device plugin cannot see the driver, because its pod does not run under NVIDIA's runtime or the node has no GPU.
+  fix: Give the plugin runtimeClassName nvidia, or make that the node's default runtime.
+
+k8s-allocation-failed:
+  match: 'Allocate failed due to .*nvidia\.com/'
+  cause: >-
+    The kubelet could not hand out the GPU. The device plugin was not ready after a restart, the GPU is unhealthy, or
+    the pod asks for more than one share of a time-sliced card.
+  fix: Delete the pod so that it is made again. If it fails again, explain the device plugin's log.
+
+k8s-quota:
+  match: 'exceeded quota: (?P<quota>[\w.-]+), requested: \S*nvidia\.com/'
+  cause: The namespace's quota {{ quota }} allows no more GPUs.
+  fix: 'Stop another workload, or have it raised. See: kubectl describe quota {{ quota }}'
+
+k8s-image-pull:
+  match:
+    - '(?:Failed to pull|Back-off pulling) image "(?P<image>[^"]+)"'
+    - '\b(?:ErrImagePull|ImagePullBackOff|ErrImageNeverPull)\b'
+  hidden_by: [image-not-found, image-rate-limit, certificate-not-trusted]
+  cause: The node cannot pull {{ image or "the image" }}. It does not see images that exist only on your machine.
+  fix: Push the image to a registry that the nodes reach, check its tag, and add an imagePullSecret if it is private.
+
+k8s-probe-killed:
+  match: 'failed (?P<probe>liveness|startup) probe, will be restarted|KeyboardInterrupt: terminated'
+  symptom: true
+  cause: Kubernetes stopped the container{% if probe %} for failing its {{ probe }} probe{% endif %}, probably while it was still loading the model.
+  fix: Give it a startup probe that allows 20 to 30 minutes, and keep the model on a volume.

@@ -1,0 +1,96 @@
+# Packages that do not fit each other, and data types that do not fit the card
+
+torchvision-mismatch:
+  match:
+    - 'operator torchvision::\w+ does not exist'
+    - "Couldn't load custom C\\+\\+ ops"
+    - "partially initialized module 'torchvision'.* has no attribute 'extension'"
+  cause: torchvision was built for another torch. Installing some other package often replaces just one of the two.
+  fix: 'Install them as a pair, from one index: pip install --force-reinstall torch torchvision'
+
+companion-cuda-mismatch:
+  match: 'PyTorch has CUDA (?i:version)[= ](?P<torch>[0-9.]*[0-9]) (?:and|whereas) (?P<package>\w+) has CUDA (?i:version)[= ](?P<other>[0-9.]*[0-9])'
+  cause: torch was built with CUDA {{ torch }}, and {{ package | lower }} with CUDA {{ other }}.
+  fix: 'Install both from one index: pip install --force-reinstall torch {{ package | lower }}'
+
+extension-abi:
+  match: '(?P<library>[\w.+-]+\.so)[0-9.]*: undefined symbol: _ZNK?(?:3c10|2at|5torch|6caffe2)'
+  cause: '{{ library }} was compiled against another version of torch, or with the other C++ ABI.'
+  fix: 'Compile its package against this torch: pip install --force-reinstall --no-deps --no-build-isolation --no-cache-dir --no-binary :all: PACKAGE'
+
+cuda-library-shadowed:
+  match:
+    - '(?P<library>lib\w+\.so)[0-9.]*: undefined symbol: (?:__nvJitLink|nccl|cublas|cudnn|cupti|cuda[A-Z])'
+    - 'cuDNN version incompatibility: PyTorch was compiled +against'
+    - 'CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH'
+  cause: '{{ library or "Torch" }} got a CUDA library of another version than its own, usually the system''s.'
+  fix: Take CUDA's folders out of LD_LIBRARY_PATH. If it is not set, reinstall torch so that its nvidia packages match.
+
+cuda-library-missing:
+  match: '\b(?P<library>lib(?:cudart|cublas\w*|cudnn\w*|cupti|cufft|curand|cusparse\w*|cusolver|cufile|nccl|nvrtc[\w-]*|nvJitLink|nvshmem\w*|nvToolsExt)\.so(?:\.[0-9]+)*): cannot open shared object file'
+  cause: '{{ library }} is not installed. A package was built for another CUDA version than the one here, or the image lacks that library.'
+  fix: Install the build of that package for torch's CUDA version, which `python -c "import torch; print(torch.version.cuda)"` prints.
+
+system-library-missing:
+  match: '\b(?P<library>lib(?:GL|gomp|glib-2\.0|gthread-2\.0|openblas|numa|xcb)\.so\.[0-9]+): cannot open shared object file'
+  cause: The image lacks {{ library }}.
+  fix: >-
+    {% set packages = {"libGL": "libgl1", "libgomp": "libgomp1", "libopenblas": "libopenblas0", "libnuma": "libnuma1",
+    "libxcb": "libxcb1"} %}Add it: apt-get install {{ packages.get(library.split(".")[0], "libglib2.0-0") }}
+
+system-runtime-too-old:
+  match: "version .(?P<version>(?:GLIBC|GLIBCXX|CXXABI)_[0-9.]+)' not found"
+  cause: A binary was built on a newer system than this one, and needs {{ version }}.
+  fix: >-
+    Use a newer base image, or build on this one.{% if not version.startswith("GLIBC_") %} In a conda environment, update
+    libstdcxx-ng.{% endif %}
+
+numpy-abi:
+  match: 'A module that was compiled using NumPy 1\.x cannot be run in|numpy\.dtype size changed, may indicate binary incompatibility'
+  cause: A package was compiled for another major version of NumPy.
+  fix: 'Upgrade that package, or hold NumPy back: pip install "numpy<2"'
+
+torch-source-folder:
+  match: 'Failed to load PyTorch C extensions'
+  cause: Python imported the torch folder of a source checkout, in place of the installed package.
+  fix: Run from another folder.
+
+bfloat16-unsupported:
+  match:
+    - 'Bfloat16 is only supported on GPUs with compute capability of at least 8\.0\.(?: Your (?P<card>.+) GPU has compute capability (?P<arch>[0-9]+\.[0-9]))?'
+    - "Current CUDA Device does not support bfloat16|Your setup doesn't support bf16"
+    - "Feature '[\\w.]*bf16[\\w.]*' requires \\.target sm_80"
+  cause: bfloat16 needs arch 8.0 or newer{% if card %}, and the {{ card }} is {{ arch }}{% endif %}.
+  fix: Use float16 (for vLLM, --dtype half), or pick a newer card with --gpu.
+
+float8-unsupported:
+  match:
+    - 'fp8e4nv (?:data type is )?not supported'
+    - '_scaled_mm is only supported on CUDA devices with compute capability'
+  cause: Computing in FP8 needs arch 8.9 or newer.
+  fix: Use a 16-bit, AWQ or GPTQ version of the model and no FP8 cache, or pick a newer card with --gpu.
+
+dtype-not-implemented:
+  match: "\"(?P<operation>\\w+)\" not implemented for '(?P<dtype>\\w+)'"
+  cause: >-
+    Torch has no {{ operation }} for {{ dtype }} tensors.{% if "cpu" in operation | lower or operation == "addmm_impl_" %}
+    It ran on the CPU, so the GPU may not have been found.{% endif %}
+  fix: >-
+    {% if "nll_loss" in operation %}Class labels must be int64: labels.long(){% else %}Convert its input, as with
+    .float(), and check that the model is on the GPU.{% endif %}
+
+dtype-mismatch:
+  match:
+    - 'mat1 and mat2 must have the same dtype, but got (?P<one>\w+) and (?P<other>\w+)'
+    - 'expected scalar type (?P<other>\w+) but found (?P<one>\w+)'
+    - 'Input type \((?:torch\.cuda\.|c10::)?(?P<one>\w+)\) and (?:weight|bias) type \((?:torch\.cuda\.|c10::)?(?P<other>\w+)\) should be the same'
+  cause: An operation got {{ one }} where it needs {{ other }}.
+  fix: Convert the input with .to(dtype), or run the model under torch.autocast.
+
+device-mismatch:
+  match:
+    - 'Expected all tensors to be on the same device'
+    - 'Input type \(torch\.\w+\) and weight type \(torch\.cuda\.|Input type \(torch\.cuda\.\w+\) and weight type \(torch\.\w+\)'
+  values: 'found at least two devices, (?P<one>[\w:]+) and (?P<other>[\w:]+)'
+  cause: An operation got tensors on different devices{% if one %}, {{ one }} and {{ other }}{% endif %}.
+  fix: Move the model and every input with .to(device), and keep the result, since a tensor's .to() returns a copy.
