@@ -84,11 +84,8 @@ def coverage(library: Library, gpu: Arch, driver: Version | None, *, uneven: boo
             return Coverage(library, "unknown", f"runs on this Jetson ({gpu}) only if CUDA 13.2 or newer built it")
         stray = f"code for {gpu} in only {runnable} of {most} files" if runnable else f"no code for {gpu}"
         return Coverage(library, "missing", f"has {stray}; it is built for {built_for(library)}")
-    if (
-        driver
-        and library.cuda
-        and driver.major < (floor := compatibility_floor(Version.parse(f"{library.cuda}"))).major
-    ):
+    floor = compatibility_floor(Version.parse(str(library.cuda))) if driver and library.cuda else None
+    if driver and floor and driver.major < floor.major:
         reason = f"needs CUDA {library.cuda}, and so driver {floor.major} or newer, not {driver}"
         return Coverage(library, "missing", reason, floor)
     if 2 * _count(library, lambda unit: _is_native(unit, gpu)) >= runnable:

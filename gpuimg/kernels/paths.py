@@ -7,7 +7,7 @@ from gpuimg.errors import InputError
 from gpuimg.kernels import roles
 from gpuimg.kernels.binary import MAGICS, read_binary
 from gpuimg.kernels.region import Region
-from gpuimg.kernels.report import DamagedError, Report
+from gpuimg.kernels.report import DamagedError, Report, printable
 
 _KINDS = "Give a Linux binary, a wheel, a folder, a saved image or the name of a local image."
 
@@ -45,7 +45,7 @@ def _read(path: Path) -> Report:
         whole = Region(file.fileno(), 0, os.fstat(file.fileno()).st_size)
         head = whole.head(8)
         if head.startswith(MAGICS):
-            library = read_binary(whole, str(path))
+            library = read_binary(whole, printable(str(path)))
             return Report((library,) if library else ())
 
         from gpuimg.kernels import layers, streams, tree, wheels

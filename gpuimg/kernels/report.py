@@ -22,6 +22,11 @@ class DamagedError(Exception):
     """A binary or archive contradicts itself. The message goes after its name: "is cut short"."""
 
 
+def printable(name: str) -> str:
+    """A name from someone else's archive, with whatever could steer a terminal written as an escape."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
+
+
 def split_code(code: str) -> tuple[str, Arch]:
     """The kind and arch in a name like `sm_86`, `compute_90a` or `lto_80`."""
     match = _CODE.fullmatch(code)
@@ -96,7 +101,7 @@ class Report:
                 raise GpuimgError(problem, "Upgrade gpuimg.")
             return cls(
                 tuple(map(_restored, stored["libraries"])),
-                tuple(Skipped(str(path), str(reason)) for path, reason in stored["skipped"]),
+                tuple(Skipped(printable(path), printable(reason)) for path, reason in stored["skipped"]),
                 re.sub(r"[^0-9.]", "", stored["compat_driver"]),
             )
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
@@ -120,7 +125,7 @@ def _restored(stored: Mapping[str, Any]) -> Library:
         return {tuple(unit.split()): int(count) for unit, count in stored[key].items()}
 
     library = Library(
-        str(stored["path"]),
+        printable(stored["path"]),
         counts("units"),
         counts("stubs"),
         {code: int(size) for code, size in stored["sizes"].items()},

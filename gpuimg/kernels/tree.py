@@ -11,7 +11,7 @@ from gpuimg.files import MIB
 from gpuimg.kernels import roles
 from gpuimg.kernels.binary import is_host_binary, read_binary
 from gpuimg.kernels.region import Region
-from gpuimg.kernels.report import DamagedError, Library, Report, Skipped
+from gpuimg.kernels.report import DamagedError, Library, Report, Skipped, printable
 
 _COMPAT_DRIVER = re.compile(r"/compat/(?:lib[^/]*/)?libcuda\.so\.([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})$")
 
@@ -39,7 +39,7 @@ class Tree:
             self.skip(path, "is empty")
 
     def skip(self, path: str, reason: str) -> None:
-        self.files[path] = Skipped(path, reason)
+        self.files[path] = Skipped(path, printable(reason))
 
     def link(self, path: str, original: Library | Skipped | None) -> None:
         self.remove(path)
@@ -51,7 +51,7 @@ class Tree:
         self.compat_drivers.pop(path, None)
 
     def report(self) -> Report:
-        found = [self.files[path] for path in sorted(self.files)]
+        found = [replace(self.files[path], path=printable(path)) for path in sorted(self.files)]
         return Report(
             tuple(entry for entry in found if isinstance(entry, Library)),
             tuple(entry for entry in found if isinstance(entry, Skipped)),
