@@ -147,7 +147,7 @@ comfyui-folder-missing:
   fix: Create that folder. The image from `gpuimg build comfyui` does so itself.
 
 comfyui-model-missing:
-  match: "Value not in list: (?P<field>\\w+_name[0-9]*): '(?P<model>[^']+)' not in"
+  match: "Value not in list: (?P<field>\\w+_name[0-9]*): '(?P<model>[^']+\\.\\w+)' not in"
   cause: The workflow's {{ field }} is {{ model }}, which is not in ComfyUI's models folder.
   fix: Put the file in the folder for its kind, such as models/checkpoints. ComfyUI downloads none itself.
 

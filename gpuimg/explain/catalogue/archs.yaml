@@ -30,7 +30,7 @@ arch-newer-than-torch:
 
 arch-list-invalid:
   match:
-    - 'Unknown CUDA arch \((?P<given>[^)]+)\) or GPU'
+    - 'Unknown CUDA arch \((?P<given>[^){]+)\) or GPU'
     - 'Unknown CUDA Architecture Name (?P<given>\S+)'
   hidden_by: [arch-list-commas, arch-list-spelling, arch-newer-than-torch]
   cause: PyTorch cannot read {{ given }} in TORCH_CUDA_ARCH_LIST. Quotes inside the value count as part of it.

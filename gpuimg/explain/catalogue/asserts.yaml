@@ -13,7 +13,7 @@ assert-label:
 assert-embedding:
   match:
     - 'Assertion `srcIndex < srcSelectDimSize` failed'
-    - 'vectorized gather kernel index out of bounds'
+    - 'vectorized gather kernel index out of bounds\S*` failed'
     - 'EmbeddingBag.*Assertion `.*(?:numRows|index out of range).*failed'
     - 'IndexError: index out of range in self'
   cause: >-
@@ -55,8 +55,8 @@ assert-bce:
 
 assert-sampling:
   match:
-    - 'probability tensor contains either `inf`, `nan` or element < 0'
-    - 'invalid multinomial distribution'
+    - '(?:Error: |Assertion `)probability tensor contains either `inf`, `nan` or element < 0'
+    - '(?:Error: |Assertion `.*)invalid multinomial distribution'
     - 'Assertion `(?:cumdist\[size - 1\] > .*|val >= zero|sum > accZero)` failed'
   cause: The probabilities to sample from hold NaN, infinity or a negative number, or are all zero. The logits have usually overflowed in float16.
   fix: Use bfloat16 or float32, keep the temperature above 0, and check that no row is fully masked.

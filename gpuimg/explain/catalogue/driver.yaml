@@ -64,6 +64,7 @@ driver-missing:
     - 'NVML Shared Library Not Found|The NVIDIA Driver was not detected'
     - 'exec: "nvidia-smi": executable file not found|nvidia-smi: (?:command )?not found'
   symptom: true
+  hidden_by: toolkit-without-driver
   cause: The NVIDIA driver is not visible. A container gets it only when it is started with a GPU, and an image build never does.
   fix: Start the container with `gpuimg run --gpu ...` or docker run --gpus. On a host, `gpuimg doctor` checks the driver.
 

@@ -1,0 +1,69 @@
+toolkit-missing:
+  log: 'Error response from daemon: could not select device driver "nvidia" with capabilities: [[gpu]]'
+  quiet: 'could not select device driver "cdi" with capabilities: []'
+runtime-not-registered:
+  log: 'docker: Error response from daemon: unknown or invalid runtime name: nvidia'
+  quiet: 'docker: Error response from daemon: unknown or invalid runtime name: runsc'
+runtime-required:
+  log: invoking the NVIDIA Container Runtime Hook directly (e.g. specifying the docker --gpus flag) is not supported.
+  quiet: Auto-detected mode as 'csv'
+cdi-disabled:
+  log: 'docker: Error response from daemon: could not select device driver "cdi" with capabilities: []'
+  quiet: 'could not select device driver "" with capabilities: [[gpu]]'
+cdi-unresolvable:
+  log: 'CDI device injection failed: unresolvable CDI devices nvidia.com/gpu=GPU-3a23: unknown'
+  says: names nvidia.com/gpu=GPU-3a23.
+  quiet: unresolvable CDI devices management.nvidia.com/gpu=GPU-3a23
+cdi-stale:
+  log: 'Error: crun: cannot stat `/usr/lib64/libEGL_nvidia.so.570.86.10`: No such file or directory: OCI runtime attempted to invoke a command that was not found'
+  says: libEGL_nvidia.so.570.86.10
+  quiet: 'INFO Selecting /usr/lib64/libEGL_nvidia.so.570.86.10 as /usr/lib64/libEGL_nvidia.so.570.86.10'
+cuda-requirement:
+  log: 'nvidia-container-cli: requirement error: unsatisfied condition: cuda>=13.0, please update your driver'
+  says: to 580 or newer
+  quiet: NVIDIA_REQUIRE_CUDA=cuda>=13.0 brand=tesla,driver>=535
+gpus-option-unquoted:
+  log: 'invalid argument "device=GPU-3a23,GPU-91c7" for "--gpus" flag: invalid count (GPU-91c7)'
+  says: device=GPU-3a23,GPU-91c7
+  quiet: docker run --gpus '"device=0,1"' app
+gpus-option-bare-uuid:
+  log: 'invalid argument "GPU-3a23" for "--gpus" flag: invalid count (GPU-3a23)'
+  says: device=GPU-3a23
+  quiet: 'invalid argument "lots" for "--gpus" flag: invalid count (lots)'
+unknown-device:
+  log: 'nvidia-container-cli: device error: GPU-3a23: unknown device: unknown'
+  says: only full UUIDs
+  quiet: 'usb 1-1: unknown device'
+container-lost-gpus:
+  log: 'Failed to initialize NVML: Unknown Error'
+  quiet: 'Failed to initialize NVML: Insufficient Permissions'
+gpu-permission:
+  log: 'Failed to initialize NVML: Insufficient Permissions'
+  quiet: 0, NVIDIA A100, [Insufficient Permissions]
+rootless-cgroups:
+  log: 'nvidia-container-cli: mount error: failed to add device rules: bpf_prog_query(BPF_CGROUP_DEVICE) failed: operation not permitted'
+  quiet: 'WARNING: Running in rootless-mode without cgroups.'
+toolkit-without-driver:
+  log: |
+    nvidia-container-cli: initialization error: load library failed: libnvidia-ml.so.1: cannot open shared object file
+  quiet: 'nvidia-container-cli: initialization error: nvml error: driver not loaded'
+engine-permission:
+  log: permission denied while trying to connect to the Docker daemon socket at unix:///var/run/docker.sock
+  quiet: 'open /etc/shadow: permission denied'
+engine-down:
+  log: Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is the docker daemon running?
+  quiet: Sending build context to Docker daemon  2.048kB
+port-taken:
+  log: 'driver failed programming external connectivity: Bind for 127.0.0.1:8188 failed: port is already allocated'
+  says: port 8188
+  quiet: Listening on 127.0.0.1:8188
+image-rate-limit:
+  log: 'toomanyrequests: You have reached your unauthenticated pull rate limit.'
+  quiet: 'INFO: "POST /v1/completions HTTP/1.1" 429 Too Many Requests'
+image-not-found:
+  log: 'Error response from daemon: manifest for nvidia/cuda:12.4-devel not found: manifest unknown'
+  says: three version parts
+  quiet: Unable to find image 'nvidia/cuda:12.4.1-base-ubuntu22.04' locally
+image-wrong-cpu:
+  log: 'exec /usr/bin/python3: exec format error'
+  quiet: "modprobe: ERROR: could not insert 'nvidia': Exec format error"

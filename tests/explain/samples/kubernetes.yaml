@@ -1,0 +1,60 @@
+k8s-no-free-gpu:
+  log: "0/3 nodes are available: 1 Insufficient nvidia.com/mig-1g.5gb, 2 node(s) didn't match Pod's node affinity/selector."
+  says: free nvidia.com/mig-1g.5gb.
+  quiet: '0/3 nodes are available: 3 Insufficient cpu.'
+k8s-claim-not-allocated:
+  log: '0/2 nodes are available: 2 cannot allocate all claims. still not schedulable'
+  quiet: 'chat-gpus   allocated,reserved   2m'
+k8s-claim-selector:
+  log: 'claim default/chat: selector #0: CEL runtime error: no such key: UUID'
+  says: attribute UUID
+  quiet: 'redis: no such key: UUID'
+k8s-dra-missing:
+  log: '0/1 nodes are available: request gpu: device class gpu.nvidia.com does not exist.'
+  quiet: no matches for kind "ServiceMonitor" in version "monitoring.coreos.com/v1"
+k8s-hami-no-match:
+  log: 'Warning  FilteringFailed  hami-scheduler  1 nodes CardUuidMismatch(node-a)'
+  says: CardUuidMismatch
+  quiet: 'Normal  FilteringSucceed  hami-scheduler  find fit node(node-a)'
+k8s-gpu-taint:
+  log: '0/1 nodes are available: 1 node(s) had untolerated taint {nvidia.com/gpu: present}.'
+  says: '{key: nvidia.com/gpu, operator'
+  quiet: '1 node(s) had untolerated taint {node-role.kubernetes.io/control-plane: }.'
+k8s-no-matching-node:
+  log: "0/3 nodes are available: 3 node(s) didn't match Pod's node affinity/selector."
+  quiet: "0/3 nodes are available: 1 Insufficient nvidia.com/gpu, 2 node(s) didn't match Pod's node affinity/selector."
+k8s-no-room:
+  log: '0/1 nodes are available: 1 Insufficient memory.'
+  says: as much memory
+  quiet: 'NodeHasSufficientMemory  kubelet  Node status is now: NodeHasSufficientMemory'
+k8s-volume-unbound:
+  log: '0/1 nodes are available: pod has unbound immediate PersistentVolumeClaims.'
+  quiet: 'Normal  WaitForFirstConsumer  waiting for first consumer to be created before binding'
+k8s-volume-held:
+  log: Multi-Attach error for volume "pvc-81" Volume is already used by pod(s) chat-5d
+  quiet: AttachVolume.Attach succeeded for volume "pvc-81"
+k8s-runtime-class:
+  log: 'Failed to create pod sandbox: failed to get sandbox runtime: no runtime for "nvidia" is configured'
+  says: containerd has no runtime nvidia
+  quiet: 'pod rejected: RuntimeClass "gvisor" not found'
+k8s-operator-uuid:
+  log: 'failed to inject CDI devices: unresolvable CDI devices management.nvidia.com/gpu=GPU-3a23f0d1: unknown'
+  quiet: unresolvable CDI devices nvidia.com/gpu=all
+k8s-plugin-without-driver:
+  log: 'E0301 10:00:00.1  1 factory.go:112] Incompatible strategy detected auto'
+  quiet: "I0301 10:00:00.1  1 server.go:125] Registered device plugin for 'nvidia.com/gpu' with Kubelet"
+k8s-allocation-failed:
+  log: 'UnexpectedAdmissionError  Allocate failed due to no healthy devices present; cannot allocate unhealthy devices nvidia.com/gpu, which is unexpected'
+  quiet: Allocate failed due to no healthy devices present; cannot allocate unhealthy devices example.com/fpga
+k8s-quota:
+  log: 'pods "chat" is forbidden: exceeded quota: team, requested: requests.nvidia.com/gpu=1, used: requests.nvidia.com/gpu=2'
+  says: describe quota team
+  quiet: 'exceeded quota: team, requested: pods=1, used: pods=10'
+k8s-image-pull:
+  log: 'Normal  BackOff  kubelet  Back-off pulling image "localhost/gpuimg/comfyui:latest"'
+  says: localhost/gpuimg/comfyui:latest
+  quiet: 'Normal  Pulling  kubelet  Pulling image "example.com/app:1"'
+k8s-probe-killed:
+  log: 'Normal  Killing  kubelet  Container vllm failed liveness probe, will be restarted'
+  says: liveness probe
+  quiet: 'Warning  Unhealthy  kubelet  Startup probe failed: connection refused'
