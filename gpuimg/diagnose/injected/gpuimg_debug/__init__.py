@@ -1,0 +1,1 @@
+"""Imported under this name in a debugged process, and as part of gpuimg by `gpuimg.guard()`."""
