@@ -3,7 +3,7 @@
 import signal
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 from gpuimg.cli import gpu_options, options
 from gpuimg.cli.jobs import run_batch
@@ -14,7 +14,11 @@ from gpuimg.errors import InputError
 Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND...", help="The program and its arguments.")]
 Indices = Annotated[bool, Option("--indices", help="Set indices, for programs that cannot take UUIDs.")]
 
+# As a group it stops reading options at the program's name, so that `train.py --gpu 1` keeps its own.
+app = Typer(invoke_without_command=True, subcommand_metavar="")
 
+
+@app.callback()
 def command(
     words: Command = None,
     gpu: options.Gpus = None,
@@ -53,7 +57,7 @@ def command(
     if each:
         raise Exit(run_batch(host.each(words, log_dir), as_json=as_json))
     if log_dir or as_json:
-        raise InputError("--log-dir and --json need --each or --commands.", "If they are the program's, put -- first.")
+        raise InputError("--log-dir and --json need --each or --commands.", "Add one, or leave them out.")
     outcome = host.run(words)
     if outcome.exit_code not in (0, 128 + signal.SIGINT, 128 + signal.SIGTERM) and outcome.last_errors:
         from gpuimg.explain import explain_text

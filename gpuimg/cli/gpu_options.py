@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from gpuimg.cuda.spellings import parse_archs
-from gpuimg.gpus.picking import Needs, parse_memory
+from gpuimg.gpus.picking import Needs
 from gpuimg.gpus.reservations import Request
 from gpuimg.gpus.selectors import Selector
 
@@ -44,9 +43,7 @@ LogDir = Annotated[
 
 
 def parse_needs(min_memory: str | None, archs: Sequence[str] | None) -> Needs:
-    return Needs(
-        None if min_memory is None else parse_memory(min_memory), parse_archs(",".join(archs)) if archs else None
-    )
+    return Needs.parse(min_memory, ",".join(archs) if archs else None)
 
 
 def parse_request(

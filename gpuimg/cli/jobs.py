@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from gpuimg.cli.output import format_table, note, print_findings, print_json
+from gpuimg.cli.output import format_table, note, print_error, print_findings, print_json
 from gpuimg.deploy.host_jobs import Batch, Job
 
 _REFRESH_SECONDS = 0.5
@@ -19,6 +19,8 @@ def run_batch(batch: Batch, *, as_json: bool = False) -> int:
     """Run the jobs and report on them. Returns the exit code."""
     with _live_table(batch) if sys.stderr.isatty() else _plain_lines(batch) as watch:
         batch.run(watch)
+    if batch.obstacle and not batch.jobs[0].gpu:
+        raise batch.obstacle
     if as_json:
         print_json({"jobs": [job.to_json() for job in batch.jobs]})
     else:
@@ -26,6 +28,8 @@ def run_batch(batch: Batch, *, as_json: bool = False) -> int:
         print(format_table(["JOB", "GPU", "STATE", "TIME", "EXIT", "LOG"], rows), flush=True)
     _explain([job for job in batch.jobs if job.state == "failed"])
     note(f"{_tally(batch.jobs)}. The logs are in {batch.log_folder}")
+    if batch.obstacle:
+        print_error(batch.obstacle)
     return batch.exit_code
 
 

@@ -1,19 +1,20 @@
 """What `exec` does: find GPUs on this machine, hold them, and start one command or many."""
 
+import math
 import os
 import re
 import shlex
 import shutil
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from gpuimg.deploy.host import Outcome, check_program, run_attached
 from gpuimg.deploy.host_jobs import Batch, Launch, fill
 from gpuimg.engine.client import Engine
-from gpuimg.errors import InputError
+from gpuimg.errors import GpuimgError, InputError
 from gpuimg.files import read_text
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.model import Gpu, Inventory
@@ -70,25 +71,12 @@ class Host:
         pool = (Selector("all") if selector.kind == "auto" else selector).resolve(self._allowed(), needs)
         variables = {gpu.uuid: self._variables([gpu]) for gpu in pool}
         one = replace(self._request, selector=Selector("auto", count=1))
-        first = [reserve(one, name, lambda: self._among(pool), self._engine, notify=self._notify)]
-        last_refusal = (0.0, 0)
-
-        def supply(at_work: Sequence[Gpu]) -> Reservation | None:
-            nonlocal last_refusal
-            if first:
-                return first.pop()
-            refused_at, were_at_work = last_refusal
-            too_soon = time.monotonic() < refused_at + _RETRY_SECONDS and len(at_work) == were_at_work
-            if too_soon or len(at_work) >= min(selector.count or len(pool), len(pool)):
-                return None
-            rest = self._among([gpu for gpu in pool if gpu not in at_work])
-            try:
-                if rest.gpus or not at_work:
-                    return try_to_reserve(one, name, rest, self._engine)
-            except BusyError:
-                pass
-            last_refusal = (time.monotonic(), len(at_work))
-            return None
+        supply = _Pool(
+            pool,
+            at_once=selector.count or len(pool),
+            first=reserve(one, name, lambda: self._among(pool), self._engine, notify=self._notify),
+            take=lambda idle: try_to_reserve(one, name, self._among(idle), self._engine),
+        )
 
         def launch(rank: int, gpu: Gpu) -> Launch:
             return Launch([shell, "-c", fill(commands[rank], rank, len(commands), gpu)], variables[gpu.uuid])
@@ -124,6 +112,33 @@ class Host:
     def _refuse_none(self) -> None:
         if self._request.selector.kind == "none":
             raise InputError("--gpu none leaves no GPU to start a job on.", "Use --gpu all, or name the GPUs.")
+
+
+@dataclass
+class _Pool:
+    """Supplies a queue with GPUs. One is reserved only while a job runs on it."""
+
+    gpus: Sequence[Gpu]
+    at_once: int
+    first: Reservation | None
+    take: Callable[[Sequence[Gpu]], Reservation]
+    _refused_at: float = -math.inf
+    _at_work_then: int = 0
+
+    def __call__(self, at_work: Sequence[Gpu]) -> Reservation | None:
+        if self.first:
+            first, self.first = self.first, None
+            return first
+        too_soon = time.monotonic() < self._refused_at + _RETRY_SECONDS and len(at_work) == self._at_work_then
+        if too_soon or len(at_work) >= min(self.at_once, len(self.gpus)):
+            return None
+        try:
+            return self.take([gpu for gpu in self.gpus if gpu not in at_work])
+        except GpuimgError as error:
+            if not at_work and not isinstance(error, BusyError):  # With a GPU lost, the others carry on.
+                raise
+        self._refused_at, self._at_work_then = time.monotonic(), len(at_work)
+        return None
 
 
 def _public_name(command: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Many jobs, each on one GPU and with its own log. A job is any command: a program, or an engine running a container."""
+"""Many jobs, each on one GPU and with its own log. A job is any command, such as `docker run`."""
 
 import itertools
 import os
@@ -106,6 +106,7 @@ class Batch:
         self._waiting = deque(self.jobs)
         self._running: list[_Running] = []
         self._signals: list[int] = []
+        self.obstacle: GpuimgError | None = None  # why the remaining jobs could not start
 
     @classmethod
     def one_per_gpu(cls, reservation: Reservation, launcher: Launcher, log_folder: Path | None) -> "Batch":
@@ -124,8 +125,12 @@ class Batch:
         """Work through the jobs, calling `watch` often. Nothing that they started outlives this call."""
         with self._catching_signals():
             try:
-                while (self._waiting or self._running) and not self._signals:
-                    self._start_what_fits()
+                while (self._running or (self._waiting and not self.obstacle)) and not self._signals:
+                    try:
+                        while not self.obstacle and self._start_next():
+                            pass
+                    except GpuimgError as error:
+                        self.obstacle = error  # It is no reason to throw away the work of the jobs that run.
                     watch()
                     time.sleep(_TICK_SECONDS)
                     self._collect()
@@ -133,17 +138,17 @@ class Batch:
                 self._stop()
         watch()
 
-    def _start_what_fits(self) -> None:
-        while self._waiting and not self._signals:
-            reservation = self._supply([running.reservation.gpus[0] for running in self._running])
-            if not reservation:
-                return
-            try:
-                self._start(self._waiting[0], reservation)
-            except BaseException:
-                reservation.release()
-                raise
-            self._waiting.popleft()
+    def _start_next(self) -> bool:
+        at_work = [running.reservation.gpus[0] for running in self._running]
+        if not self._waiting or self._signals or not (reservation := self._supply(at_work)):
+            return False
+        try:
+            self._start(self._waiting[0], reservation)
+        except BaseException:
+            reservation.release()
+            raise
+        self._waiting.popleft()
+        return True
 
     def _start(self, job: Job, reservation: Reservation) -> None:
         launch = self._launcher(job.rank, reservation.gpus[0])

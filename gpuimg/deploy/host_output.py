@@ -64,7 +64,7 @@ class ErrorTap:
 
     def _copy(self) -> None:
         # An error is the end of a terminal, or a reader that has gone: closing our end tells the child so.
-        with open(self._ours, "rb", buffering=0) as source, suppress(OSError):
+        with os.fdopen(self._ours, "rb", buffering=0) as source, suppress(OSError):
             left = KEPT_BYTES  # Once the child has ended, no more than this can be its own.
             while left > 0:
                 ended = self._child_ended.is_set()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuimg.cuda.arch import Arch, ArchList
+from gpuimg.cuda.spellings import parse_archs
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.files import MIB
 from gpuimg.gpus.model import Gpu, listing
@@ -36,6 +37,11 @@ class Needs:
     min_memory_mib: int | None = None
     archs: ArchList | None = None  # what the work was compiled for
     objection: Callable[[Gpu], str | None] | None = None  # any other reason for `auto` to pass a GPU over
+
+    @classmethod
+    def parse(cls, min_memory: str | None, archs: str | None) -> "Needs":
+        memory = None if min_memory is None else parse_memory(str(min_memory))
+        return cls(memory, None if archs is None else parse_archs(str(archs)))
 
     def unmet_by(self, gpu: Gpu) -> str | None:
         """Why `gpu` is known not to do, in words that follow its name."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from gpuimg import labels
-from gpuimg.engine.client import Engine
+from gpuimg.engine.client import Engine, NoEngineError
 from gpuimg.gpus.locks import Holder, Lock, process_holders, turn
 from gpuimg.gpus.model import Gpu, Inventory
 from gpuimg.gpus.picking import BusyError, Needs, pick, users_of
@@ -137,7 +137,10 @@ def all_holders(engine: Engine | None) -> list[Holder]:
 
 
 def container_holders(engine: Engine | None) -> list[Holder]:
-    containers = engine.containers({labels.GPUS: None}) if engine else []
+    try:
+        containers = engine.containers({labels.GPUS: None}) if engine else []
+    except NoEngineError:  # Its containers went with it, and a queue of processes need not.
+        return []
     return [Holder("container", found.id, found.name, found.gpus) for found in containers if found.active]
 
 

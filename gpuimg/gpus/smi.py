@@ -16,7 +16,7 @@ _MIG = re.compile(r"MIG (?:(\S+) )?Device ([0-9]{1,3}) ?: ?\(UUID: ?(\S+?) ?\)",
 _LOST = re.compile(r"Unable to determine the device handle for GPU(?:([0-9]{1,3}): )?.*: (.+)", re.IGNORECASE)
 _QUERIED = re.compile(r"--query-gpu[= ][\"']?([\w.,]+)")
 _HOLDS_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|\b(?:GPU|MIG)-[0-9a-f]{8}|\(UUID|^GPU [0-9]+:", re.IGNORECASE)
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\0\u200b\ufeff]")
 
 # Each field's column names, in lower case and with letters only.
 _COLUMNS = {
@@ -45,7 +45,7 @@ def read_smi(text: str) -> tuple[list[Gpu], list[LostGpu]]:
     reader = _Reader()
     if "<nvidia_smi_log" in text or "NVSMI LOG" in text:
         raise InputError("it is the output of nvidia-smi -q.", f"Save `nvidia-smi -L`, or: {_QUERY}")
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         try:
             reader.read(line)
         except InputError as error:
@@ -69,7 +69,7 @@ class _Reader:
     def read(self, raw: str) -> None:
         if len(raw) > _LONGEST_LINE:
             raise InputError(f"it is over the limit of {_LONGEST_LINE} characters.")
-        raw = _COLOUR.sub("", raw).replace("\ufeff", "").replace("\u200b", "")
+        raw = _INVISIBLE.sub("", raw)
         line = " ".join(raw.split())
         if not line or (line.startswith("#") and "nvidia-smi" not in line):
             return

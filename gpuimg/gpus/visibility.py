@@ -6,6 +6,7 @@ The driver's source is closed, so the rules are those of PyTorch's model of it.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu, Inventory
@@ -26,6 +27,15 @@ class Visibility:
     hidden: Mapping[Gpu, str]  # with the reason
     fault: str | None = None  # why the value gives less than it seems to
     doubt: str | None = None  # why CUDA may take other GPUs than these
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "value": self.value,
+            "visible": [gpu.uuid for gpu in self.visible],
+            "hidden": {gpu.uuid: reason for gpu, reason in self.hidden.items()},
+            "fault": self.fault,
+            "doubt": self.doubt,
+        }
 
 
 def read_visibility(inventory: Inventory, environ: Mapping[str, str]) -> Visibility | None:

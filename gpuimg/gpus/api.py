@@ -1,0 +1,114 @@
+"""GPUs from Python."""
+
+import ctypes
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpuimg.engine.client import Engine
+from gpuimg.errors import GpuimgError
+from gpuimg.gpus.inventory import load_inventory, select
+from gpuimg.gpus.model import Gpu
+from gpuimg.gpus.picking import Needs
+from gpuimg.gpus.reservations import INHERITED, Request, Reservation, reserve
+from gpuimg.gpus.selectors import Selector
+from gpuimg.gpus.visibility import ORDER, VARIABLE, only_visible, variables_for
+
+Selection = str | int | Gpu | Iterable[str | int | Gpu]
+File = str | os.PathLike[str]
+
+
+def list_gpus(inventory: File | None = None) -> list[Gpu]:
+    """This machine's GPUs and MIG devices, or those of a saved inventory."""
+    return list(load_inventory(_files(inventory)))
+
+
+def resolve_gpus(
+    selector: Selection, *, min_memory: str | None = None, archs: str | None = None, inventory: File | None = None
+) -> list[Gpu]:
+    """The GPUs that a selector means, in its order. Nothing is reserved, and no variable is read or set."""
+    return list(select(_selector(selector), _files(inventory), Needs.parse(min_memory, archs)))
+
+
+@dataclass
+class _Use:
+    """What `use` did, so that the next call can start from where the first one did."""
+
+    reservation: Reservation = field(default_factory=Reservation)
+    before: dict[str, str] = field(default_factory=dict)
+    after: dict[str, str] = field(default_factory=dict)
+
+    def undo(self) -> None:
+        self.reservation.release()
+        for name, value in self.after.items():
+            if os.environ.get(name) == value:
+                del os.environ[name]
+                os.environ.update({name: self.before[name]} if name in self.before else {})
+
+
+_uses: dict[int, _Use] = {}  # by process ID: a forked child must not give back its parent's GPUs
+
+
+def use(
+    selector: Selection,
+    *,
+    min_memory: str | None = None,
+    archs: str | None = None,
+    wait: bool = False,
+    share: bool = False,
+) -> list[Gpu]:
+    """Give this process the selected GPUs, as `cuda:0`, `cuda:1` and so on, and hold them until it ends.
+
+    Call it before anything starts CUDA, which reads CUDA_VISIBLE_DEVICES only once; `import torch` alone does not.
+    A second call gives back the GPUs of the first. Raises GpuimgError if CUDA has started or the GPUs are held.
+    """
+    chosen, needs = _selector(selector), Needs.parse(min_memory, archs)
+    if _cuda_has_started():
+        raise GpuimgError(
+            f"It is too late to use {chosen}: CUDA has started in this process, and keeps the GPUs that it saw.",
+            "Call gpuimg.use() first, even before torch.cuda.is_available(). In a notebook, restart the kernel.",
+        )
+    _uses.pop(os.getpid(), _Use()).undo()
+    # Spawned workers run their parent's main module again, and all of them mean the parent's GPUs.
+    request = Request(chosen, needs, wait, share or INHERITED in os.environ)
+    machine = None if chosen.kind == "none" else load_inventory()
+    reservation = reserve(
+        request,
+        Path(sys.argv[0]).name.lstrip("-") or "python",
+        lambda: only_visible(load_inventory(), os.environ),
+        machine and Engine.connect_if_any(),
+        notify=lambda text: warnings.warn(text, stacklevel=4),
+    )
+    try:
+        variables = variables_for(reservation.gpus, machine) | reservation.variables
+    except GpuimgError:
+        reservation.release()
+        raise
+    before = {name: os.environ[name] for name in (VARIABLE, ORDER, INHERITED) if name in os.environ}
+    _uses[os.getpid()] = _Use(reservation, before, variables)
+    os.environ.update(variables)
+    return list(reservation.gpus)
+
+
+def _cuda_has_started() -> bool:
+    """Ask the driver itself if some library has loaded it, so that JAX and CuPy count as torch does."""
+    torch_cuda = sys.modules.get("torch.cuda")
+    if torch_cuda and torch_cuda.is_initialized():
+        return True
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", getattr(os, "RTLD_NOLOAD", 0) | getattr(os, "RTLD_LAZY", 0))
+    except OSError:
+        return False
+    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)  # It fails until cuInit has run.
+
+
+def _selector(given: Selection) -> Selector:
+    parts = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    return Selector.parse([part.uuid if isinstance(part, Gpu) else str(part) for part in parts])
+
+
+def _files(inventory: File | None) -> list[Path]:
+    return [] if inventory is None else [Path(inventory)]

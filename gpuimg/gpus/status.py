@@ -1,0 +1,31 @@
+"""What `gpuimg gpus` reports: the GPUs, who holds each, and what a process would see of them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpuimg.engine.client import Engine
+from gpuimg.gpus.locks import Holder
+from gpuimg.gpus.model import Inventory
+from gpuimg.gpus.reservations import all_holders, by_gpu
+from gpuimg.gpus.visibility import Visibility, read_visibility
+
+
+@dataclass(frozen=True)
+class Status:
+    inventory: Inventory
+    holders: Mapping[str, Sequence[Holder]]  # by UUID
+    visibility: Visibility | None
+
+    def to_json(self) -> dict[str, Any]:
+        """A saved inventory, with more in it."""
+        result = self.inventory.to_json()
+        for entry in result["gpus"]:
+            entry["holders"] = [holder.to_json() for holder in self.holders.get(entry["uuid"], ())]
+        return result | {"visibility": self.visibility and self.visibility.to_json()}
+
+
+def read_status(inventory: Inventory, engine: Engine | None, *, here: bool = True) -> Status:
+    """`here` is false for another machine's GPUs, to which this shell's variables mean nothing."""
+    return Status(inventory, by_gpu(all_holders(engine)), read_visibility(inventory, os.environ) if here else None)
