@@ -14,3 +14,11 @@ KERNELS = "gpuimg.kernels"  # what inspecting the built image found
 # On containers
 NAME = "gpuimg.name"
 GPUS = "gpuimg.gpus"  # full UUIDs, joined by commas
+SETTINGS = "gpuimg.settings"  # a digest of how it was started, to tell whether a second `run` changes anything
+UNIT = "gpuimg.unit"  # the systemd unit that keeps it running
+ATTEMPT = "gpuimg.attempt"  # tells a job's container from any other of the same name
+
+# On Kubernetes objects, beside NAME and PROFILE. GPUS and SPEC are annotations there.
+MANAGED_BY = "app.kubernetes.io/managed-by"
+MANAGER = "gpuimg"
+SPEC = "gpuimg.spec"  # a digest that changes whenever the workload does
