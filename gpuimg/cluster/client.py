@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -45,9 +46,17 @@ class Cluster:
 
         self.context, self.namespace = connection.context, namespace
         self.warnings: list[str] = []  # what the server remarked on, such as a Pod Security violation
-        self._settings = connection.settings
+        self._settings, self._is_current = connection.settings, connection.is_current
         # The library's models take seconds to parse a large cluster, and its call_api changes between versions.
         self._pool = ApiClient(connection.settings).rest_client.pool_manager
+
+    @property
+    def flags(self) -> str:
+        """What brings kubectl or gpuimg to the same place, for the commands that are suggested."""
+        return self.flags_for(self.namespace)
+
+    def flags_for(self, namespace: str) -> str:
+        return shlex.join([*(() if self._is_current else ("--context", self.context)), "-n", namespace])
 
     @cached_property
     def dra_version(self) -> str | None:

@@ -18,6 +18,7 @@ class Connection:
     settings: Any  # the client library's Configuration
     context: str
     namespace: str
+    is_current: bool = True  # whether it is reached without --context
 
 
 def check_namespace(namespace: str) -> str:
@@ -52,7 +53,7 @@ def _from_kubeconfig(files: list[Path], context: str | None) -> Connection:
         raise GpuimgError(
             f"Cannot use the kubeconfig {', '.join(map(str, files))}: {cause}", "Check that `kubectl version` works."
         ) from error
-    return Connection(settings, name, namespace)
+    return Connection(settings, name, namespace, is_current=context is None)
 
 
 def _read(file: Path) -> Any:

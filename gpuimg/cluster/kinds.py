@@ -5,6 +5,7 @@ from typing import Any
 
 Object = dict[str, Any]
 
+DRA_DRIVER = "gpu.nvidia.com"
 DRA_GROUP = "resource.k8s.io"
 DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")  # best first
 

@@ -72,20 +72,13 @@ def hami_node(name, cards):
 
 
 def device_classes(version="v1"):
+    of_type = f"device.driver == '{DRIVER}' && device.attributes['{DRIVER}'].type =="
     return [
         {
             "apiVersion": f"resource.k8s.io/{version}",
             "kind": "DeviceClass",
             "metadata": {"name": f"{kind}.nvidia.com"},
-            "spec": {
-                "selectors": [
-                    {
-                        "cel": {
-                            "expression": f"device.driver == '{DRIVER}' && device.attributes['{DRIVER}'].type == '{kind}'"
-                        }
-                    }
-                ]
-            },
+            "spec": {"selectors": [{"cel": {"expression": f"{of_type} '{kind}'"}}]},
         }
         for kind in ("gpu", "mig")
     ]

@@ -27,7 +27,7 @@ mount -t tmpfs tmpfs /run
 mkdir -p lib log sysctl /run/cdi
 mount --bind lib /var/lib
 mount --bind log /var/log
-for name in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys/root_max{{keys,bytes}}; do
+for name in vm/{{overcommit_memory,panic_on_oom}} kernel/panic{{,_on_oops}} kernel/keys/root_max{{keys,bytes}}; do
     cat "/proc/sys/$name" >"sysctl/${{name##*/}}"
     mount --bind "sysctl/${{name##*/}}" "/proc/sys/$name"
 done

@@ -1,0 +1,140 @@
+"""gpuimg deploy"""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from typer import Option
+
+from gpuimg.cli import gpu_options, options
+from gpuimg.cli import workload_options as described
+from gpuimg.cli.cluster import Context, Namespace, PodOptions, deployed_table
+from gpuimg.cli.option_groups import with_groups
+from gpuimg.cli.output import format_table, note, print_findings, print_json, warn
+from gpuimg.cluster import Cluster, connect
+from gpuimg.deploy.k8s.applying import Rollout
+from gpuimg.deploy.k8s.deployed import Deployed, find_deployed
+from gpuimg.deploy.k8s.planning import Planner, Source, require_pushed_images
+from gpuimg.deploy.k8s.waiting import StartError, Waiter
+from gpuimg.deploy.preflight import enforce
+
+Via = Annotated[
+    str | None,
+    Option(
+        "--via", metavar="ROUTE", help="dra, hami, runtime or count. By default dra or hami, whichever has the GPU."
+    ),
+]
+Detach = Annotated[bool, Option("--detach", "-d", help="Return once it is applied, without waiting.")]
+Timeout = Annotated[
+    int | None, Option("--timeout", min=1, metavar="SECONDS", help="How long to wait for each workload.")
+]
+Force = Annotated[bool, Option("--force", help="Apply it even if a check says that it will fail.")]
+Claim = Annotated[
+    str | None,
+    Option("--data", metavar="CLAIM", help="A volume claim of yours for its data.", rich_help_panel=described.APP),
+]
+
+
+@with_groups
+def command(
+    profile: described.ProfileName = None,
+    args: described.Args = None,
+    *,
+    gpu: options.Gpus = None,
+    file: options.WorkloadsFile = None,
+    via: Via = None,
+    detach: Detach = False,
+    timeout: Timeout = None,
+    dry_run: options.DryRun = False,
+    force: Force = False,
+    inventory: options.Inventories = None,
+    as_json: options.Json = False,
+    model: described.Model = None,
+    port: described.Port = None,
+    data: Claim = None,
+    name: described.Name = None,
+    image: described.Image = None,
+    env: described.Env = None,
+    volumes: described.Volumes = None,
+    user: described.User = None,
+    shm_size: described.ShmSize = None,
+    min_memory: gpu_options.MinMemory = None,
+    archs: gpu_options.NeededArchs = None,
+    share: gpu_options.Share = False,
+    context: Context = None,
+    namespace: Namespace = None,
+    pod: PodOptions,
+) -> None:
+    """Run a workload on chosen GPUs of a Kubernetes cluster, and wait until it is ready or has finished.
+
+    Deploying again changes only what differs. Ctrl-C ends the wait, not the workload.
+
+    Examples:
+
+        gpuimg deploy --gpu GPU-3a23 vllm --name chat
+        gpuimg deploy --gpu auto:8 --each --image REGISTRY/mine torch -- python embed.py {rank}
+        gpuimg deploy -f gpuimg.yaml --namespace lab --dry-run
+    """
+    app = {"model": model, "port": port, "data": data, "args": args, "share": share}
+    asked = described.parse_options(
+        name=name, image=image, env=env, volumes=volumes, user=user, shm_size=shm_size, **app
+    )
+    if file:
+        beside = {"each": pod.each, "min_memory": min_memory, "archs": archs}
+        described.refuse_beside_file(file, asked, profile=profile, gpu=gpu, **beside)
+    source: Source = file or described.parse_wanted(profile, gpu, asked, gpu_options.parse_needs(min_memory, archs))
+    placement = pod.placement(via, namespace)
+    require_pushed_images(source)
+
+    cluster = connect(context, namespace)
+    planner = Planner(cluster, placement, inventory, note)
+    releases = planner.plan(source)
+    enforce(planner.check(releases), print_findings, force=force)
+    rollouts = [Rollout(cluster, release) for release in releases]
+    enforce([finding for rollout in rollouts for finding in rollout.findings], print_findings, force=force)
+    for text in cluster.warnings:
+        warn(text)
+
+    if dry_run:
+        _print_plan(rollouts, as_json=as_json)
+        return
+    for rollout in rollouts:
+        note(f"{rollout.summary}, in {cluster.context}/{cluster.namespace}")
+        rollout.carry_out()
+    if detach:
+        results = [one for release in releases for one in find_deployed(cluster, release.name)]
+    else:
+        results = [_wait(Waiter(cluster, release, note), timeout) for release in releases]
+    _print_results(cluster, rollouts, results, as_json=as_json)
+
+
+def _wait(waiter: Waiter, timeout: int | None) -> Deployed:
+    try:
+        return waiter.wait(timeout)
+    except StartError as error:
+        print_findings(error.findings)
+        raise
+
+
+def _print_plan(rollouts: Sequence[Rollout], *, as_json: bool) -> None:
+    if as_json:
+        print_json({"workloads": [rollout.to_json() for rollout in rollouts]})
+        return
+    for rollout in rollouts:
+        print(rollout.summary)
+    changes = [[change.action, change.subject] for rollout in rollouts for change in rollout.changes]
+    print(f"\n{format_table(['WOULD', 'OBJECT'], changes)}")
+
+
+def _print_results(
+    cluster: Cluster, rollouts: Sequence[Rollout], results: Sequence[Deployed], *, as_json: bool
+) -> None:
+    if as_json:
+        plans = {rollout.release.name: rollout.to_json() for rollout in rollouts}
+        print_json({"workloads": [plans[one.name] | one.to_json() for one in results]})
+        return
+    print(deployed_table(results), flush=True)
+    for release in (rollout.release for rollout in rollouts):
+        if release.has_service:
+            note(f"To reach it: kubectl port-forward {cluster.flags} service/{release.name} {release.workload.port}")
+        else:
+            note(f"Its output: gpuimg logs {cluster.flags} {release.name}")

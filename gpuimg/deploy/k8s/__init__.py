@@ -1,0 +1,1 @@
+"""Kubernetes as a target: manifests, the chart's values, and deploying to a cluster."""

@@ -1,0 +1,186 @@
+"""What gpuimg has deployed in a namespace: finding it, reading its log and stopping it."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from gpuimg import labels
+from gpuimg.cluster import Cluster, Object
+from gpuimg.cluster.kinds import annotations_of, condition_of, labels_of, name_of
+from gpuimg.deploy.k8s.placement import WorkloadKind
+from gpuimg.deploy.k8s.pod import APP
+from gpuimg.deploy.k8s.status import State, state_of
+from gpuimg.errors import GpuimgError, InputError
+from gpuimg.profiles.values import check_name
+
+RUNNERS = get_args(WorkloadKind)
+_GONE_SECONDS = 300
+_POLL_SECONDS = 0.25
+_WORST_FIRST = ("failed", "pending", "starting", "ready", "stopping", "finished")
+_INDEX = "batch.kubernetes.io/job-completion-index"
+
+
+@dataclass(frozen=True)
+class Deployed:
+    runner: Object  # a Deployment, a Job or a bare Pod
+    pods: tuple[Object, ...]  # those of its present spec; a Job's by rank, others oldest first
+
+    @property
+    def name(self) -> str:
+        return labels_of(self.runner)[labels.NAME]
+
+    @property
+    def kind(self) -> str:
+        return str(self.runner["kind"])
+
+    @property
+    def profile(self) -> str | None:
+        return labels_of(self.runner).get(labels.PROFILE)
+
+    @property
+    def uuids(self) -> list[str]:
+        return [uuid for uuid in annotations_of(self.runner).get(labels.GPUS, "").split(",") if uuid]
+
+    @property
+    def nodes(self) -> list[str]:
+        return sorted({node for pod in self.pods if (node := pod["spec"].get("nodeName"))})
+
+    @property
+    def state(self) -> State:
+        if self.runner["metadata"].get("deletionTimestamp"):
+            return State("stopping")
+        # A Job outlasts its pods.
+        if condition_of(self.runner, "Complete").get("status") == "True":
+            return State("finished")
+        if self.has_ended and self.kind == "Job":
+            failed = (state for state in map(state_of, self.pods) if state.word == "failed")
+            return next(failed, State("failed", "its pod was deleted"))
+        return min(map(state_of, self.pods), key=lambda state: _WORST_FIRST.index(state.word), default=State("pending"))
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether nothing of it will run again."""
+        if self.kind == "Job":
+            return any(condition_of(self.runner, end).get("status") == "True" for end in ("Complete", "Failed"))
+        return self.runner.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "profile": self.profile,
+            "state": self.state.word,
+            "gpus": self.uuids,
+            "namespace": self.runner["metadata"]["namespace"],
+            "kind": self.kind,
+            "nodes": self.nodes,
+            "pods": [name_of(pod) for pod in self.pods],
+        }
+
+
+def is_ours(found: Object, name: str) -> bool:
+    """Raises if it is, but a newer gpuimg made it."""
+    marks = labels_of(found)
+    if marks.get(labels.MANAGED_BY) != labels.MANAGER or marks.get(labels.NAME) != name:
+        return False
+    if (version := marks.get(labels.FORMAT, labels.FORMAT_VERSION)) != labels.FORMAT_VERSION:
+        problem = f"{name} has format version {version}, and this gpuimg knows {labels.FORMAT_VERSION}."
+        raise GpuimgError(problem, "Upgrade gpuimg.")
+    return True
+
+
+def find_own(cluster: Cluster, kind: str, name: str | None = None) -> Iterator[Object]:
+    selector = f"{labels.MANAGED_BY}={labels.MANAGER},{labels.NAME}{f'={name}' if name else ''}"
+    return cluster.find(kind, labels=selector)
+
+
+def find_deployed(cluster: Cluster, name: str | None = None) -> list[Deployed]:
+    pods = sorted(find_own(cluster, "Pod", name), key=lambda pod: (rank_of(pod), pod["metadata"]["creationTimestamp"]))
+    bare = [pod for pod in pods if name_of(pod) == labels_of(pod)[labels.NAME]]
+    runners = [*find_own(cluster, "Deployment", name), *find_own(cluster, "Job", name), *bare]
+    found = [Deployed(runner, tuple(pod for pod in pods if _belongs(pod, runner))) for runner in runners]
+    return sorted(found, key=lambda one: one.name)
+
+
+def get_deployed(cluster: Cluster, name: str | None) -> Deployed:
+    """Without a name, the only workload."""
+    found = [one for one in find_deployed(cluster) if name in (None, one.name)]
+    if not found or (name is None and len(found) > 1):
+        raise _unknown(cluster, name)
+    return found[0]
+
+
+def volume_claims(cluster: Cluster, names: Sequence[str]) -> list[str]:
+    claims = {name: cluster.get("PersistentVolumeClaim", f"{name}-data") for name in names}
+    return [name_of(claim) for name, claim in claims.items() if claim and is_ours(claim, name)]
+
+
+def rank_of(pod: Object) -> int:
+    return int(annotations_of(pod).get(_INDEX, 0))
+
+
+def read_log(cluster: Cluster, name: str | None, *, follow: bool = False, tail: int | None = None) -> Iterator[bytes]:
+    """The app's output. An Indexed Job's pods follow one another, each under a heading."""
+    deployed = get_deployed(cluster, name)
+    started = [pod for pod in deployed.pods if pod["spec"].get("nodeName")]
+    if not started:
+        raise GpuimgError(f"{deployed.name} has no log: it has no pod on a node.", deployed.state.detail)
+    indexed = _INDEX in annotations_of(started[0])
+    for pod in started if indexed else started[-1:]:
+        if indexed:
+            yield f"==> rank {rank_of(pod)} <==\n".encode()
+        yield from cluster.log(name_of(pod), APP, follow=follow, tail=tail)
+
+
+def stop(cluster: Cluster, names: Sequence[str], *, missing_ok: bool = False) -> list[str]:
+    """Remove all but the volume claims, and return the names that had anything to remove."""
+    doomed = {}
+    for name in names:
+        check_name(name)
+        found = [*removable(cluster, name), *filter(None, [cluster.get("Secret", f"{name}-secrets")])]
+        doomed[name] = [one for one in found if is_ours(one, name)]
+        if not doomed[name] and not missing_ok:
+            raise _unknown(cluster, name)
+    remove(cluster, [one for found in doomed.values() for one in found])
+    return [name for name, found in doomed.items() if found]
+
+
+def removable(cluster: Cluster, name: str) -> list[Object]:
+    """A workload's objects that hold nothing of the user's."""
+    runners = [one.runner for one in find_deployed(cluster, name)]
+    return [*runners, *find_own(cluster, "Service", name), *find_own(cluster, "ResourceClaimTemplate", name)]
+
+
+def remove(cluster: Cluster, objects: Iterable[Object]) -> None:
+    """Returns once their pods have gone, and with them their hold on GPUs."""
+    left = list(objects)
+    for one in left:
+        cluster.delete(one)
+    deadline = time.monotonic() + _GONE_SECONDS
+    while left := [one for one in left if _still_there(cluster, one)]:
+        if time.monotonic() > deadline:
+            problem = f"The {left[0]['kind']} {name_of(left[0])} is still stopping after {_GONE_SECONDS} s."
+            raise GpuimgError(problem, "Its node may be down: kubectl get pods -o wide")
+        time.sleep(_POLL_SECONDS)
+
+
+def _still_there(cluster: Cluster, found: Object) -> bool:
+    now = cluster.get(found["kind"], name_of(found))
+    return now is not None and now["metadata"]["uid"] == found["metadata"]["uid"]
+
+
+def _belongs(pod: Object, runner: Object) -> bool:
+    def mark(found: Object) -> tuple[str, str | None]:
+        return labels_of(found)[labels.NAME], annotations_of(found).get(labels.SPEC)
+
+    # A Deployment replaces a pod that was evicted, but leaves it lying.
+    replaced = runner["kind"] == "Deployment" and pod.get("status", {}).get("phase") in ("Failed", "Succeeded")
+    admitted = bool(pod.get("status", {}).get("containerStatuses"))
+    return mark(pod) == mark(runner) and not (replaced and admitted)
+
+
+def _unknown(cluster: Cluster, name: str | None) -> InputError:
+    there = ", ".join(one.name for one in find_deployed(cluster))
+    fix = f"There are: {there}." if there else "gpuimg has deployed none there. Choose another with --namespace."
+    problem = f"There is no workload {name!r} in" if name else "Which workload of"
+    return InputError(f"{problem} the namespace {cluster.namespace}{'.' if name else '?'}", fix)

@@ -1,0 +1,114 @@
+"""A release as values of the chart in helm/gpuimg, and a profile as that chart reads it."""
+
+from gpuimg.cluster.kinds import Object
+from gpuimg.deploy.k8s.pod import DEFAULT_USER, fallback_variables, quantity, resources, without_blanks
+from gpuimg.deploy.k8s.release import Release, capabilities_for
+from gpuimg.deploy.k8s.text import dump
+from gpuimg.deploy.official import archs_of
+from gpuimg.profiles import BUILT_IN, Profile
+from gpuimg.profiles.values import parse_size_mib
+
+
+def chart_profile(profile: Profile) -> Object:
+    image = profile.images[0] if profile.images else None
+    archs = image and archs_of(image)
+    model, data, health = profile.model, profile.data, profile.health
+    return without_blanks(
+        name=profile.name,
+        app=profile.app,
+        image=image and image.name,
+        capabilities=[str(arch) for arch in capabilities_for(archs)] if archs else None,
+        arguments=profile.arguments,
+        args=list(profile.args),
+        cpuArgs=list(profile.cpu_args),
+        env=fallback_variables(profile) | dict(profile.env),
+        secrets=list(profile.secrets),
+        secretFlags=dict(profile.secret_flags),
+        needsGpu=profile.needs_gpu,
+        takesUuids=profile.takes_uuids,
+        model=model and {"default": model.default, "fetch": list(model.fetch), "present": list(model.present)},
+        port=profile.port,
+        user=profile.user or DEFAULT_USER,
+        data=data and {"path": data.path, "size": quantity(parse_size_mib(data.size))},
+        shmMibPerGpu=parse_size_mib(profile.shm_size) if profile.shm_size else None,
+        health={"path": health.path, "command": list(health.command), "startSeconds": health.start_seconds},
+        stopSeconds=profile.stop.seconds,
+    )
+
+
+def values_text(release: Release) -> str:
+    namespace = f" --namespace {release.placement.namespace}" if release.placement.namespace else ""
+    return f"# helm install {release.name} helm/gpuimg{namespace} --values THIS-FILE\n{dump(values(release))}"
+
+
+def values(release: Release) -> Object:
+    workload, placement, profile = release.workload, release.placement, release.workload.profile
+    built_in = profile.source in BUILT_IN
+    defaults = dict(zip(profile.env, workload.fill(profile.env.values()), strict=True))
+    extra_mounts = list(enumerate(workload.mounts, 1))
+    return without_blanks(
+        profile=profile.name if built_in else "custom",
+        customProfile=None if built_in else chart_profile(profile),
+        image=workload.image,
+        model=workload.model,
+        **_gpus(release),
+        kind=release.kind,
+        jobs=release.jobs,
+        **_arguments(release),
+        env={
+            name: value
+            for name, value in workload.env.items()
+            if value != defaults.get(name) and name != "CUDA_VISIBLE_DEVICES"
+        },
+        secrets=[name for name in workload.secrets if name not in profile.secrets],
+        user=workload.user if workload.user != profile.user else None,
+        shmSize=workload.shm_mib and quantity(workload.shm_mib),
+        service={"port": workload.port} if workload.port != profile.port else None,
+        persistence=_persistence(release) if workload.data else None,
+        resources=resources(release) if placement.cpus or placement.memory else None,
+        tolerations=[{"key": key, "operator": "Exists"} for key in placement.tolerate],
+        imagePullSecrets=[{"name": placement.pull_secret}] if placement.pull_secret else None,
+        volumes=[
+            {"name": f"volume-{n}", "persistentVolumeClaim": {"claimName": one.source}} for n, one in extra_mounts
+        ],
+        volumeMounts=[
+            without_blanks(name=f"volume-{n}", mountPath=one.target, readOnly=one.read_only or None)
+            for n, one in extra_mounts
+        ],
+    )
+
+
+def _gpus(release: Release) -> Object:
+    workload, chooses = release.workload, release.scheduler_chooses
+    return {
+        "via": release.via,
+        "gpus": list(workload.uuids),
+        "gpuCount": workload.gpu_count if chooses else None,
+        "cpuOnly": None if workload.gpu_count else True,
+        "capabilities": ([str(arch) for arch in release.capabilities] or ["any"]) if chooses else None,
+        "minGpuMemoryMiB": release.min_memory_mib,
+        "node": release.node,
+        "runtimeClassName": release.placement.runtime_class,
+    }
+
+
+def _arguments(release: Release) -> Object:
+    """Only what the chart does not add itself, so that `--set model=...` still works."""
+    workload, profile = release.workload, release.workload.profile
+    defaults = workload.fill([*profile.args, *(() if workload.gpu_count else profile.cpu_args)])
+    if profile.arguments == "command":
+        return {"args": list(workload.args)}
+    if workload.args[: len(defaults)] == defaults:
+        return {"args": list(workload.args[len(defaults) :])}
+    return {"profileArgs": False, "args": list(workload.args)}
+
+
+def _persistence(release: Release) -> Object:
+    if release.claim_mib:
+        return without_blanks(
+            enabled=True, size=quantity(release.claim_mib), storageClass=release.placement.storage_class
+        )
+    if not release.data_claim:
+        return {"enabled": False}
+    read_only = release.workload.data and release.workload.data.read_only
+    return without_blanks(existingClaim=release.data_claim, readOnly=read_only or None)

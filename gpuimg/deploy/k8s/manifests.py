@@ -1,0 +1,106 @@
+"""The Kubernetes objects of a release."""
+
+from gpuimg import labels
+from gpuimg.cluster.kinds import DRA_GROUP, DRA_VERSIONS, Object
+from gpuimg.deploy.k8s import routes
+from gpuimg.deploy.k8s.pod import APP, pod_spec, quantity, without_blanks
+from gpuimg.deploy.k8s.release import Release, digest
+
+PULL_SECONDS = 900  # allowed for an image of 10 GB or more, on top of the app's own start
+
+
+def owner_labels(name: str) -> dict[str, str]:
+    """What marks an object as this workload's, and selects its pods."""
+    return {labels.MANAGED_BY: labels.MANAGER, labels.NAME: name}
+
+
+def metadata(release: Release, name: str) -> Object:
+    return without_blanks(name=name, namespace=release.placement.namespace, labels=_labels(release))
+
+
+def objects(release: Release, secret_version: str = "") -> list[Object]:
+    """In the order to create them: the one that runs is last. A new `secret_version` restarts the pod."""
+    found = [
+        *([_volume_claim(release, release.claim_mib)] if release.claim_mib else []),
+        *([_claim_template(release)] if routes.uses_claim(release) else []),
+        *([_service(release)] if release.has_service else []),
+    ]
+    return [*found, _runner(release, secret_version)]
+
+
+def _labels(release: Release) -> dict[str, str]:
+    profile = release.workload.profile.name
+    return {
+        "app.kubernetes.io/name": profile,
+        "app.kubernetes.io/instance": release.name,
+        **owner_labels(release.name),
+        labels.PROFILE: profile,
+        labels.FORMAT: labels.FORMAT_VERSION,
+    }
+
+
+def _volume_claim(release: Release, mib: int) -> Object:
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": metadata(release, f"{release.name}-data"),
+        "spec": without_blanks(
+            accessModes=["ReadWriteOnce"],
+            storageClassName=release.placement.storage_class,
+            resources={"requests": {"storage": quantity(mib)}},
+        ),
+    }
+
+
+def _claim_template(release: Release) -> Object:
+    version = (release.placement.dra_version or DRA_VERSIONS[0]).lower()
+    return {
+        "apiVersion": f"{DRA_GROUP}/{version}",
+        "kind": "ResourceClaimTemplate",
+        "metadata": metadata(release, routes.claim_template_name(release)),
+        "spec": {
+            "metadata": {"labels": owner_labels(release.name)},
+            "spec": {"devices": routes.claim_devices(release, version)},
+        },
+    }
+
+
+def _service(release: Release) -> Object:
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": metadata(release, release.name),
+        "spec": {
+            "selector": owner_labels(release.name),
+            "ports": [{"name": "http", "port": release.workload.port, "targetPort": "http"}],
+        },
+    }
+
+
+def _runner(release: Release, secret_version: str) -> Object:
+    spec = pod_spec(release)
+    notes = {labels.GPUS: ",".join(release.workload.uuids)} if release.workload.gpus else {}
+    notes[labels.SPEC] = digest([spec, notes, release.kind, release.jobs, secret_version])
+    pod_notes = notes | routes.annotations(release) | {"kubectl.kubernetes.io/default-container": APP}
+    if release.kind == "Pod":
+        pod_metadata = metadata(release, release.name) | {"annotations": pod_notes}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": pod_metadata, "spec": spec}
+    if release.kind == "Deployment":
+        api_version = "apps/v1"
+        settings = {
+            "replicas": 1,
+            "strategy": {"type": "Recreate"},
+            "progressDeadlineSeconds": release.workload.profile.health.start_seconds + PULL_SECONDS,
+            "selector": {"matchLabels": owner_labels(release.name)},
+        }
+    else:
+        api_version = "batch/v1"
+        indexed = {"completionMode": "Indexed", "completions": release.jobs, "parallelism": release.jobs}
+        settings = {**indexed, "backoffLimitPerIndex": 0} if release.jobs else {"backoffLimit": 0}
+    template = {"metadata": {"labels": _labels(release), "annotations": pod_notes}, "spec": spec}
+    return {
+        "apiVersion": api_version,
+        "kind": release.kind,
+        "metadata": metadata(release, release.name) | {"annotations": notes},
+        "spec": {**settings, "template": template},
+    }

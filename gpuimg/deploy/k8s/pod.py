@@ -1,0 +1,179 @@
+"""The pod spec of a release. helm/gpuimg/templates/_pod.tpl builds the same, and a test compares them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from gpuimg.cluster.kinds import Object
+from gpuimg.deploy.k8s import routes
+from gpuimg.deploy.k8s.release import Release
+from gpuimg.profiles import Profile
+from gpuimg.profiles.values import parse_size_mib
+
+APP = "app"
+FETCHER = "fetch-model"
+DEFAULT_USER = "1000:0"
+
+_PROBE_SECONDS = 5
+_RANK = "GPUIMG_RANK"
+_COMPLETION_INDEX = "metadata.annotations['batch.kubernetes.io/job-completion-index']"
+# A container that ends is started again, so after its work this one sleeps.
+_THEN_SLEEP = ("sh", "-c", '"$@" || exit; trap "exit 0" TERM INT; sleep 2147483647 & wait', "sh")
+
+
+def pod_spec(release: Release) -> Object:
+    workload, placement = release.workload, release.placement
+    user, group = map(int, (workload.user or DEFAULT_USER).split(":"))
+    terms = routes.node_terms(release)
+    claim = {"name": routes.CLAIM, "resourceClaimTemplateName": routes.claim_template_name(release)}
+    tolerated = (
+        [{"key": routes.GPU_RESOURCE, "operator": "Exists", "effect": "NoSchedule"}] if workload.gpu_count else []
+    )
+    keeps_running = release.kind == "Deployment" or (release.kind == "Pod" and workload.is_service)
+    return without_blanks(
+        restartPolicy="Always" if keeps_running else "Never",
+        terminationGracePeriodSeconds=workload.profile.stop.seconds,
+        automountServiceAccountToken=False,
+        enableServiceLinks=False,
+        securityContext={
+            "runAsNonRoot": user != 0,
+            "runAsUser": user,
+            "runAsGroup": group,
+            "fsGroup": group,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        imagePullSecrets=[{"name": placement.pull_secret}] if placement.pull_secret else None,
+        runtimeClassName=routes.runtime_class(release),
+        resourceClaims=[claim] if routes.uses_claim(release) else None,
+        affinity=terms
+        and {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}},
+        tolerations=tolerated + [{"key": key, "operator": "Exists"} for key in placement.tolerate],
+        containers=[_app(release), *([_fetcher(release)] if workload.fetch_command else [])],
+        volumes=[volume for volume, _ in _volumes(release)],
+    )
+
+
+def without_blanks(**fields: Any) -> Object:
+    return {key: value for key, value in fields.items() if value not in (None, [], {})}
+
+
+def quantity(mib: int) -> str:
+    return f"{mib}Mi" if mib % 1024 else f"{mib // 1024}Gi"
+
+
+def fallback_variables(profile: Profile) -> dict[str, str]:
+    """Where gpuimg picks the UID, the image may have neither a name nor a home for it, and torch asks for both."""
+    if profile.user:
+        return {}
+    cache = profile.data.path if profile.data and profile.data.path.endswith("/.cache") else None
+    return without_blanks(USER="app", XDG_CACHE_HOME=cache)
+
+
+def resources(release: Release) -> Object:
+    """Without the GPUs."""
+    placement = release.placement
+    memory = placement.memory and quantity(parse_size_mib(placement.memory))
+    requests = {"cpu": placement.cpus or "1", "memory": memory or "4Gi"}
+    return without_blanks(requests=requests, limits=without_blanks(memory=memory))
+
+
+def _app(release: Release) -> Object:
+    workload = release.workload
+    words, asked = _literal(release, workload.args), resources(release)
+    return _container(
+        release,
+        APP,
+        routes.variables(release),
+        command=words if workload.replaces_entrypoint else None,
+        args=None if workload.replaces_entrypoint else words,
+        ports=[{"name": "http", "containerPort": workload.container_port}] if workload.container_port else None,
+        resources=without_blanks(
+            requests=asked["requests"],
+            limits=asked.get("limits", {}) | routes.limits(release),
+            claims=[{"name": routes.CLAIM}] if routes.uses_claim(release) else None,
+        ),
+        **_probes(release),
+    )
+
+
+def _fetcher(release: Release) -> Object:
+    """An init container would run before the server that it must talk to, and a hook would have no log."""
+    command = _literal(release, [*_THEN_SLEEP, *release.workload.fetch_command])
+    small = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}}
+    return _container(release, FETCHER, {"NVIDIA_VISIBLE_DEVICES": "void"}, command=command, resources=small)
+
+
+def _container(release: Release, name: str, variables: dict[str, str], **fields: Any) -> Object:
+    return without_blanks(
+        name=name,
+        image=release.workload.image,
+        imagePullPolicy="Never" if release.image_is_local else None,
+        **fields,
+        env=_environment(release, variables),
+        volumeMounts=[mount for _, mount in _volumes(release)],
+        securityContext={"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    )
+
+
+def _environment(release: Release, variables: dict[str, str]) -> list[Object]:
+    workload = release.workload
+    plain = dict(sorted({**fallback_variables(workload.profile), **workload.env, **variables}.items()))
+    rank = {"name": _RANK, "valueFrom": {"fieldRef": {"fieldPath": _COMPLETION_INDEX}}}
+
+    def from_secret(name: str) -> Object:
+        source = {"name": release.secret_name, "key": name, "optional": name in workload.profile.secrets}
+        return {"name": name, "valueFrom": {"secretKeyRef": source}}
+
+    return [
+        *([rank] if release.jobs else []),
+        *({"name": name, "value": value} for name, value in zip(plain, _literal(release, plain.values()), strict=True)),
+        *map(from_secret, workload.secrets),
+    ]
+
+
+def _literal(release: Release, texts: Iterable[str]) -> list[str]:
+    """The kubelet expands $(NAME) and turns $$ into $. Only a job's rank is left for it to expand."""
+    escaped = [text.replace("$", "$$") for text in texts]
+    if not release.jobs:
+        return escaped
+    return [text.replace("{rank}", f"$({_RANK})").replace("{count}", str(release.jobs)) for text in escaped]
+
+
+def _probes(release: Release) -> Object:
+    workload, health = release.workload, release.workload.profile.health
+    if health.path:
+        alive: Object = {"httpGet": {"path": health.path, "port": "http"}}
+    elif health.command:
+        alive = {"exec": {"command": _literal(release, workload.fill(health.command))}}
+    elif workload.is_service:
+        alive = {"tcpSocket": {"port": "http"}}
+    else:
+        return {}
+    present = workload.fill(workload.profile.model.present) if workload.profile.model and workload.model else ()
+    ready = {"exec": {"command": _literal(release, present)}} if present else alive
+    pace = {"periodSeconds": _PROBE_SECONDS, "timeoutSeconds": _PROBE_SECONDS}
+    return {
+        "startupProbe": {**alive, **pace, "failureThreshold": health.start_seconds // _PROBE_SECONDS + 1},
+        "readinessProbe": {**ready, **pace},
+        "livenessProbe": {**alive, **pace, "failureThreshold": 24},  # A busy app may be slow for a while.
+    }
+
+
+def _volumes(release: Release) -> list[tuple[Object, Object]]:
+    """Each volume, and its mount."""
+    workload = release.workload
+    found: list[tuple[Object, Object]] = []
+
+    def add(name: str, source: Object, path: str, read_only: bool = False) -> None:
+        found.append(({"name": name, **source}, without_blanks(name=name, mountPath=path, readOnly=read_only or None)))
+
+    def claim(name: str) -> Object:
+        return {"persistentVolumeClaim": {"claimName": name}}
+
+    if data := workload.data:
+        add("data", claim(release.data_claim) if release.data_claim else {"emptyDir": {}}, data.target, data.read_only)
+    if workload.shm_mib:
+        add("shm", {"emptyDir": {"medium": "Memory", "sizeLimit": quantity(workload.shm_mib)}}, "/dev/shm")
+    for number, mount in enumerate(workload.mounts, 1):
+        add(f"volume-{number}", claim(mount.source), mount.target, mount.read_only)
+    return found

@@ -1,0 +1,213 @@
+"""A workload with every choice made that a cluster needs. Manifests and chart values are translations of it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gpuimg.cuda.arch import Arch, ArchList
+from gpuimg.cuda.toolkits import known_archs
+from gpuimg.deploy import preflight
+from gpuimg.deploy.assignment import make_workload
+from gpuimg.deploy.k8s.placement import NO_STORAGE, Placement, Route, WorkloadKind, check_object_name
+from gpuimg.deploy.official import archs_of, official_of
+from gpuimg.deploy.workload import Workload
+from gpuimg.errors import InputError
+from gpuimg.findings import Finding
+from gpuimg.gpus.model import listing
+from gpuimg.profiles.model import LOCAL_REPOSITORY, Profile
+from gpuimg.profiles.options import Options
+from gpuimg.profiles.values import Mount, parse_size_mib
+from gpuimg.profiles.workloads_file import Wanted
+
+# A Service's name is a DNS label, and names made from this one need room.
+_NAME = re.compile(r"[a-z]([-a-z0-9]{0,46}[a-z0-9])?")
+_MAX_CLAIMED_DEVICES = 32
+
+
+@dataclass(frozen=True)
+class Release:
+    workload: Workload
+    placement: Placement
+    via: Route
+    kind: WorkloadKind
+    jobs: int | None = None  # the size of an Indexed Job
+    node: str | None = None  # where the pod must be pinned
+    capabilities: tuple[Arch, ...] = ()  # those that the scheduler may choose among; empty for any
+    min_memory_mib: int | None = None
+    data_claim: str | None = None  # without one, the data lasts as long as the pod
+    claim_mib: int | None = None  # set where gpuimg makes that claim
+
+    @property
+    def name(self) -> str:
+        return self.workload.name
+
+    @property
+    def secret_name(self) -> str:
+        return f"{self.name}-secrets"
+
+    @property
+    def scheduler_chooses(self) -> bool:
+        return self.workload.gpu_count > len(self.workload.gpus)
+
+    @property
+    def has_service(self) -> bool:
+        return self.workload.container_port is not None and not self.jobs
+
+    @property
+    def image_is_local(self) -> bool:
+        return self.workload.image.startswith(f"{LOCAL_REPOSITORY}/")
+
+
+def digest(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def kind_of(wanted: Wanted, placement: Placement) -> WorkloadKind:
+    """A Deployment would start a command again each time it finished."""
+    runs_to_an_end = wanted.profile.arguments == "command" and wanted.options.args and not wanted.options.port
+    return placement.workload_kind or ("Job" if placement.each or runs_to_an_end else "Deployment")
+
+
+def named(wanted: Wanted, placement: Placement) -> Wanted:
+    """Unnamed jobs are named after what they do, so that one never replaces another."""
+    options = wanted.options
+    if options.name or wanted.profile.arguments != "command" or kind_of(wanted, placement) == "Deployment":
+        return wanted
+    work = digest([options.image, options.args, dict(options.env), options.volumes, str(wanted.selector)])
+    return replace(wanted, options=replace(options, name=f"{wanted.profile.name}-{work}"))
+
+
+def make_release(wanted: Wanted, placement: Placement, via: Route) -> Release:
+    """Where `wanted.gpus` is None, the scheduler is to choose them."""
+    _check_request(wanted, placement, via)
+    count = None if wanted.gpus is not None else 1 if placement.each else wanted.selector.count
+    options = _with_claims(wanted)
+    workload = make_workload(wanted.profile, wanted.gpus or (), options, count=count, local=False)
+    release = Release(
+        workload,
+        placement,
+        via,
+        kind_of(wanted, placement),
+        jobs=wanted.selector.count if placement.each else None,
+        node=_node(workload, placement, via),
+    )
+    if release.scheduler_chooses:
+        official = official_of(workload)
+        archs = wanted.needs.archs or (official and archs_of(official))
+        capabilities = capabilities_for(archs) if archs and not placement.any_arch else ()
+        release = replace(release, capabilities=capabilities, min_memory_mib=wanted.needs.min_memory_mib)
+    return _with_storage(release, options)
+
+
+def capabilities_for(archs: ArchList) -> tuple[Arch, ...]:
+    """The compute capabilities of the GPUs that can run code for `archs`."""
+    chips = {arch.plain for arch in (*known_archs(), *archs)}
+    return tuple(sorted(chip for chip in chips if archs.runs_on(chip) or archs.ptx_runs_on(chip)))
+
+
+def check(release: Release, *, cpu: str | None = None, online: bool = False) -> list[Finding]:
+    return [*preflight.check(release.workload, cpu=cpu, online=online), *_doubts(release)]
+
+
+def push_advice(profile: Profile) -> str:
+    build = f"gpuimg build --archs ARCHS --tag REGISTRY/{profile.name} --push {profile.source}"
+    return f"Run `{build}`, and give that image with --image."
+
+
+def check_route(wanted: Wanted, placement: Placement, via: Route | None) -> None:
+    """What can be refused before any GPU is looked up."""
+    selector = wanted.selector
+    if via == "count" and selector.kind not in ("auto", "none"):
+        raise InputError(
+            f"--via count cannot pin {selector}: the device plugin hands out any free GPU.",
+            "Use --via dra, hami or runtime; or, for any GPU, --gpu auto.",
+        )
+    if placement.each and selector.kind != "auto":
+        fix = "Use --gpu auto:N, or deploy a job to each GPU with its own --name."
+        raise InputError("On a cluster, --each cannot keep a job on a named GPU.", fix)
+    if placement.each and via == "runtime":
+        raise InputError("--via runtime cannot give each job a GPU of its own.", "Use --via dra, hami or count.")
+    if wanted.options.share and via != "runtime":
+        fix = "Only --via runtime, which goes past the scheduler, can share one."
+        raise InputError(f"The scheduler gives a GPU to one pod, so {wanted.name} cannot share.", fix)
+
+
+def _check_request(wanted: Wanted, placement: Placement, via: Route) -> None:
+    check_route(wanted, placement, via)
+    options, gpus = wanted.options, wanted.gpus or ()
+    if not _NAME.fullmatch(wanted.name):
+        fix = "Use up to 48 small letters, digits and `-`, beginning with a letter."
+        raise InputError(f"{wanted.name!r} cannot be a name in Kubernetes.", fix)
+    if options.bind:
+        raise InputError("A Service has no address to bind.", "Leave it out, and use `kubectl port-forward`.")
+    if placement.each and any("{uuid}" in text for text in (*options.args, *options.env.values())):
+        raise InputError("{uuid} is not known until the scheduler has chosen.", "Ask nvidia-smi -L in the job.")
+    if via == "hami" and any(gpu.is_mig for gpu in gpus):
+        raise InputError("HAMi pins whole GPUs, not MIG devices.", "Use --via dra or runtime.")
+    if via == "dra" and (len(gpus) or (not placement.each and wanted.selector.count)) > _MAX_CLAIMED_DEVICES:
+        raise InputError(f"A claim holds at most {_MAX_CLAIMED_DEVICES} devices.", "Choose fewer.")
+
+
+def _with_claims(wanted: Wanted) -> Options:
+    """On a cluster, --data and every volume name a PersistentVolumeClaim."""
+    options, data = wanted.options, wanted.profile.data
+    if options.data and data:
+        options = replace(options, data=None, volumes=(f"{options.data}:{data.path}", *options.volumes))
+    for mount in map(Mount.parse, options.volumes):
+        if mount.from_host:
+            fix = f"Name a PersistentVolumeClaim instead, as in -v my-claim:{mount.target}"
+            raise InputError(f"A pod cannot mount the folder {mount.source} of this machine.", fix)
+        check_object_name(mount.source)
+    return options
+
+
+def _node(workload: Workload, placement: Placement, via: Route) -> str | None:
+    nodes = sorted({gpu.node for gpu in workload.gpus if gpu.node})
+    if len(nodes) > 1:
+        raise InputError(
+            f"The GPUs are on different nodes ({', '.join(nodes)}), and a pod runs on one.",
+            f"Choose GPUs of one node:\n{listing(workload.gpus)}",
+        )
+    if placement.node and nodes and nodes != [placement.node]:
+        raise InputError(f"{workload.gpus[0]} is not on the node {placement.node}.", "Leave --node out.")
+    if via != "runtime" or not workload.gpus:
+        return placement.node
+    if not placement.node and not nodes:
+        raise InputError("--via runtime must know the GPU's node.", "Name it with --node.")
+    return placement.node or nodes[0]
+
+
+def _with_storage(release: Release, options: Options) -> Release:
+    data, profile, storage = release.workload.data, release.workload.profile, release.placement.storage
+    if not data or not profile.data:
+        return release
+    if any(Mount.parse(text).target == data.target for text in options.volumes):
+        return replace(release, data_claim=data.source)
+    # A claim would tie every later job of this name to one node or zone, for the sake of a cache.
+    lasting = release.kind == "Deployment" or (release.workload.is_service and not release.jobs)
+    if storage == NO_STORAGE or not (storage or lasting):
+        return release
+    return replace(release, data_claim=f"{release.name}-data", claim_mib=parse_size_mib(storage or profile.data.size))
+
+
+def _doubts(release: Release) -> Iterator[Finding]:
+    workload = release.workload
+    if release.via == "runtime" and workload.gpus:
+        cause = "The scheduler does not know that this pod uses the GPU, and may give it to other pods too."
+        fix = "Prefer --via dra or hami. With the GPU Operator 25.10 or newer, try --runtime-class nvidia-legacy."
+        yield Finding("k8s-runtime-route", "warning", cause, fix)
+    if release.image_is_local:
+        cause = f"Nodes cannot pull {workload.image}: it must be on them already."
+        yield Finding("k8s-local-image", "warning", cause, push_advice(workload.profile))
+    if workload.user.startswith("0:"):
+        cause = "It runs as root, which a namespace that enforces the restricted Pod Security level refuses."
+        yield Finding("k8s-root", "warning", cause, "Leave --user out if the image allows.")
+    if release.kind == "Deployment" and workload.profile.arguments == "command" and not workload.args:
+        cause = "There is no command, so the image's own runs, and is started again whenever it ends."
+        yield Finding("k8s-no-command", "info", cause, "Give one after `--`, or use --kind job.")
+    if release.scheduler_chooses and not (release.capabilities or release.placement.any_arch):
+        cause = f"Nothing is known of the kernels in {workload.image}, so it may get a GPU that it cannot use."
+        yield Finding("k8s-archs-unknown", "info", cause, "Say what it was built for with --archs.")

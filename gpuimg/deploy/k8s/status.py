@@ -1,0 +1,47 @@
+"""What a pod is doing, in a word and a reason."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gpuimg.cluster.kinds import Object, condition_of
+
+_HOPELESS = {"CreateContainerConfigError", "ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}
+
+
+@dataclass(frozen=True)
+class State:
+    word: Literal["pending", "starting", "ready", "finished", "failed", "stopping"]
+    detail: str = ""
+    container: str | None = None  # whose log says why it failed
+
+
+def state_of(pod: Object) -> State:
+    status = pod.get("status", {})
+    if pod["metadata"].get("deletionTimestamp"):
+        return State("stopping")
+    if status.get("phase") == "Succeeded":
+        return State("finished")
+    if condition_of(pod, "Ready").get("status") == "True":
+        return State("ready")
+    for container in status.get("containerStatuses", ()):
+        if failure := _failure(container):
+            return failure
+    if status.get("phase") == "Failed":
+        return State("failed", ": ".join(filter(None, [status.get("reason"), status.get("message")])))
+    if node := pod["spec"].get("nodeName"):
+        return State("starting", f"on {node}")
+    return State("pending", condition_of(pod, "PodScheduled").get("message", ""))
+
+
+def _failure(container: Object) -> State | None:
+    name, state = container["name"], container.get("state", {})
+    waiting = state.get("waiting", {})
+    if waiting.get("reason") in _HOPELESS:
+        return State("failed", f"{waiting['reason']}: {waiting.get('message', '')}")
+    ended = state.get("terminated") or (waiting and container.get("lastState", {}).get("terminated"))
+    # Once a container that is not restarted has succeeded, its pod soon follows.
+    if not ended or (ended["exitCode"] == 0 and not waiting):
+        return None
+    reason = "" if ended.get("reason") in ("Error", "Completed") else ended.get("reason")
+    why = ": ".join(filter(None, [reason, ended.get("message")]))
+    return State("failed", f"the container {name} ended with code {ended['exitCode']}{why and f' ({why})'}", name)
