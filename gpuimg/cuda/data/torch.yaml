@@ -31,7 +31,7 @@ torch:
   2.4.1: {<<: *v2_4, torchvision: 0.19.1, torchaudio: 2.4.1}
   2.5.0: &v2_5
     <<: *v2_4
-    python: ["3.9", "3.12"]
+    python: ["3.9", "3.12"] # 3.13 has torch, but neither torchvision nor torchaudio.
     cuda: ["11.0", "12.9"]
     torchvision: 0.20.0
     torchaudio: 2.5.0

@@ -1,0 +1,137 @@
+"""Compile real PyTorch for arch 6.1 through `gpuimg build`, check the image, and measure rebuilds.
+
+    python -m benchmarks.real_torch build      hours; stop it and run it again to resume
+    python -m benchmarks.real_torch rebuilds   after that
+
+It uses Debian's copy of the source and Debian's CUDA, so it needs no image registry. The engine, and with it the
+compiler's cache, is kept in the lab's folder `real-torch`.
+"""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.measure import GPUIMG, missed, report
+from tests.lab.engine import DockerEngine
+from tests.lab.programs import LAB, ROOT
+
+HOME = Path(os.environ.get("REAL_TORCH", LAB / "real-torch"))
+SOURCE, COLD_SECONDS = HOME / "source", HOME / "cold-seconds"
+BASE, DEVEL, IMAGE = "debian:trixie", "debian-cuda:devel", "localhost/gpuimg/torch:real"
+
+FOR_DEBIAN = {
+    "CC": "cuda-gcc",
+    "CXX": "cuda-g++",
+    "CFLAGS": "-I/usr",
+    "CXXFLAGS": "-I/usr -w",
+    "CUDA_HOME": "/usr",
+    "CMAKE_PLATFORM_NO_VERSIONED_SONAME": "ON",  # A wheel would hold each link to a versioned library as a copy.
+    "ONNX_NAMESPACE": "onnx",
+    "PATCH": "0",
+    "SOVERSION": "2.6",
+    "USE_SYSTEM_LIBS": "ON",
+}
+# These make a slow torch, but let two cores finish in hours.
+FOR_SPEED = {
+    **{f"CMAKE_{language}_COMPILER_LAUNCHER": "unoptimised" for language in ("C", "CXX", "CUDA")},
+    "CMAKE_DISABLE_FIND_PACKAGE_AVX": "ON",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    "USE_PRECOMPILED_HEADERS": "1",
+}
+PRODUCT = """
+import torch
+a, b = torch.arange(6.0).reshape(2, 3), torch.arange(12.0).reshape(3, 4)
+print((a @ b).tolist())
+"""
+
+
+def build_command(archs="6.1", *more):
+    return [
+        *(*GPUIMG, "build", "--archs", archs, "--source", str(SOURCE), "--cuda", "12.4", "--lean", "--driver", "any"),
+        *("--base-image", BASE, "--devel-image", DEVEL, "--network", "host"),
+        *("--ca-bundle", "/etc/ssl/certs/ca-certificates.crt", "--json"),
+        *(f"--build-var={name}={value}" for name, value in (FOR_DEBIAN | FOR_SPEED).items()),
+        *more,
+    ]
+
+
+@contextmanager
+def prepared_engine():
+    (HOME / "engine").mkdir(parents=True, exist_ok=True)
+    if not SOURCE.exists():
+        subprocess.run(["bash", ROOT / "scripts/real-torch/fetch.sh", SOURCE], check=True)
+    with DockerEngine(HOME / "engine", online=True, config={"builder": {"gc": {"enabled": False}}}) as engine:
+        os.environ.update(engine.env, GPUIMG_CACHE=str(HOME / "cache"))
+        if not engine.docker("images", "--quiet", BASE):
+            engine.docker("import", LAB / "debian.tar", BASE)
+        engine.docker("buildx", "build", "--network=host", "--tag", DEVEL, ROOT / "scripts/real-torch")
+        yield engine
+
+
+def timed(command):
+    started = time.monotonic()
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
+    return time.monotonic() - started, json.loads(done.stdout)
+
+
+def build(engine):
+    started, cold = time.monotonic(), not engine.docker("images", "--quiet", IMAGE)
+    try:
+        timed(build_command("6.1", "--tag", IMAGE))
+    finally:
+        if cold:
+            earlier = float(COLD_SECONDS.read_text()) if COLD_SECONDS.exists() else 0
+            COLD_SECONDS.write_text(str(earlier + time.monotonic() - started))
+
+    product = json.loads(engine.docker("run", "--rm", "--network=none", IMAGE, "python", "-c", PRODUCT))
+    assert product == [[20, 23, 26, 29], [56, 68, 80, 92]], product
+    files = json.loads(engine.gpuimg("inspect", IMAGE, "--json", check=True).stdout)["files"]
+    kernels = next(file["kernels"] for file in files if file["path"].endswith("/libtorch_cuda.so"))
+    assert list(kernels) == ["sm_61"], kernels
+    print(f"torch imports, its matrix product is right, and libtorch_cuda.so holds {kernels}")
+
+
+def rebuilds(engine):
+    cold = float(COLD_SECONDS.read_text())
+    seconds, _ = timed(build_command("6.1", "--tag", IMAGE))
+    print(f"cold: {cold:.0f} s; nothing changed: {seconds:.1f} s")
+    report("nothing changed, as a share of the cold time", seconds / cold, at_most=0.01)
+
+    seconds, result = timed(build_command("6.1", "--pip", "tqdm", "--tag", f"{IMAGE}-tqdm"))
+    print(f"one pip package added: {seconds:.0f} s")
+    report("compiler runs for one pip package", result["compiled"] + result["cache_hits"], at_most=0)
+
+    hits, files = cpp_cache_use(engine, "7.0")
+    print(f"other archs: {hits} of {files} C and C++ files came from the cache")
+    report("share of C and C++ files from the cache, for other archs", hits / files, at_least=0.9)
+
+
+def cpp_cache_use(engine, archs):
+    """Build for other archs until the first CUDA file is done, and read ccache's own record of each file."""
+    record = f"/ccache/record-{time.time_ns()}"
+    command = build_command(archs, "--without", "compile", f"--build-var=CCACHE_STATSLOG={record}")
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        log = next(Path(line.split(" is ")[1].strip()) for line in process.stderr if line.startswith("The log is "))
+        time.sleep(10)
+        while process.poll() is None and not re.search(r"\[\d+/\d+\] \S+\.cu(\.o)?$", log.read_text(), re.MULTILINE):
+            time.sleep(2)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    reader = f"FROM {BASE}\nRUN --mount=type=cache,id=gpuimg-ccache,target=/ccache cp {record} /record\n"
+    engine.docker("buildx", "build", "--network=none", "--tag", "record", "-", input=reader)
+    text = engine.docker("run", "--rm", "--network=none", "record", "cat", "/record")
+    entries = [entry for entry in text.split("# ") if re.match(r"\S+\.(c|cc|cpp|cxx)\n", entry)]
+    return sum("_cache_hit" in entry for entry in entries), len(entries)
+
+
+if __name__ == "__main__":
+    action = {"build": build, "rebuilds": rebuilds}[sys.argv[1]]
+    with prepared_engine() as running:
+        action(running)
+    sys.exit(1 if missed else 0)

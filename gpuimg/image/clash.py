@@ -1,0 +1,113 @@
+"""Why a request cannot be met, and the nearest one that can."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from gpuimg.cuda.arch import Arch, ArchList
+from gpuimg.cuda.toolkits import known_archs
+from gpuimg.cuda.version import Version
+from gpuimg.errors import InputError
+from gpuimg.image.request import Request
+from gpuimg.image.rules import Choice, Rule, best, choices, python_for, rules
+
+
+class ClashError(InputError):
+    """No combination of versions meets the whole request."""
+
+
+def clash(request: Request) -> ClashError:
+    options = choices(request)
+    culprits = rules(request)
+    # Drop each rule that the failure does not depend on, so that only the clash is left.
+    for rule in reversed(culprits.copy()):
+        others = [other for other in culprits if other is not rule]
+        if not any(all(other.holds(choice) for other in others) for choice in options):
+            culprits = others
+    kind = "official wheel" if request.method == "wheel" else "build"
+    reach = "; ".join(limits(rule, options) for rule in culprits)
+    problem = f"No {kind} for {request.platform} meets this: {reach}."
+    return ClashError(problem, "\n".join(_ways_out(request, culprits)) or "Ask for other archs or fewer pins.")
+
+
+def limits(rule: Rule, options: Sequence[Choice]) -> str:
+    """What one rule allows, such as "arch 6.1 needs CUDA 11.8 to 12.9"."""
+    allowed = [choice for choice in options if rule.holds(choice)]
+    if not allowed:
+        return f"none is possible with {rule.subject}"
+    spans = {"cuda": _span("CUDA", [it.toolkit.version for it in allowed], [it.toolkit.version for it in options])}
+    spans["torch"] = _span("torch", _torches(allowed), _torches(options))
+    said = " and ".join(span for option, span in spans.items() if span and option != rule.option)
+    return f"{rule.subject} needs {said}" if said else f"{rule.subject} was asked for"
+
+
+def _torches(options: Sequence[Choice]) -> list[Version]:
+    return [choice.release.version for choice in options if choice.release]
+
+
+def _span(what: str, allowed: Sequence[Version], possible: Sequence[Version]) -> str:
+    if not allowed:
+        return ""
+    low, high = min(allowed), max(allowed)
+    if low == high:
+        return f"{what} {low}"
+    if low == min(possible):
+        return "" if high == max(possible) else f"{what} {high} or older"
+    return f"{what} {low} or newer" if high == max(possible) else f"{what} {low} to {high}"
+
+
+def _ways_out(request: Request, culprits: Sequence[Rule]) -> Iterator[str]:
+    for option in (rule.option for rule in culprits if rule.option):
+        relaxed = replace(request, **{option: None})  # type: ignore[arg-type]
+        if nearest := best(relaxed):
+            yield _other_pin(option, nearest, relaxed)
+    if request.method == "wheel" and best(replace(request, method="source")):
+        yield "Compile it: --method source"
+    archs = [rule.arch for rule in culprits if rule.arch]
+    if len(archs) > 1 and len(groups := _split(request)) > 1:
+        yield f"Build {len(groups)} images: " + " and ".join(f"--archs {group.option}" for group in groups)
+    elif len(archs) == 1:
+        yield from _other_arch(archs[0], request)
+
+
+def _other_pin(option: str, nearest: Choice, relaxed: Request) -> str:
+    if option == "driver":
+        oldest = min(it.toolkit.driver for it in choices(relaxed) if all(rule.holds(it) for rule in rules(relaxed)))
+        return f"Update the driver to {oldest} or newer, or build for other machines: --driver any"
+    values = {
+        "torch": nearest.release and nearest.release.version,
+        "cuda": nearest.toolkit.version,
+        "python": python_for(nearest, relaxed),
+    }
+    return f"Use --{option} {values[option]}"
+
+
+def _other_arch(arch: Arch, request: Request) -> Iterator[str]:
+    if arch not in known_archs():
+        yield f"Arch {arch} is newer than gpuimg's tables: name a toolkit that has it with --cuda."
+        return
+    rest = [other for other in request.archs if other != arch]
+    for near in sorted((other for other in known_archs() if not other.suffix and other.runs_on(arch)), reverse=True):
+        archs = ArchList.of([*rest, near], request.archs.ptx - {arch})
+        if best(replace(request, archs=archs)):
+            yield f"Use --archs {archs.option}: code for {near} also runs on {arch.plain}"
+            return
+    if rest and best(replace(request, archs=(archs := ArchList.of(rest, request.archs.ptx - {arch})))):
+        yield f"Leave out {arch}: --archs {archs.option}"
+    elif request.recipe.archs:
+        kept = ArchList.of(request.recipe.archs_on(choices(request)[0].toolkit.version))
+        yield f"{request.profile.name} drops all archs but {kept.option}. Ollama runs on older cards."
+
+
+def _split(request: Request) -> list[ArchList]:
+    """The archs in as few runs as can each be built; nothing if one of them cannot be at all."""
+    groups: list[ArchList] = []
+    for arch in reversed(request.archs.archs):
+        alone = ArchList.of([arch], request.archs.ptx & {arch})
+        joined = ArchList.of([*groups[0], arch], groups[0].ptx | alone.ptx) if groups else alone
+        if best(replace(request, archs=joined)):
+            groups[:1] = [joined]
+        elif best(replace(request, archs=alone)):
+            groups.insert(0, alone)
+        else:
+            return []
+    return groups

@@ -1,0 +1,56 @@
+"""What is known about building each app and each package."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.version import Version
+from gpuimg.files import load_data
+
+
+@dataclass(frozen=True)
+class Recipe:
+    repository: str = ""
+    companions: Sequence[str] = ()
+    apt: Sequence[str] = ()
+    archs: Mapping[str, str] = field(default_factory=dict)
+    without_torch: bool = False
+    cuda: Sequence[str] = ()
+    go_image: str = ""
+
+    def archs_on(self, cuda: Version) -> frozenset[Arch]:
+        """What the app's build keeps on that toolkit."""
+        lists = [archs for since, archs in self.archs.items() if Version.parse(since) <= cuda]
+        return frozenset(map(Arch.parse, lists[-1].split() if lists else ()))
+
+
+@dataclass(frozen=True)
+class Package:
+    repository: str = ""
+    version_variable: str = ""
+    arch_variable: str = ""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    apt: Sequence[str] = ()
+    prepare: Sequence[str] = ()
+    min_arch: str = ""
+    gb_per_job: int = 3
+
+
+@cache
+def _data(name: str) -> Any:
+    return load_data(name)
+
+
+def recipe_named(name: str) -> Recipe:
+    return Recipe(**_data("image/data/recipes.yaml")["recipes"][name])
+
+
+def package_named(name: str) -> Package:
+    return Package(**_data("image/data/recipes.yaml")["packages"].get(name, {}))
+
+
+def revision_of(package: str, version: str) -> str:
+    """The commit that the official wheel was built from or, where that is unknown, the release's tag."""
+    return str(_data("cuda/data/commits.yaml").get(package, {}).get(version, f"v{version}"))

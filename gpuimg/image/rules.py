@@ -1,0 +1,146 @@
+"""The pairs of torch and CUDA that can be built, and the conditions that a request puts on them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.releases import Release, Wheel, releases
+from gpuimg.cuda.toolkits import Toolkit, known_archs, toolkits
+from gpuimg.cuda.version import Version
+from gpuimg.errors import InputError
+from gpuimg.image.request import Request
+
+Row = TypeVar("Row", Release, Toolkit)
+
+
+@dataclass(frozen=True)
+class Choice:
+    release: Release | None  # None for an app without torch
+    toolkit: Toolkit
+    wheel: Wheel | None  # the official wheel of this pair
+    shipped: bool  # whether the makers themselves build this pair
+
+
+@dataclass(frozen=True)
+class Rule:
+    subject: str  # such as "arch 6.1"
+    holds: Callable[[Choice], bool]
+    option: str = ""  # the one that set it
+    arch: Arch | None = None
+
+
+def choices(request: Request) -> list[Choice]:
+    """What the request's method can build, best first."""
+    kits = _with_pin(toolkits(), request.cuda and _cuda_series(request.cuda), "CUDA")
+    if request.recipe.without_torch:
+        own = [
+            Choice(None, kit, None, str(kit.version) in request.recipe.cuda) for kit in kits if kit.version.major > 11
+        ]
+        return sorted(own, key=lambda choice: (choice.shipped, choice.toolkit.version), reverse=True)
+    ranked = []
+    for release in _with_pin(releases(), request.torch, "torch"):
+        newest_shipped = max((wheel.cuda for wheel in release.wheels), default=release.min_cuda)
+        for kit in kits:
+            wheel = release.wheel(request.platform, kit.version)
+            compiles = release.min_cuda <= kit.version <= (release.max_cuda or kit.version)
+            if wheel or (request.method == "source" and compiles):
+                on_pypi = bool(wheel and wheel.on_pypi) and request.method == "wheel"
+                rank = (bool(wheel), kit.version <= newest_shipped, release.version, on_pypi, kit.version)
+                ranked.append((rank, Choice(release, kit, wheel, bool(wheel))))
+    return [choice for _, choice in sorted(ranked, key=lambda entry: entry[0], reverse=True)]
+
+
+def _cuda_series(pin: Version) -> Version:
+    """The table has 12.8; a third number only chooses the image."""
+    return pin.series if len(pin.parts) > 2 else pin
+
+
+def _with_pin(table: tuple[Row, ...], pin: Version | None, what: str) -> tuple[Row, ...]:
+    """The table, with a copy of the nearest row for a pinned version that came out after it was made."""
+    if pin is None or any(row.version.within(pin) for row in table):
+        return table
+    same_series = [row for row in table if row.version.series == pin.series]
+    if not same_series and pin < table[-1].version:
+        near = [row.version for row in table if row.version.major == pin.major] or [row.version for row in table]
+        listed = ", ".join(dict.fromkeys(str(version.series) for version in near))
+        raise InputError(f"gpuimg cannot build with {what} {pin}.", f"Choose from {listed}.")
+    nearest = (same_series or table)[-1]
+    full = Version.parse(".".join(map(str, (*pin.parts, 0, 0)[:3])))
+    if isinstance(nearest, Toolkit):
+        return (*table, replace(nearest, version=pin.series, image_version=full, cudnn=None))
+    return (*table, replace(nearest, version=full))
+
+
+def python_for(choice: Choice, request: Request) -> Version | None:
+    """The pinned Python, else the image's own, else the newest that torch and the profile allow."""
+    release = choice.release
+    if release is None:
+        return choice.toolkit.python
+    allowed = [
+        python
+        for minor in range(release.max_python.minor, release.min_python.minor - 1, -1)
+        if _satisfies(python := Version.parse(f"3.{minor}"), request.profile.build.python)
+    ]
+    if request.python:
+        return request.python if request.python in allowed else None
+    return choice.toolkit.python if choice.toolkit.python in allowed else next(iter(allowed), None)
+
+
+def rules(request: Request) -> list[Rule]:
+    return [*(_arch_rule(arch, request) for arch in request.archs), *_profile_rules(request), *_pin_rules(request)]
+
+
+def _arch_rule(arch: Arch, request: Request) -> Rule:
+    def in_wheel(choice: Choice) -> bool:
+        return bool(choice.wheel and choice.wheel.runs_on(arch))
+
+    def compiles(choice: Choice) -> bool:
+        if arch not in known_archs():
+            return choice.toolkit.version > toolkits()[-1].version
+        if arch not in choice.toolkit.archs:
+            return False
+        release = choice.release
+        return release is None or (bool(release.stand_in(arch)) and (arch.suffix != "f" or release.family_archs))
+
+    def holds(choice: Choice) -> bool:
+        kept_by_app = not request.recipe.archs or arch.plain in request.recipe.archs_on(choice.toolkit.version)
+        return kept_by_app and (in_wheel(choice) if request.method == "wheel" else compiles(choice))
+
+    return Rule(f"arch {arch}", holds, arch=arch)
+
+
+def _profile_rules(request: Request) -> Iterator[Rule]:
+    build, subject = request.profile.build, f"the {request.profile.name} profile"
+
+    def holds(choice: Choice) -> bool:
+        torch_fits = choice.release is None or _satisfies(choice.release.version, build.torch)
+        has_python = python_for(choice, replace(request, python=None)) is not None
+        return torch_fits and has_python and _satisfies(choice.toolkit.version, build.cuda)
+
+    if build.torch or build.cuda or build.python:
+        yield Rule(subject, holds)
+
+
+def _pin_rules(request: Request) -> Iterator[Rule]:
+    if torch := request.torch:
+        yield Rule(f"torch {torch}", lambda it: bool(it.release and it.release.version.within(torch)), "torch")
+    if cuda := request.cuda:
+        yield Rule(f"CUDA {cuda}", lambda it: it.toolkit.version.within(_cuda_series(cuda)), "cuda")
+    if request.python:
+        yield Rule(f"Python {request.python}", lambda it: python_for(it, request) is not None, "python")
+    if driver := request.driver:
+        yield Rule(f"driver {driver}", lambda it: it.toolkit.driver <= driver, "driver")
+
+
+def best(request: Request) -> Choice | None:
+    conditions = rules(request)
+    return next((choice for choice in choices(request) if all(rule.holds(choice) for rule in conditions)), None)
+
+
+def _satisfies(version: Version, specifier: str) -> bool:
+    if not specifier:
+        return True
+    from packaging.specifiers import SpecifierSet
+
+    return SpecifierSet(specifier).contains(str(version))

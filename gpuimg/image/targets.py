@@ -1,0 +1,136 @@
+"""Which archs and which driver an image is for."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpuimg.cuda.arch import Arch, ArchList
+from gpuimg.cuda.releases import releases
+from gpuimg.cuda.spellings import parse_archs
+from gpuimg.cuda.toolkits import toolkit_for
+from gpuimg.cuda.version import Version
+from gpuimg.errors import InputError
+from gpuimg.gpus.model import Gpu, NoDriverError
+from gpuimg.image.clash import ClashError
+from gpuimg.image.plan import FullPlan, make_plan
+from gpuimg.image.request import Request
+from gpuimg.image.rules import best
+from gpuimg.profiles import Profile
+
+
+class Fleet:
+    """The GPUs of the saved inventories or of this machine, read when first needed."""
+
+    def __init__(self, files: Sequence[Path] | None, *, remote: bool = False) -> None:
+        self._files, self._remote = files, remote
+        self._gpus: Sequence[Gpu] | None = None
+
+    @property
+    def was_read(self) -> bool:
+        return self._gpus is not None
+
+    def _read(self) -> Sequence[Gpu]:
+        from gpuimg.gpus.inventory import inventory_files, load_inventory
+
+        if self._remote and not inventory_files(self._files):
+            raise NoDriverError("The engine is on another machine.")
+        if self._gpus is None:
+            self._gpus = load_inventory(self._files).gpus
+        return self._gpus
+
+    def archs(self) -> ArchList:
+        fix = "Name the archs (--archs 8.0,8.6), or give the target machine's GPUs with --inventory FILE."
+        try:
+            gpus = self._read()
+        except NoDriverError as error:
+            raise InputError(f"Cannot tell which archs to build for. {error.problem}", fix) from error
+        if not gpus:
+            raise InputError("Cannot tell which archs to build for: there is no GPU.", fix)
+        return archs_of(gpus)
+
+    def served_by(self, archs: ArchList) -> list[Gpu]:
+        """The GPUs that these archs are for. A machine whose driver does not answer has none."""
+        try:
+            return [gpu for gpu in self._read() if gpu.arch and archs.runs_on(gpu.arch)]
+        except NoDriverError:
+            return []
+
+
+def choose_archs(given: Sequence[str] | None, gpus: Fleet, cuda: Version | None, *, may_ask: bool) -> ArchList:
+    """--archs, else TORCH_CUDA_ARCH_LIST, else the GPUs if `may_ask`."""
+
+    def keywords(word: str) -> Iterable[Arch]:
+        if word == "native":
+            return gpus.archs()
+        toolkit = toolkit_for(cuda or max(wheel.cuda for wheel in releases()[-1].wheels))
+        return [arch for arch in toolkit.archs if not arch.suffix]
+
+    if given:
+        return parse_archs(";".join(given), keywords)
+    if ambient := os.environ.get("TORCH_CUDA_ARCH_LIST", "").strip():
+        try:
+            return parse_archs(ambient, keywords)
+        except InputError as error:
+            raise InputError(f"In TORCH_CUDA_ARCH_LIST: {error.problem}", error.fix) from error
+    if not may_ask:
+        raise InputError("No archs were given.", "Add --archs 8.0,8.6, or --archs native for this machine's GPUs.")
+    return gpus.archs()
+
+
+def archs_of(gpus: Iterable[Gpu]) -> ArchList:
+    archs = []
+    for gpu in gpus:
+        if gpu.arch is None:
+            raise InputError(f"The arch of {gpu} is unknown.", "Name the archs with --archs.")
+        archs.append(gpu.arch)
+    return ArchList.of(archs)
+
+
+def workloads_to_build(file: Path, inventories: Sequence[Path] | None) -> list[tuple[Profile, Sequence[Gpu]]]:
+    """The profile and GPUs of each image that a gpuimg.yaml needs."""
+    from gpuimg.gpus.inventory import select
+    from gpuimg.profiles.workloads_file import read_workloads
+
+    images: dict[object, tuple[Profile, list[Gpu]]] = {}
+    for wanted in read_workloads(file, lambda it: select(it.selector, inventories, it.needs), one_host=False):
+        if not wanted.options.image:
+            gpus = wanted.gpus or ()
+            key = (wanted.profile.source, frozenset(gpu.arch for gpu in gpus))
+            images.setdefault(key, (wanted.profile, []))[1].extend(gpus)
+    return list(images.values())
+
+
+def oldest_driver(gpus: Iterable[Gpu]) -> Version | None:
+    return min((gpu.driver for gpu in gpus if gpu.driver), default=None)
+
+
+def plan_for(request: Request, gpus: Sequence[Gpu]) -> FullPlan:
+    """A plan that suits the drivers of these GPUs. If they need several images, the error says how to split them."""
+    try:
+        return make_plan(replace(request, driver=request.driver or oldest_driver(gpus)))
+    except ClashError as error:
+        whole_fleet = len({gpu.driver for gpu in gpus}) > 1 and archs_of(gpus) == request.archs
+        groups = _split(request, gpus) if whole_fleet and not request.driver else []
+        if len(groups) < 2:
+            raise
+        lines = [f"  --archs {it.archs.option} --driver {it.driver or 'any'}" for it in groups]
+        raise ClashError(error.problem, "\n".join([f"These GPUs need {len(groups)} images:", *lines])) from error
+
+
+def _split(request: Request, gpus: Sequence[Gpu]) -> list[Request]:
+    """Few requests that together serve each GPU on its own driver; nothing if some GPU cannot be served."""
+
+    def serving(group: Sequence[Gpu]) -> Request:
+        method = "wheel" if request.method == "wheel" else "source"
+        return replace(request, archs=archs_of(group), driver=oldest_driver(group), method=method)
+
+    groups: list[list[Gpu]] = []
+    for gpu in sorted({(gpu.arch, gpu.driver): gpu for gpu in gpus}.values(), key=lambda gpu: gpu.arch or Arch(0, 0)):
+        if joined := next((group for group in groups if best(serving([*group, gpu]))), None):
+            joined.append(gpu)
+        elif best(serving([gpu])):
+            groups.append([gpu])
+        else:
+            return []
+    return [serving(group) for group in groups]

@@ -1,0 +1,1 @@
+extern "C" const char* arch_flags() { return ARCH_FLAGS; }
