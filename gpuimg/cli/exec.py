@@ -11,7 +11,7 @@ from gpuimg.cli.output import note, print_findings
 from gpuimg.deploy.host_exec import Host, read_commands
 from gpuimg.errors import InputError
 
-Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND...", help="The program and its arguments.")]
+Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND", help="The program and its arguments.")]
 Indices = Annotated[bool, Option("--indices", help="Set indices, for programs that cannot take UUIDs.")]
 
 # As a group it stops reading options at the program's name, so that `train.py --gpu 1` keeps its own.
@@ -40,7 +40,7 @@ def command(
     Examples:
 
         gpuimg exec --gpu GPU-3a23 -- python train.py
-        gpuimg exec --gpu auto:2 --min-memory 24GB --wait -- torchrun --nproc-per-node 2 train.py
+        gpuimg exec --gpu auto:2 --min-memory 24GB --wait -- python train.py
         gpuimg exec --gpu all --each -- python embed.py --shard {rank}/{count}
         gpuimg exec --gpu all --commands sweep.txt
     """

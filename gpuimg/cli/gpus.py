@@ -79,7 +79,7 @@ def _table(status: Status, width: int) -> str:
         "GPU": [gpu.position for gpu in gpus],
         "UUID": [gpu.uuid for gpu in gpus],
         "NAME": [_name(gpu) for gpu in gpus],
-        "ARCH": [gpu.arch and str(gpu.arch) for gpu in gpus],
+        "ARCH": [str(gpu.arch) if gpu.arch else None for gpu in gpus],
         "MEMORY": [_memory(gpu) for gpu in gpus],
         "LOAD": [None if gpu.usage.load_percent is None else f"{gpu.usage.load_percent}%" for gpu in gpus],
         "HOLDER": [_holders(gpu, status) for gpu in gpus],

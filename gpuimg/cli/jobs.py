@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from gpuimg.cli.output import format_table, note, print_error, print_findings, print_json
 from gpuimg.deploy.host_jobs import Batch, Job
+from gpuimg.gpus.model import printable
 
 _REFRESH_SECONDS = 0.5
 _MOST_EXPLAINED = 20
@@ -39,7 +40,7 @@ def _explain(failed: Sequence[Job]) -> None:
         return
     from gpuimg.explain import explain_text
 
-    told = set()
+    told: set[str] = set()
     for job in failed[:_MOST_EXPLAINED]:
         note(f"Job {job.rank} failed: {_last_line(job) or 'it printed nothing'}")
         findings = [finding for finding in explain_text(job.end_of_log())[:1] if finding.id not in told]
@@ -95,7 +96,7 @@ def _clock(job: Job) -> str | None:
 
 def _last_line(job: Job) -> str:
     lines = _ESCAPES.sub("", job.end_of_log(2048)).strip().splitlines() or [""]
-    return "".join(filter(str.isprintable, lines[-1].expandtabs(1)))[:200]
+    return printable(lines[-1].expandtabs(1))[:200]
 
 
 def _tally(jobs: Sequence[Job]) -> str:

@@ -79,7 +79,7 @@ def use(
         request,
         Path(sys.argv[0]).name.lstrip("-") or "python",
         lambda: only_visible(load_inventory(), os.environ),
-        machine and Engine.connect_if_any(),
+        Engine.connect_if_any() if machine else None,
         notify=lambda text: warnings.warn(text, stacklevel=4),
     )
     try:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
-from gpuimg.gpus.model import Gpu, Mig, clean_pci_bus_id, clean_uuid
+from gpuimg.gpus.model import Gpu, Mig, clean_pci_bus_id, clean_uuid, printable
 
 T = TypeVar("T")
 
@@ -29,12 +29,12 @@ def gpu_from_cells(cells: Mapping[str, object]) -> Gpu:
     return Gpu(
         uuid=uuid,
         index=read_count(cells.get("index"), "index"),
-        name=_read(cells.get("name"), "name", _printable),
+        name=_read(cells.get("name"), "name", printable),
         arch=_read(cells.get("arch"), "compute capability", _arch),
         memory_mib=_read(cells.get("memory_mib"), "amount of memory", _memory_mib),
         driver=_read(cells.get("driver"), "driver version", _driver),
         pci_bus_id=_read(cells.get("pci_bus_id"), "PCI bus ID", clean_pci_bus_id),
-        node=_read(cells.get("node"), "node", _printable),
+        node=_read(cells.get("node"), "node", printable),
         mig=Mig() if uuid.startswith("MIG-") else None,
         mig_enabled=bool(_read(cells.get("mig_enabled"), "MIG mode", lambda text: _MIG_MODES.get(text.lower()))),
     )
@@ -53,10 +53,6 @@ def _read(cell: object, what: str, parse: Callable[[str], T | None]) -> T | None
     if value is None:
         raise InputError(f"{text[:80]!r} is not a valid {what}.")
     return value
-
-
-def _printable(text: str) -> str | None:
-    return text if text.isprintable() else None
 
 
 @lru_cache

@@ -17,6 +17,7 @@ from typing import Any, Literal
 
 from gpuimg.errors import GpuimgError
 from gpuimg.files import MIB
+from gpuimg.gpus.model import printable
 
 if sys.platform != "win32":
     import fcntl
@@ -134,7 +135,7 @@ def _holder(path: Path, text: bytes) -> Holder:
         record = json.loads(text)
         if record["version"] > _FORMAT_VERSION:
             raise GpuimgError(f"A newer gpuimg holds GPUs by {path}.", "Upgrade gpuimg.")
-        name, user = ("".join(filter(str.isprintable, record[key])) for key in ("name", "user"))
+        name, user = (printable(record[key]) for key in ("name", "user"))
         return Holder("process", path.stem, name, tuple(map(str, record["gpus"])), user, int(record["pid"]))
     except (ValueError, TypeError, KeyError) as error:
         raise GpuimgError(

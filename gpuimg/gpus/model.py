@@ -33,6 +33,11 @@ def clean_uuid(text: str) -> str | None:
     return (match[1] or match[3] or "").upper() + (match[2] or match[4]).lower() if match else None
 
 
+def printable(text: str) -> str:
+    """Another's text, safe to show on a terminal."""
+    return "".join(filter(str.isprintable, text))
+
+
 def clean_pci_bus_id(text: str) -> str | None:
     """A PCI address as nvidia-smi prints it, or None if `text` is not one."""
     match = _PCI_BUS_ID.fullmatch(text.strip())

@@ -12,7 +12,18 @@ from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.cards import arch_of_card
 from gpuimg.cuda.version import Version
 from gpuimg.files import MIB
-from gpuimg.gpus.model import Gpu, Inventory, LostGpu, Mig, NoDriverError, Process, Usage, clean_pci_bus_id, clean_uuid
+from gpuimg.gpus.model import (
+    Gpu,
+    Inventory,
+    LostGpu,
+    Mig,
+    NoDriverError,
+    Process,
+    Usage,
+    clean_pci_bus_id,
+    clean_uuid,
+    printable,
+)
 
 _ELSEWHERE = "To plan for another machine, save its `nvidia-smi -L` and pass the file with --inventory."
 _FAULTS = {
@@ -123,5 +134,5 @@ def _read_memory_and_usage(handle: Any) -> tuple[int | None, Usage]:
 
 def _read_process(found: Any) -> Process:
     path = ask(pynvml.nvmlSystemGetProcessName, found.pid)
-    name = "".join(filter(str.isprintable, PurePath(path or "").name))
+    name = printable(PurePath(path or "").name)
     return Process(found.pid, name or None, found.usedGpuMemory and found.usedGpuMemory // MIB)

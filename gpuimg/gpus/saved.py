@@ -11,7 +11,7 @@ from gpuimg.cuda.cards import arch_of_card
 from gpuimg.errors import InputError
 from gpuimg.files import read_text
 from gpuimg.gpus.cells import gpu_from_cells, read_count
-from gpuimg.gpus.model import FORMAT_VERSION, Gpu, Inventory, LostGpu, Mig, clean_uuid
+from gpuimg.gpus.model import FORMAT_VERSION, Gpu, Inventory, LostGpu, Mig, clean_uuid, printable
 from gpuimg.gpus.smi import read_smi
 
 LIMIT_MIB = 16
@@ -80,13 +80,13 @@ def _gpu_from_json(entry: dict[str, Any]) -> Gpu:
         return gpu
     given = _lower_keys(entry.get("mig", {}), '"mig"')
     numbers = ("parent_index", "index", "gpu_instance", "compute_instance")
-    mig = Mig(parent=clean_uuid(str(given.get("parent"))), profile=str(given.get("profile", "")) or None)
+    mig = Mig(parent=clean_uuid(str(given.get("parent"))), profile=printable(str(given.get("profile", ""))) or None)
     places: dict[str, Any] = {name: read_count(given.get(name), name) for name in numbers}
     return replace(gpu, index=None, mig=replace(mig, **places))
 
 
 def _lost_from_json(entry: dict[str, Any]) -> LostGpu:
-    return LostGpu(read_count(entry.get("index"), "index"), str(entry.get("reason", "lost")))
+    return LostGpu(read_count(entry.get("index"), "index"), printable(str(entry.get("reason", "lost"))))
 
 
 def _merged(gpus: Iterable[Gpu], source: str) -> tuple[Gpu, ...]:

@@ -140,10 +140,9 @@ def _field(column: str) -> str | None:
 
 
 def _split(line: str) -> list[str]:
-    delimiter = next((mark for mark in "\t;|" if mark in line), ",")
-    if delimiter == ";" and ", " in line and line.rstrip().endswith(";"):
-        return _split(line.rstrip().rstrip(";"))
-    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    delimiter = max("\t;|,", key=line.rstrip(" \t;|,").count)  # A comma may also be a decimal mark, so it loses a tie.
+    line = line.rstrip(" \t;|,".replace(delimiter, ""))
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) or [""]]
     # A spreadsheet that expects another delimiter keeps the whole row in its first cell.
     return _split(cells[0]) if ", " in cells[0] and not any(cells[1:]) and '"' not in cells[0] else cells
 

@@ -98,7 +98,7 @@ def _read_uuids(entries: list[str], kind: str, inventory: Inventory) -> tuple[li
 
 
 def _old_mig_name(gpu: Gpu) -> str | None:
-    return gpu.mig and f"MIG-{gpu.mig.parent}/{gpu.mig.gpu_instance}/{gpu.mig.compute_instance}"
+    return f"MIG-{gpu.mig.parent}/{gpu.mig.gpu_instance}/{gpu.mig.compute_instance}" if gpu.mig else None
 
 
 def _ends_at(entry: str, reason: str) -> str:

@@ -1,5 +1,6 @@
 """A job proves that it is alone on its GPU by making a folder of that name, which fails if another has."""
 
+import json
 import multiprocessing
 import os
 import tempfile
@@ -14,31 +15,92 @@ from gpuimg.gpus.locks import process_holders
 from gpuimg.gpus.model import Inventory
 from gpuimg.gpus.reservations import Request, reserve
 from gpuimg.gpus.selectors import Selector
+from tests.gpus.conftest import gpuimg
+from tests.lab.gpu_engine import GpuEngine
 from tests.lab.nvml import identical
-from tests.lab.programs import need_root
+from tests.lab.programs import need_root, wait_for
 
 GPUS = identical(8)
 
 
 def alone_on(gpu, folder):
-    """The gate keeps the first eight on their GPUs until all eight GPUs are taken, so the rest must queue."""
-    gate = f"until [ $(ls {folder}/used | wc -l) = 8 ]; do sleep 0.2; done"
-    return f"mkdir {folder}/{gpu} && touch {folder}/used/{gpu} && {gate} && sleep 0.3 && rmdir {folder}/{gpu}"
+    gate = f"until [ -e {folder}/go ]; do sleep 0.2; done"
+    return ("sh", "-c", f"mkdir {folder}/{gpu} && {gate} && sleep 0.2 && rmdir {folder}/{gpu}")
+
+
+EXEC = ("exec", "--gpu", "auto", "--wait", "--", *alone_on("$CUDA_VISIBLE_DEVICES", "."))
 
 
 @pytest.fixture(autouse=True)
 def _eight_gpus(nvml):
     nvml.install(*GPUS)
-    Path("used").mkdir()
 
 
-def test_64_racing_commands_never_share_a_gpu(background):
-    job = ("sh", "-c", alone_on("$CUDA_VISIBLE_DEVICES", "."))
-    racers = [background("exec", "--gpu", "auto", "--wait", "--", *job) for _ in range(64)]
-    errors = [racer.communicate(timeout=600)[1] for racer in racers]
-    assert [racer.returncode for racer in racers] == [0] * 64, errors
-    assert any("Waiting" in text for text in errors)
-    assert process_holders() == []
+@pytest.fixture
+def race(background):
+    """The first eight stay on their GPUs until all the others queue, so that every later GPU is fought over."""
+
+    def run(commands):
+        with Path("errors").open("a") as errors:
+            racers = [background(*command, stderr=errors) for command in commands]
+
+        def all_are_placed():
+            queued = Path("errors").read_text().count("Waiting.")
+            return queued + len(list(Path().glob("GPU-*"))) >= len(racers) or any(racer.poll() for racer in racers)
+
+        wait_for(all_are_placed, "the racers to start", seconds=600)
+        occupied = sorted(path.name for path in Path().glob("GPU-*"))
+        Path("go").touch()
+        assert [racer.wait(600) for racer in racers] == [0] * len(racers), Path("errors").read_text()
+        assert occupied == [gpu.uuid for gpu in GPUS]
+        assert process_holders() == []
+
+    return run
+
+
+def test_64_racing_commands_never_share_a_gpu(race):
+    race([EXEC] * 64)
+
+
+@pytest.fixture(scope="module")
+def running_engine(tmp_path_factory):
+    with GpuEngine(tmp_path_factory.mktemp("engine"), [gpu.uuid for gpu in GPUS], routes=["cdi"]) as engine:
+        engine.add_image("job")
+        yield engine
+
+
+@pytest.fixture
+def engine(running_engine, monkeypatch):
+    for name, value in running_engine.env.items():
+        monkeypatch.setenv(name, value)
+    return running_engine
+
+
+@pytest.mark.parametrize("each_kind", [8, pytest.param(32, marks=pytest.mark.acceptance)])
+def test_racing_processes_and_containers_never_share_a_gpu(engine, race, tmp_path, each_kind):
+    tmp_path.chmod(0o777)
+    run = ("run", "--gpu", "auto", "--wait", "--image", "job", "-v", f"{tmp_path}:/race", "torch")
+    race([(*run, "--", *alone_on("$(ls /dev/gpus)", "/race")), EXEC] * each_kind)
+    assert engine.docker("ps", "--all", "--quiet") == ""
+
+
+def test_a_container_holds_by_its_label_until_it_dies(engine):
+    started = gpuimg("run", "-d", "--gpu", "0", "--name", "chat", "--image", "job", "torch", "--", "sleep", "600")
+    assert (started.returncode, process_holders()) == (0, []), started.stderr
+    try:
+        assert "is held by the container chat" in gpuimg("exec", "--gpu", "0", "--", "true").stderr
+        assert json.loads(gpuimg("gpus", "--json").stdout)["gpus"][0]["holders"][0]["name"] == "chat"
+        engine.docker("kill", "chat")
+        assert gpuimg("exec", "--gpu", "0", "--wait", "--", "true", timeout=60).returncode == 0
+    finally:
+        engine.docker("rm", "--force", "chat")
+
+
+def test_a_container_is_refused_a_gpu_that_a_process_holds(engine, background):
+    background("exec", "--gpu", "0", "--", "sh", "-c", "echo; exec cat").stdout.readline()
+    refused = gpuimg("run", "--gpu", "0", "--image", "job", "torch", "--", "true")
+    assert refused.returncode == 1
+    assert "is held by sh (pid " in refused.stderr
 
 
 def _take_turns_as(user, folder, start):

@@ -85,6 +85,7 @@ def test_however_it_was_saved(clean, save):
         "".join(f'"{line}"\n' for line in CSV.splitlines()),
         "".join('"' + '","'.join(line.split(", ")) + '"\n' for line in CSV.splitlines()),
         CSV + CSV,
+        CSV.replace("Tesla P40", "Tesla\tP40").replace("\n", ";;\n"),
         f"$ nvidia-smi --query-gpu={QUERY} --format=csv,noheader,nounits\n{ROWS.replace(' MiB', '')}",
     ],
 )
