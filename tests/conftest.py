@@ -11,7 +11,14 @@ from tests.lab.nvml import FakeNvml
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-AMBIENT = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "TORCH_CUDA_ARCH_LIST", "DOCKER_CONTEXT", "HF_TOKEN")
+AMBIENT = (
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "TORCH_CUDA_ARCH_LIST",
+    "DOCKER_CONTEXT",
+    "HF_TOKEN",
+    "VLLM_API_KEY",
+)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,9 +29,10 @@ def _away_from_the_users_setup(tmp_path_factory):
         for name in [name for name in os.environ if name in AMBIENT or name.startswith("GPUIMG_")]:
             patch.delenv(name)
         patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+        patch.setenv("HF_HUB_OFFLINE", "1")
         for name in ("DOCKER_HOST", "CONTAINER_HOST"):
             patch.setenv(name, f"unix://{private}/none.sock")
-        for name in ("DOCKER_CONFIG", "KUBECONFIG", "XDG_CONFIG_HOME", "GPUIMG_CACHE", "GPUIMG_LOCKS"):
+        for name in ("DOCKER_CONFIG", "KUBECONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "GPUIMG_CACHE", "GPUIMG_LOCKS"):
             patch.setenv(name, str(private / name.lower()))
         yield
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpuimg.deploy.apps import app_of
-from gpuimg.deploy.flags import flags_in, overridden
 from gpuimg.deploy.official import choose_official
 from gpuimg.deploy.workload import LOOPBACK, Workload
 from gpuimg.errors import InputError
 from gpuimg.findings import Finding
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import Profile
+from gpuimg.profiles.flags import flags_in, overridden
 from gpuimg.profiles.options import Options
 from gpuimg.profiles.values import Mount, host_path, is_path, parse_address, parse_size_mib
 
@@ -30,7 +30,8 @@ def make_workload(
     """
     options.check()
     gpu_count = len(gpus) if count is None else count
-    _refuse_clashes(profile, options, gpu_count)
+    for _, clash in options.clashes(profile, on_gpu=gpu_count > 0):
+        raise clash
     official = choose_official(profile, gpus)
     secret_values = {
         name: value for name, value in options.env.items() if name in profile.secrets or _SECRET_NAME.search(name)
@@ -64,22 +65,6 @@ def make_workload(
     args = overridden(defaults, options.args) if profile.arguments == "append" else options.args or defaults
     env = {name: value for name, value in env.items() if name not in workload.secrets}
     return app_of(profile).tune(replace(workload, args=args, env=env))
-
-
-def _refuse_clashes(profile: Profile, options: Options, gpu_count: int) -> None:
-    if profile.needs_gpu and not gpu_count:
-        raise InputError(f"{profile.name} cannot run without a GPU.", "Choose one, or use ollama, which can.")
-    if options.model and not profile.model:
-        raise InputError(f"The {profile.name} profile takes no --model.", "Leave it out.")
-    if options.data and not profile.data:
-        raise InputError(f"The {profile.name} profile keeps no data.", "Mount what it needs with -v.")
-    if options.bind and not (options.port or profile.port):
-        raise InputError(f"There is no port to publish on {options.bind}.", "Add --port.")
-    for flag in flags_in(options.args):
-        if variable := profile.secret_flags.get(flag):
-            raise InputError(f"{flag} would show the secret in every list of processes.", f"Export {variable} instead.")
-        if profile.app and flag in ("--port", "--model"):
-            raise InputError(f"gpuimg must know {profile.name}'s {flag[2:]}.", f"Give {flag} to gpuimg, before `--`.")
 
 
 def _device_flags(profile: Profile, options: Options) -> Iterator[Finding]:

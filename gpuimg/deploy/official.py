@@ -37,18 +37,25 @@ def oldest_driver(gpus: Sequence[Gpu]) -> Version | None:
     return min((gpu.driver for gpu in gpus if gpu.driver), default=None)
 
 
-def check_official(workload: Workload, image: OfficialImage, cpu: str | None) -> Iterator[Finding]:
+def official_objection(profile: Profile, gpu: Gpu, cpu: str | None = None) -> str | None:
+    """Why no official image serves a GPU, in words that follow its name."""
+    image = choose_official(profile, [gpu])
+    fails = image and any(found.severity == "error" for found in check_official(profile, image, [gpu], cpu))
+    return f"cannot run {image.name}" if image and fails else None
+
+
+def check_official(profile: Profile, image: OfficialImage, gpus: Sequence[Gpu], cpu: str | None) -> Iterator[Finding]:
     if cpu and image.archs and cpu not in image.archs:
         cause = f"{image.name} is made for {' and '.join(image.archs)}, and the machine is {cpu}."
         yield Finding("wrong-platform", "error", cause, "Give another image with --image.")
-    known = {gpu.arch: gpu for gpu in workload.gpus if gpu.arch}
+    known = {gpu.arch: gpu for gpu in gpus if gpu.arch}
     if known and (archs := archs_of(image, cpu)):
         for arch, gpu in known.items():
             if not archs.runs_on(arch) and not archs.ptx_runs_on(arch):
                 held = ", ".join(map(str, archs))
                 cause = f"{gpu} has compute capability {arch}, and {image.name} has kernels only for {held}."
-                yield Finding("arch-missing", "error", cause, _instead(workload.profile, arch, archs))
-    if driver := oldest_driver(workload.gpus):
+                yield Finding("arch-missing", "error", cause, _instead(profile, arch, archs))
+    if driver := oldest_driver(gpus):
         yield from _check_driver(image, driver)
 
 

@@ -18,7 +18,7 @@ def check(workload: Workload, *, cpu: str | None = None, online: bool = False) -
     """What is known without the image. `cpu` is the machine's: amd64 or arm64. With `online`, a hub may be asked."""
     official = official_of(workload)
     return [
-        *(check_official(workload, official, cpu) if official else ()),
+        *(check_official(workload.profile, official, workload.gpus, cpu) if official else ()),
         *_check_mig(workload),
         *_check_exposure(workload),
         *workload.findings,

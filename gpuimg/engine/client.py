@@ -4,6 +4,7 @@ Questions go through Docker's API, which both serve. Whatever needs the user's t
 BuildKit goes through the engine's own program.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,7 @@ class Engine:
         with self._asking("its version"):
             version = api.version()
         self.version: str = version["Version"]
+        self.api_version = tuple(map(int, version["ApiVersion"].split(".")))
         self.architecture: str = version["Arch"]  # of the CPU: amd64, arm64
         is_podman = any("Podman" in part["Name"] for part in version.get("Components") or ())
         self.kind: Kind = "podman" if is_podman else "docker"
@@ -137,6 +139,39 @@ class Engine:
 
     # Containers
 
+    def create(self, arguments: Sequence[str], variables: Mapping[str, str]) -> str:
+        """Make a container from the arguments of `docker create`, and return its ID.
+
+        `variables` join the program's environment, so that secrets stay out of its arguments.
+        """
+        done = subprocess.run(
+            self.command("create", "--pull", "never", *arguments),
+            env=os.environ | dict(variables),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            start_new_session=True,  # Cut off by Ctrl-C, it would leave a container that nobody knows of.
+            check=False,
+        )
+        if done.returncode:
+            raise GpuimgError(f"The engine refused the container: {done.stderr.strip()}")
+        return done.stdout.split()[-1]
+
+    def start(self, container: str) -> None:
+        done = subprocess.run(self.command("start", container), capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise GpuimgError(done.stderr.strip().partition("\n")[0])
+
+    def send_signal(self, container: str, name: str) -> bool:
+        """Whether it was running to receive it. This is safe in a signal handler."""
+        command = self.command("kill", "--signal", name, container)
+        return not subprocess.run(command, capture_output=True, start_new_session=True, check=False).returncode
+
+    def rename(self, container: str, name: str) -> None:
+        with self._asking(f"the name {name}"):
+            self._api.rename(container, name)
+
     def container(self, name: str) -> Container | None:
         """A container, by its exact name or full ID."""
         with self._asking(f"the container {name}", may_be_gone=True):
@@ -157,12 +192,26 @@ class Engine:
             return self._api.logs(container, tail="all" if tail is None else tail).decode(errors="replace")
         return ""
 
+    def print_logs(self, container: str, *, follow: bool, tail: int | None) -> int:
+        """Copy both its streams to standard output. Returns the exit code of the engine's program."""
+        options = [*(["--follow"] if follow else []), *([] if tail is None else ["--tail", str(tail)])]
+        code = subprocess.run(
+            self.command("logs", *options, container), stderr=subprocess.STDOUT, check=False
+        ).returncode
+        return 128 - code if code < 0 else code
+
     def execute(self, container: str, command: Sequence[str]) -> tuple[int, str]:
         """Run a command in a running container. Returns its exit code and output."""
         with self._asking(f"a command in {container}"):
             started = self._api.exec_create(container, list(command))["Id"]
             output = self._api.exec_start(started)
             return self._api.exec_inspect(started)["ExitCode"], output.decode(errors="replace")
+
+    def execute_aloud(self, container: str, command: Sequence[str]) -> int:
+        """The same, with its output on standard error, as on a terminal if that is one."""
+        terminal = ["--tty"] if os.isatty(2) else []
+        arguments = self.command("exec", *terminal, container, *command)
+        return subprocess.run(arguments, stdin=subprocess.DEVNULL, stdout=2, check=False).returncode
 
     def stop(self, container: str) -> None:
         """Stop a container with the signal and the patience that it was started with."""

@@ -7,8 +7,9 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from gpuimg.engine.records import Kind
 from gpuimg.errors import GpuimgError, InputError
 
 if TYPE_CHECKING:
@@ -22,11 +23,17 @@ class NoEngineError(GpuimgError):
     """Neither Docker nor Podman answers."""
 
 
-def open_api() -> tuple["APIClient", str]:
-    """A client, and the address it reached. The address is empty for a Podman service of our own."""
+def chosen_kind() -> Kind | None:
+    """The engine that GPUIMG_ENGINE names."""
     wanted = os.environ.get("GPUIMG_ENGINE", "").strip().lower()
     if wanted not in ("", "docker", "podman"):
         raise InputError(f"GPUIMG_ENGINE is {wanted!r}, which is no engine.", "Set it to docker or podman.")
+    return cast(Kind, wanted) or None
+
+
+def open_api() -> tuple["APIClient", str]:
+    """A client, and the address it reached. The address is empty for a Podman service of our own."""
+    wanted = chosen_kind()
     if wanted == "podman":
         return _podman()
     settings = _docker_settings()
@@ -36,6 +43,12 @@ def open_api() -> tuple["APIClient", str]:
     if absent and not wanted and "DOCKER_HOST" not in os.environ and shutil.which("podman"):
         return _podman()
     return _client(**settings), host
+
+
+def local_docker_listens() -> bool:
+    """A quick look, for a command that can do without an engine and should not wait for one."""
+    host = os.environ.get("DOCKER_HOST") or _default_host()
+    return host.startswith("unix://") and Path(host.removeprefix("unix://")).is_socket()
 
 
 def _default_host() -> str:

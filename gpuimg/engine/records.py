@@ -52,6 +52,7 @@ class Container:
     state: str  # created, running, paused, restarting, exited or dead
     health: str | None
     exit_code: int
+    error: str  # why the engine could not start it
     restarts: int
     out_of_memory: bool
     ports: tuple[tuple[str, int], ...]  # the host's side: address and port
@@ -70,6 +71,7 @@ class Container:
             state=state["Status"],
             health=(state.get("Health") or {}).get("Status") or None,
             exit_code=state["ExitCode"],
+            error=state.get("Error", ""),
             restarts=found.get("RestartCount", 0),
             out_of_memory=state.get("OOMKilled", False),
             ports=tuple(

@@ -107,6 +107,7 @@ class Profile:
     env: Annotated[
         Mapping[str, str], About("Variables. {model} and {port} are filled in.", values.check_variable, pairs=True)
     ] = field(default_factory=dict)
+    host_env: Annotated[tuple[str, ...], About("Those of `env` that it also needs outside a container.")] = ()
     secrets: Annotated[
         tuple[str, ...], About("Variables passed on from the user's environment, if set.", values.check_variable)
     ] = ()

@@ -1,11 +1,14 @@
 """What a user may ask of a workload, on the command line or in gpuimg.yaml."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
+from gpuimg.errors import InputError
 from gpuimg.profiles import values
+from gpuimg.profiles.flags import flags_in
+from gpuimg.profiles.model import Profile
 from gpuimg.profiles.reader import About, fields_of
 
 
@@ -43,3 +46,20 @@ class Options:
             if described.about.check and value is not None:
                 for item in value if isinstance(value, tuple | Mapping) else [value]:
                     described.about.check(item)
+
+    def clashes(self, profile: Profile, *, on_gpu: bool) -> Iterator[tuple[str, InputError]]:
+        """What the profile cannot do as asked, each with the key at fault."""
+        if profile.needs_gpu and not on_gpu:
+            yield "gpus", InputError(f"{profile.name} cannot run without a GPU.", "Choose one, or use ollama.")
+        if self.model and not profile.model:
+            yield "model", InputError(f"The {profile.name} profile takes no model.", "Leave it out.")
+        if self.data and not profile.data:
+            yield "data", InputError(f"The {profile.name} profile keeps no data.", "Mount what it needs as a volume.")
+        if self.bind and not (self.port or profile.port):
+            yield "bind", InputError(f"There is no port to publish on {self.bind}.", "Give a port too.")
+        for flag in flags_in(self.args):
+            if variable := profile.secret_flags.get(flag):
+                yield "args", InputError(f"{flag} would show a secret in process lists.", f"Export {variable} instead.")
+            if profile.app and flag in ("--port", "--model"):
+                fix = f"Give it as gpuimg's own {flag}, or as `{flag[2:]}:` in a file."
+                yield "args", InputError(f"{flag} cannot be among {profile.name}'s arguments.", fix)

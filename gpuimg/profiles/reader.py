@@ -38,6 +38,7 @@ class About:
     check: Callable[[Any], object] | None = None
     words: bool = False  # a list that may be written as one shell-like line
     pairs: bool = False  # a map that may be written as a list of NAME=VALUE
+    needed: bool = False  # required, but with a default, so that the rest of its record is still checked
 
 
 @dataclass(frozen=True)
@@ -158,12 +159,11 @@ class Document:
             elif name not in fields and not name.startswith("x_"):  # `x-` keys hold anchors, as in Compose.
                 self.complain((*place, key), "There is no such key.", suggest(name, fields))
                 given.update(difflib.get_close_matches(name, fields.keys() - given, 1))
-        required = [name for name, field in fields.items() if field.required]
-        for name in required:
-            if name not in given:
-                self.complain((*place, name), "This key is missing.", f"Add it: {fields[name].about.description}")
+        for name, field in fields.items():
+            if (field.required or field.about.needed) and name not in given:
+                self.complain((*place, name), "This key is missing.", f"Add it: {field.about.description}")
         values = {name: value for name, value in values.items() if value is not None}
-        return record(**values) if all(name in values for name in required) else None
+        return record(**values) if all(name in values for name, field in fields.items() if field.required) else None
 
     def _list(self, node: Node, kind: Any, about: About, place: Place) -> tuple[Any, ...]:
         if about.words and isinstance(node, ScalarNode):

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gpuimg.deploy.apps.base import App
-from gpuimg.deploy.flags import flags_in
 from gpuimg.deploy.workload import Workload
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
+from gpuimg.profiles.flags import flags_in
 
 if TYPE_CHECKING:
     from gpuimg.deploy.apps.service import Service

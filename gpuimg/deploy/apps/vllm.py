@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from gpuimg.cuda.arch import Arch
 from gpuimg.deploy.apps.base import App
 from gpuimg.deploy.apps.models import Shape, shape_of_folder, shape_on_hub
-from gpuimg.deploy.flags import flags_in
 from gpuimg.deploy.workload import Workload
 from gpuimg.errors import GpuimgError
 from gpuimg.files import MIB
 from gpuimg.findings import Finding
+from gpuimg.profiles.flags import flags_in
 
 if TYPE_CHECKING:
     from gpuimg.deploy.apps.service import Service

@@ -31,6 +31,7 @@ env:
   OLLAMA_NOPRUNE: "1" # Instances share the volume, and pruning would delete another's download.
   OLLAMA_NO_CLOUD: "1"
   OLLAMA_VULKAN: "0" # Vulkan would find cards that are hidden from CUDA.
+host_env: [OLLAMA_VULKAN]
 
 port: 11434
 user: "1000:0"

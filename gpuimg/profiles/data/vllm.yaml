@@ -35,6 +35,7 @@ env:
   HOME: /var/tmp
   USER: vllm # torch asks for a name, and not every image has one for this UID.
   VLLM_NO_USAGE_STATS: "1"
+host_env: [VLLM_NO_USAGE_STATS]
 secrets: [HF_TOKEN, VLLM_API_KEY]
 secret_flags:
   --api-key: VLLM_API_KEY

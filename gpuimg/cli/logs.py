@@ -1,0 +1,24 @@
+"""gpuimg logs"""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from gpuimg.deploy import managed
+from gpuimg.engine.client import Engine
+
+Name = Annotated[str | None, Argument(metavar="NAME", help="The workload; it can be left out if there is only one.")]
+Follow = Annotated[bool, Option("--follow", help="Keep printing until it ends.")]
+Tail = Annotated[int | None, Option("--tail", min=0, metavar="N", help="Begin with the last N lines.")]
+
+
+def command(name: Name = None, follow: Follow = False, tail: Tail = None) -> None:
+    """Print what a workload has written, both its streams on standard output.
+
+    Examples:
+
+        gpuimg logs vllm --follow
+        gpuimg logs vllm | gpuimg explain
+    """
+    engine = Engine.connect()
+    raise Exit(engine.print_logs(managed.find(engine, name).id, follow=follow, tail=tail))

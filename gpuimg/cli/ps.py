@@ -1,0 +1,32 @@
+"""gpuimg ps"""
+
+from gpuimg import labels
+from gpuimg.cli import options
+from gpuimg.cli.output import format_table, note, print_json
+from gpuimg.deploy import managed
+from gpuimg.engine.client import Container, Engine
+from gpuimg.gpus.model import Gpu
+
+
+def command(as_json: options.Json = False) -> None:
+    """List the workloads that gpuimg started, with their GPUs and URLs.
+
+    Examples:
+
+        gpuimg ps
+        gpuimg ps --json
+    """
+    found = managed.workloads(Engine.connect())
+    if as_json:
+        print_json({"workloads": [managed.to_json(container) for container in found]})
+    elif found:
+        print(format_table(["NAME", "PROFILE", "GPUS", "STATUS", "URL"], map(_row, found)))
+    else:
+        note("gpuimg has started nothing on this engine.")
+
+
+def _row(container: Container) -> list[object]:
+    first, others = container.gpus[:1], len(container.gpus) - 1
+    gpus = first and Gpu(first[0]).short_uuid + (f" +{others}" if others else "")
+    profile = container.labels.get(labels.PROFILE)
+    return [container.name, profile, gpus or None, managed.status(container), managed.url(container)]

@@ -1,0 +1,1 @@
+"""What `generate` prints for one machine. Each module turns workloads into text, and changes nothing."""

@@ -1,0 +1,90 @@
+"""A Compose file."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from gpuimg.deploy import container
+from gpuimg.deploy.routes import Route, Target
+from gpuimg.deploy.workload import Workload
+from gpuimg.profiles.values import Mount
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    """Compose fills in `$`, and reads as numbers some words that PyYAML would leave bare, such as 1e3."""
+    bare = re.fullmatch(r"(?:--?)?[A-Za-z/_][\w./:=,@-]+", text, re.ASCII)
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text.replace("$", "$$"), style=None if bare else '"')
+
+
+_Dumper.add_representer(str, _text)
+
+
+def render_compose(workloads: Sequence[Workload], target: Target) -> str:
+    volumes = {mount.source for workload in workloads for mount in workload.all_mounts if not mount.from_host}
+    file: dict[str, Any] = {"services": {workload.name: _service(workload, target) for workload in workloads}}
+    if volumes:  # Named outright, so that they are the ones that `gpuimg run` uses.
+        file["volumes"] = {name: {"name": name} for name in sorted(volumes)}
+    return yaml.dump(file, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+
+
+def _service(workload: Workload, target: Target) -> dict[str, Any]:
+    profile, port, confined = workload.profile, container.published_port(workload), container.is_confined(workload)
+    service = {
+        "image": workload.image,
+        "container_name": workload.name,
+        "command": list(workload.args),
+        **_gpus(workload, target),
+        "ports": port and [port],
+        "environment": container.variables(workload, target) | dict.fromkeys(workload.secrets),
+        "volumes": [_volume(mount) for mount in workload.all_mounts],
+        "shm_size": workload.shm_mib and f"{workload.shm_mib}m",
+        "user": workload.user,
+        "cap_drop": confined and ["ALL"],
+        "security_opt": confined and ["no-new-privileges"],
+        "init": not workload.is_service,
+        "restart": workload.is_service and container.RESTART,
+        "stop_signal": profile.stop.signal != "SIGTERM" and profile.stop.signal,
+        "stop_grace_period": workload.is_service and f"{profile.stop.seconds}s",
+        "healthcheck": workload.health_script and _healthcheck(workload),
+        "post_start": workload.fetch_command and [{"command": list(workload.fetch_command)}],
+        "labels": workload.labels,
+    }
+    cleared: dict[str, Any] = {"entrypoint": []} if workload.replaces_entrypoint else {}
+    return {key: value for key, value in service.items() if value} | cleared
+
+
+def _gpus(workload: Workload, target: Target) -> dict[str, Any]:
+    if not workload.gpus:
+        return {}
+    if target.route is Route.RUNTIME:
+        return {"runtime": "nvidia"}
+    if target.route is Route.CDI:
+        return {"devices": container.cdi_names(workload, target)}
+    request = {"driver": "nvidia", "device_ids": list(workload.uuids), "capabilities": ["gpu"]}
+    return {"deploy": {"resources": {"reservations": {"devices": [request]}}}}
+
+
+def _volume(mount: Mount) -> dict[str, Any]:
+    volume: dict[str, Any] = {"type": "volume", "source": mount.source, "target": mount.target}
+    if mount.from_host:
+        volume |= {"type": "bind", "bind": {"create_host_path": False}}  # The engine would make it as root.
+    return volume | ({"read_only": True} if mount.read_only else {})
+
+
+def _healthcheck(workload: Workload) -> dict[str, Any]:
+    return {
+        "test": ["CMD-SHELL", workload.health_script],
+        "interval": f"{container.HEALTH_INTERVAL_SECONDS}s",
+        "timeout": f"{container.HEALTH_TIMEOUT_SECONDS}s",
+        "start_period": f"{workload.profile.health.start_seconds}s",
+    }

@@ -1,0 +1,27 @@
+"""A `docker run` or `podman run` line, for a POSIX shell."""
+
+import shlex
+from collections.abc import Sequence
+
+from gpuimg.deploy import container
+from gpuimg.deploy.routes import Target
+from gpuimg.deploy.workload import Workload
+
+
+def render_shell(workloads: Sequence[Workload], target: Target, *, detach: bool = False) -> str:
+    return "\n".join(_lines(workload, target, detach or workload.is_service) for workload in workloads)
+
+
+def _lines(workload: Workload, target: Target, detach: bool) -> str:
+    start = [target.program, "run", *(["--detach"] if detach else ["--rm", "--interactive"])]
+    if detach or workload.name != workload.profile.name:
+        start += ["--name", workload.name]
+    if workload.is_service:
+        start += ["--restart", container.RESTART]
+    parts = [start, *container.options(workload, target), container.command(workload, target)]
+    commands = [" \\\n  ".join(map(shlex.join, parts))]
+    if workload.data and workload.data.from_host:
+        commands.insert(0, shlex.join(["mkdir", "-p", workload.data.source]))
+    if workload.fetch_command:
+        commands.append(shlex.join([target.program, "exec", workload.name, *workload.fetch_command]))
+    return " &&\n".join(commands) + "\n"

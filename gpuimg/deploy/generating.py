@@ -1,0 +1,101 @@
+"""What `generate` does for one machine: resolve, check and translate, with no need of an engine."""
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from gpuimg.deploy import preflight
+from gpuimg.deploy.assignment import make_workload
+from gpuimg.deploy.official import official_objection, official_of
+from gpuimg.deploy.routes import Route, Target
+from gpuimg.deploy.workload import Workload
+from gpuimg.errors import GpuimgError, InputError
+from gpuimg.findings import Finding
+from gpuimg.gpus.inventory import select
+from gpuimg.gpus.model import Gpu
+from gpuimg.profiles.workloads_file import Wanted
+
+Format = Literal["docker", "podman", "env", "compose", "systemd"]
+
+
+def resolve(wanted: Wanted, inventories: Sequence[Path] | None) -> tuple[Gpu, ...]:
+    picky = wanted.selector.kind == "auto" and not wanted.options.image
+    needs = wanted.needs_with(lambda gpu: official_objection(wanted.profile, gpu)) if picky else wanted.needs
+    return select(wanted.selector, inventories, needs)
+
+
+def workloads_for(wanted: Sequence[Wanted]) -> list[Workload]:
+    return [make_workload(one.profile, one.gpus or (), one.options) for one in wanted]
+
+
+def render(kind: Format, workloads: Sequence[Workload], route: Route | None, *, detach: bool) -> str:
+    """With `detach`, a shell line does not wait for its command."""
+    if kind == "env":
+        from gpuimg.deploy.formats.env import render_env
+
+        if len(workloads) > 1:
+            raise InputError("An env file holds one workload.", f"Choose one, as with --name {workloads[0].name}.")
+        return render_env(workloads[0])
+    if kind == "compose":
+        from gpuimg.deploy.formats.compose import render_compose
+
+        return render_compose(workloads, Target.assumed("docker", route))
+    if kind == "systemd":
+        from gpuimg.deploy.formats.systemd import render_unit
+        from gpuimg.engine.connection import chosen_kind
+
+        target = replace(Target.assumed(chosen_kind() or "docker", route), rootless=False)
+        return "\n".join(render_unit(workload, target) for workload in workloads)
+    from gpuimg.deploy.formats.shell import render_shell
+
+    return render_shell(workloads, Target.assumed(kind, route), detach=detach)
+
+
+def findings(kind: Format, workload: Workload, notify: Callable[[str], None], *, in_container: bool) -> list[Finding]:
+    """What `run` would say, as warnings, and what the user must do before using the result."""
+    found = list(_secrets(workload))
+    if in_container:
+        found += [*preflight.check(workload), *_check_local_image(workload, notify), *_preparations(kind, workload)]
+    elif kind == "env" and not workload.profile.takes_uuids:
+        cause = f"CUDA_VISIBLE_DEVICES is left out: {workload.profile.name}'s container must not have it."
+        found += [
+            *preflight.check(workload),
+            Finding("env-for-container", "info", cause, "On the host, use `gpuimg exec`."),
+        ]
+    elif kind == "env":
+        found += preflight.check(workload)
+    return preflight.as_warnings(found)
+
+
+def _secrets(workload: Workload) -> Iterator[Finding]:
+    for name in workload.secret_values:
+        cause = f"{name} is taken for a secret, so its value is left out."
+        yield Finding("secret-left-out", "warning", cause, "Set it in the environment where the result is used.")
+
+
+def _preparations(kind: Format, workload: Workload) -> Iterator[Finding]:
+    if workload.image == workload.profile.local_image:
+        archs = ",".join(map(str, sorted({gpu.arch for gpu in workload.gpus if gpu.arch}))) or "LIST"
+        fix = f"Build it first: gpuimg build {shlex.quote(workload.profile.source)} --archs {archs} --method auto"
+        yield Finding("image-to-build", "info", f"{workload.image} is never pulled.", fix)
+    if kind == "compose" and workload.data and workload.data.from_host and not Path(workload.data.source).exists():
+        fix = f"Make it first: mkdir -p {shlex.quote(workload.data.source)}"
+        yield Finding("folder-to-make", "info", f"{workload.name} keeps its files in a folder of yours.", fix)
+
+
+def _check_local_image(workload: Workload, notify: Callable[[str], None]) -> Iterator[Finding]:
+    """The user's own image is read if Docker is at hand and has it."""
+    from gpuimg.engine.connection import local_docker_listens
+
+    own = workload.image != workload.profile.local_image and not official_of(workload)
+    if own and any(gpu.arch for gpu in workload.gpus) and local_docker_listens():
+        from gpuimg.deploy.image_checks import check_image
+        from gpuimg.engine.client import Engine
+
+        with suppress(GpuimgError):
+            engine = Engine.connect()
+            if image := engine.image(workload.image):
+                yield from check_image(engine, image, workload, notify)

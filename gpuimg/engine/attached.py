@@ -1,0 +1,94 @@
+"""A container in the foreground: on this terminal, and receiving the signals that gpuimg does."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from gpuimg.engine.client import Engine
+from gpuimg.engine.records import Container
+
+_ENDING = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")
+_PASSED_ON = (*_ENDING, "SIGUSR1", "SIGUSR2", "SIGWINCH")
+_POLL_SECONDS = 0.05
+
+
+def input_options() -> list[str]:
+    """The options of `docker create` that connect a command to our standard input, and to our terminal."""
+    if not os.isatty(0):
+        return ["--interactive"]
+    try:
+        in_background = sys.platform != "win32" and os.tcgetpgrp(0) != os.getpgrp()
+    except OSError:  # It is not our controlling terminal, so no shell is waiting to read from it.
+        in_background = False
+    return [] if in_background else ["--interactive", *(["--tty"] if os.isatty(1) else [])]
+
+
+class Attached:
+    """Starts a created container on entry. `stop_signal` is sent in place of SIGTERM."""
+
+    def __init__(self, engine: Engine, container: str, *, interactive: bool, stop_signal: str = "SIGTERM") -> None:
+        self._engine, self._container, self._interactive = engine, container, interactive
+        self._stop_signal = stop_signal
+        self._undelivered: list[str] = []
+        self._leaving = ExitStack()
+        self._client: subprocess.Popen[bytes] | None = None
+        self.asked_to_end = False
+
+    def __enter__(self) -> "Attached":
+        with ExitStack() as leaving:
+            for number in (signal.Signals[name] for name in _PASSED_ON if hasattr(signal, name)):
+                if signal.getsignal(number) != signal.SIG_IGN:  # nohup still works
+                    leaving.callback(signal.signal, number, signal.signal(number, self._pass_on))
+            options = ["--attach", *(["--interactive"] if self._interactive else [])]
+            # In a session of its own, or Ctrl-C would reach the container through the client as well as through us.
+            self._client = subprocess.Popen(
+                self._engine.command("start", *options, self._container),
+                stdin=None if self._interactive else subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            self._leaving = leaving.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._leaving:
+            if self._client and self._client.poll() is None:
+                try:
+                    self._engine.send_signal(self._container, "SIGKILL")
+                    self._client.wait(5)  # It puts the terminal back as it was.
+                except subprocess.TimeoutExpired:
+                    self._client.kill()
+                    self._client.wait()
+
+    def wait_until_started(self) -> None:
+        """Return once it runs, or has ended."""
+        assert self._client
+        while self._client.poll() is None and (found := self._engine.container(self._container)):
+            if found.state not in ("created", "configured", "initialized"):
+                break
+            time.sleep(_POLL_SECONDS)
+        while self._undelivered:
+            self._engine.send_signal(self._container, self._undelivered.pop(0))
+
+    def wait(self) -> tuple[int, Container | None]:
+        """Its exit code, and its last state if it has not been removed."""
+        assert self._client
+        code = self._client.wait()
+        found = self._engine.container(self._container)
+        if found and not found.active and not found.error and found.state != "created":
+            return found.exit_code, found
+        return (128 - code if code < 0 else code), found
+
+    def _pass_on(self, number: int, _: Any) -> None:
+        name = signal.Signals(number).name
+        if name == "SIGWINCH":
+            if self._client:
+                self._client.send_signal(number)
+            return
+        self.asked_to_end |= name in _ENDING
+        name = self._stop_signal if name == "SIGTERM" else name
+        if not self._engine.send_signal(self._container, name):
+            self._undelivered.append(name)
