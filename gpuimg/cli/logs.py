@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from gpuimg.cli import cluster
+from gpuimg.cli.option_groups import with_groups
 from gpuimg.deploy import managed
 from gpuimg.engine.client import Engine
 
@@ -12,7 +14,8 @@ Follow = Annotated[bool, Option("--follow", help="Keep printing until it ends.")
 Tail = Annotated[int | None, Option("--tail", min=0, metavar="N", help="Begin with the last N lines.")]
 
 
-def command(name: Name = None, follow: Follow = False, tail: Tail = None) -> None:
+@with_groups
+def command(name: Name = None, follow: Follow = False, tail: Tail = None, *, where: cluster.Where) -> None:
     """Print what a workload has written, both its streams on standard output.
 
     Examples:
@@ -20,5 +23,8 @@ def command(name: Name = None, follow: Follow = False, tail: Tail = None) -> Non
         gpuimg logs vllm --follow
         gpuimg logs vllm | gpuimg explain
     """
+    if where.chosen:
+        cluster.logs(where, name, follow=follow, tail=tail)
+        return
     engine = Engine.connect()
     raise Exit(engine.print_logs(managed.find(engine, name).id, follow=follow, tail=tail))

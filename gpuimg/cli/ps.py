@@ -1,21 +1,26 @@
 """gpuimg ps"""
 
 from gpuimg import labels
-from gpuimg.cli import options
+from gpuimg.cli import cluster, options
+from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import format_table, note, print_json
 from gpuimg.deploy import managed
 from gpuimg.engine.client import Container, Engine
 from gpuimg.gpus.model import Gpu
 
 
-def command(as_json: options.Json = False) -> None:
+@with_groups
+def command(as_json: options.Json = False, *, where: cluster.Where) -> None:
     """List the workloads that gpuimg started, with their GPUs and URLs.
 
     Examples:
 
         gpuimg ps
-        gpuimg ps --json
+        gpuimg ps --cluster --json
     """
+    if where.chosen:
+        cluster.ps(where, as_json=as_json)
+        return
     found = managed.workloads(Engine.connect())
     if as_json:
         print_json({"workloads": [managed.to_json(container) for container in found]})

@@ -9,6 +9,7 @@ from typer import Exit, Option
 from gpuimg.cli import gpu_options, options
 from gpuimg.cli import workload_options as described
 from gpuimg.cli.jobs import run_batch
+from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import format_table, note, print_findings, print_json
 from gpuimg.deploy import managed
 from gpuimg.deploy.planning import Planner, connect
@@ -31,25 +32,18 @@ Via = Annotated[
 ]
 
 
+@with_groups
 def command(
     profile: described.ProfileName = None,
     args: described.Args = None,
+    *,
     gpu: options.Gpus = None,
     file: options.WorkloadsFile = None,
     detach: Detach = False,
     force: Force = False,
     inventory: options.Inventories = None,
     as_json: options.Json = False,
-    model: described.Model = None,
-    port: described.Port = None,
-    bind: described.Bind = None,
-    data: described.Data = None,
-    name: described.Name = None,
-    image: described.Image = None,
-    env: described.Env = None,
-    volumes: described.Volumes = None,
-    user: described.User = None,
-    shm_size: described.ShmSize = None,
+    settings: described.Settings,
     via: Via = None,
     min_memory: gpu_options.MinMemory = None,
     archs: gpu_options.NeededArchs = None,
@@ -70,10 +64,7 @@ def command(
         gpuimg run --gpu all --each -v .:/src torch -- python /src/embed.py {rank}
         gpuimg run -f gpuimg.yaml
     """
-    app = {"model": model, "port": port, "bind": bind, "data": data, "args": args, "share": share}
-    asked = described.parse_options(
-        name=name, image=image, env=env, volumes=volumes, user=user, shm_size=shm_size, **app
-    )
+    asked = settings.options(args, share=share)
     if log_dir and (detach or not each):
         raise InputError("--log-dir is for --each without -d.", "Leave it out.")
     planner_for = partial(Planner, notify=note, show=print_findings, inventories=inventory, route=via, force=force)

@@ -1,6 +1,7 @@
-"""The options that describe a workload, for `run` and `generate`."""
+"""The options that describe a workload, for `run`, `generate` and `deploy`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,6 +52,23 @@ Volumes = Annotated[
 ]
 User = Annotated[str | None, _option("--user", value="UID:GID", panel=CONTAINER, help="Who to run as.")]
 ShmSize = Annotated[str | None, _option("--shm-size", value="SIZE", panel=CONTAINER, help="Shared memory: 16g.")]
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: Model = None
+    port: Port = None
+    bind: Bind = None
+    data: Data = None
+    name: Name = None
+    image: Image = None
+    env: Env = None
+    volumes: Volumes = None
+    user: User = None
+    shm_size: ShmSize = None
+
+    def options(self, args: list[str] | None, **others: object) -> Options:
+        return parse_options(**vars(self) | {"args": args} | others)
 
 
 def parse_options(*, env: Sequence[str] | None, **given: Any) -> Options:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from gpuimg.deploy import preflight
 from gpuimg.deploy.assignment import make_workload
@@ -16,29 +15,32 @@ from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding
 from gpuimg.gpus.inventory import select
 from gpuimg.gpus.model import Gpu
-from gpuimg.profiles.workloads_file import Wanted
-
-Format = Literal["docker", "podman", "env", "compose", "systemd"]
-
-
-def resolve(wanted: Wanted, inventories: Sequence[Path] | None) -> tuple[Gpu, ...]:
-    picky = wanted.selector.kind == "auto" and not wanted.options.image
-    needs = wanted.needs_with(lambda gpu: official_objection(wanted.profile, gpu)) if picky else wanted.needs
-    return select(wanted.selector, inventories, needs)
+from gpuimg.profiles.options import Options
+from gpuimg.profiles.reader import suggest
+from gpuimg.profiles.workloads_file import Wanted, read_workloads
 
 
-def workloads_for(wanted: Sequence[Wanted]) -> list[Workload]:
-    return [make_workload(one.profile, one.gpus or (), one.options) for one in wanted]
+def workloads(source: Wanted | Path, inventories: Sequence[Path] | None, only: str | None = None) -> list[Workload]:
+    """One workload, or those of a gpuimg.yaml, or `only` the one of that name."""
+
+    def resolve(one: Wanted) -> tuple[Gpu, ...]:
+        picky = one.selector.kind == "auto" and not one.options.image
+        needs = one.needs_with(lambda gpu: official_objection(one.profile, gpu)) if picky else one.needs
+        return select(one.selector, inventories, needs)
+
+    wanted = read_workloads(source, resolve) if isinstance(source, Path) else [replace(source, gpus=resolve(source))]
+    names = [one.name for one in wanted]
+    if only and only not in names:
+        raise InputError(f"{source} has no workload {only!r}.", suggest(only, names))
+    return [make_workload(one.profile, one.gpus or (), one.options) for one in wanted if only in (None, one.name)]
 
 
-def render(kind: Format, workloads: Sequence[Workload], route: Route | None, *, detach: bool) -> str:
+def render(kind: str, workloads: Sequence[Workload], route: Route | None, *, detach: bool) -> str:
     """With `detach`, a shell line does not wait for its command."""
     if kind == "env":
         from gpuimg.deploy.formats.env import render_env
 
-        if len(workloads) > 1:
-            raise InputError("An env file holds one workload.", f"Choose one, as with --name {workloads[0].name}.")
-        return render_env(workloads[0])
+        return render_env(_only(workloads, "An env file"))
     if kind == "compose":
         from gpuimg.deploy.formats.compose import render_compose
 
@@ -51,23 +53,30 @@ def render(kind: Format, workloads: Sequence[Workload], route: Route | None, *, 
         return "\n".join(render_unit(workload, target) for workload in workloads)
     from gpuimg.deploy.formats.shell import render_shell
 
-    return render_shell(workloads, Target.assumed(kind, route), detach=detach)
+    return render_shell(workloads, Target.assumed("podman" if kind == "podman" else "docker", route), detach=detach)
 
 
-def findings(kind: Format, workload: Workload, notify: Callable[[str], None], *, in_container: bool) -> list[Finding]:
+def render_for_service(service: str, workloads: Sequence[Workload], options: Options) -> str:
+    """A systemd drop-in for a service that is installed on the host."""
+    from gpuimg.deploy.formats.systemd import render_drop_in
+
+    if replace(options, env={}, secrets=(), share=False) != Options():
+        raise InputError("A drop-in sets only the GPUs and variables of a service.", "Give only --gpu and -e.")
+    return render_drop_in(_only(workloads, "A drop-in"), service)
+
+
+def findings(kind: str, workload: Workload, notify: Callable[[str], None]) -> list[Finding]:
     """What `run` would say, as warnings, and what the user must do before using the result."""
     found = list(_secrets(workload))
-    if in_container:
+    if kind != "drop-in":  # The installed app is not the image that the checks know.
         found += [*preflight.check(workload), *_check_local_image(workload, notify), *_preparations(kind, workload)]
-    elif kind == "env" and not workload.profile.takes_uuids:
-        cause = f"CUDA_VISIBLE_DEVICES is left out: {workload.profile.name}'s container must not have it."
-        found += [
-            *preflight.check(workload),
-            Finding("env-for-container", "info", cause, "On the host, use `gpuimg exec`."),
-        ]
-    elif kind == "env":
-        found += preflight.check(workload)
     return preflight.as_warnings(found)
+
+
+def _only(workloads: Sequence[Workload], what: str) -> Workload:
+    if len(workloads) > 1:
+        raise InputError(f"{what} holds one workload.", f"Choose one, as with --name {workloads[0].name}.")
+    return workloads[0]
 
 
 def _secrets(workload: Workload) -> Iterator[Finding]:
@@ -76,8 +85,11 @@ def _secrets(workload: Workload) -> Iterator[Finding]:
         yield Finding("secret-left-out", "warning", cause, "Set it in the environment where the result is used.")
 
 
-def _preparations(kind: Format, workload: Workload) -> Iterator[Finding]:
-    if workload.image == workload.profile.local_image:
+def _preparations(kind: str, workload: Workload) -> Iterator[Finding]:
+    if kind == "env" and not workload.profile.takes_uuids:
+        cause = f"CUDA_VISIBLE_DEVICES is left out, since {workload.profile.name}'s container must not have it."
+        yield Finding("env-for-container", "info", cause, "For a process on the host, use `gpuimg exec`.")
+    if kind != "env" and workload.image == workload.profile.local_image:
         archs = ",".join(map(str, sorted({gpu.arch for gpu in workload.gpus if gpu.arch}))) or "LIST"
         fix = f"Build it first: gpuimg build {shlex.quote(workload.profile.source)} --archs {archs} --method auto"
         yield Finding("image-to-build", "info", f"{workload.image} is never pulled.", fix)

@@ -63,17 +63,17 @@ def check_requirement(image: "Image", workload: Workload, *, enforced: bool) -> 
     required = env.get("NVIDIA_REQUIRE_CUDA", "")
     waived = env.get("NVIDIA_DISABLE_REQUIRE", "").lower() in ("1", "t", "true")
     fix = "Upgrade the driver, or use an image for an older CUDA; `gpuimg build` chooses one that this driver runs."
-    for gpu in (gpu for gpu in workload.gpus if gpu.driver):
+    cuda = _cuda_of(image) if waived or not required.strip() else None
+    for gpu in workload.gpus:
         met = True if waived or not required.strip() else meets(required, gpu)
-        if met is not True:
+        if gpu.driver and met is not True:
             certain = met is False and enforced
             outcome = "NVIDIA's runtime will refuse it" if certain else "it may not run"
             cause = f"{workload.image} requires {required.split()[0]}, which driver {gpu.driver} lacks: {outcome}."
             yield Finding("driver-too-old", "error" if certain else "warning", cause, fix)
-        elif (waived or not required) and gpu.driver and (cuda := _cuda_of(image)):
-            if gpu.driver < (floor := compatibility_floor(cuda)):
-                cause = f"{workload.image} holds CUDA {cuda}, which needs driver {floor}; the machine has {gpu.driver}."
-                yield Finding("driver-too-old", "error" if labels.CUDA in image.labels else "warning", cause, fix)
+        elif gpu.driver and cuda and gpu.driver < (floor := compatibility_floor(cuda)):
+            cause = f"{workload.image} holds CUDA {cuda}, which needs driver {floor}; the machine has {gpu.driver}."
+            yield Finding("driver-too-old", "error" if labels.CUDA in image.labels else "warning", cause, fix)
 
 
 def meets(requirement: str, gpu: Gpu) -> bool | None:

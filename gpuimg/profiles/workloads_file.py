@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -40,7 +40,7 @@ class Wanted:
     profile: Profile
     selector: Selector
     options: Options
-    needs: Needs = Needs()
+    needs: Needs = field(default_factory=Needs)
     gpus: tuple[Gpu, ...] | None = None
 
     @property
@@ -104,7 +104,7 @@ def _wanted(name: str, entry: Entry, folder: Path, document: Document) -> Wanted
         selector = None if entry.gpus is None else Selector.parse(entry.gpus)
     if not profile or not selector:
         return None
-    given = {field.name: getattr(entry, field.name) for field in fields(Options)}
+    given = {key.name: getattr(entry, key.name) for key in fields(Options)}
     options = Options(**given | {"name": name, "folder": folder})
     for key, problem in options.clashes(profile, on_gpu=selector.kind != "none"):
         document.complain(("workloads", name, key), problem.problem, problem.fix)

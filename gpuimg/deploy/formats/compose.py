@@ -1,32 +1,13 @@
 """A Compose file."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
-
-import yaml
 
 from gpuimg.deploy import container
 from gpuimg.deploy.routes import Route, Target
 from gpuimg.deploy.workload import Workload
+from gpuimg.deploy.yaml_text import dump
 from gpuimg.profiles.values import Mount
-
-
-class _Dumper(yaml.SafeDumper):
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
-    """Compose fills in `$`, and reads as numbers some words that PyYAML would leave bare, such as 1e3."""
-    bare = re.fullmatch(r"(?:--?)?[A-Za-z/_][\w./:=,@-]+", text, re.ASCII)
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text.replace("$", "$$"), style=None if bare else '"')
-
-
-_Dumper.add_representer(str, _text)
 
 
 def render_compose(workloads: Sequence[Workload], target: Target) -> str:
@@ -34,7 +15,7 @@ def render_compose(workloads: Sequence[Workload], target: Target) -> str:
     file: dict[str, Any] = {"services": {workload.name: _service(workload, target) for workload in workloads}}
     if volumes:  # Named outright, so that they are the ones that `gpuimg run` uses.
         file["volumes"] = {name: {"name": name} for name in sorted(volumes)}
-    return yaml.dump(file, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+    return dump(file).replace("$", "$$")  # Compose would fill it in.
 
 
 def _service(workload: Workload, target: Target) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from gpuimg.cluster.kinds import Object
 from gpuimg.deploy.k8s.pod import DEFAULT_USER, fallback_variables, quantity, resources, without_blanks
 from gpuimg.deploy.k8s.release import Release, capabilities_for
-from gpuimg.deploy.k8s.text import dump
 from gpuimg.deploy.official import archs_of
+from gpuimg.deploy.yaml_text import dump
 from gpuimg.profiles import BUILT_IN, Profile
 from gpuimg.profiles.values import parse_size_mib
 

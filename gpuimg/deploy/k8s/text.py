@@ -1,15 +1,8 @@
 """Manifests as YAML for people to read."""
 
-import math
-import re
-
-import yaml
-
 from gpuimg.deploy.k8s.manifests import objects
 from gpuimg.deploy.k8s.release import Release
-
-# Kubernetes' parser takes more words for numbers and booleans than PyYAML does, such as 1e3, 0o7 and y.
-_PLAIN = re.compile(r"(?![yYnN]$)(-{0,2}[A-Za-z/][\w./:@=-]*|[0-9]+[MG]i)", re.ASCII)
+from gpuimg.deploy.yaml_text import dump
 
 # Each goes above the line that starts so.
 _COMMENTS = {
@@ -30,25 +23,6 @@ _HEADINGS = {
     "Service": "Any pod of the cluster can reach this. From outside, use kubectl port-forward.",
 }
 _UNKNOWN_TO_SCHEDULER = "WARNING: the scheduler does not know that this pod uses its GPU, and may give it to others."
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style=None if _PLAIN.fullmatch(data) else '"')
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
-def dump(value: object) -> str:
-    """YAML in which no text spans lines."""
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=math.inf, allow_unicode=True)
 
 
 def manifest(release: Release) -> str:

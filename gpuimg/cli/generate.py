@@ -1,0 +1,106 @@
+"""gpuimg generate"""
+
+from enum import Enum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gpuimg.cli import cluster, gpu_options, options
+from gpuimg.cli import workload_options as described
+from gpuimg.cli.option_groups import with_groups
+from gpuimg.cli.output import note, print_findings
+from gpuimg.deploy import generating
+from gpuimg.deploy.routes import Route
+from gpuimg.errors import InputError
+from gpuimg.profiles import BUILT_IN
+
+
+class Format(str, Enum):
+    docker = "docker"
+    podman = "podman"
+    env = "env"
+    compose = "compose"
+    systemd = "systemd"
+    k8s = "k8s"
+    helm = "helm"
+
+
+FormatName = Annotated[
+    Format, Argument(metavar="FORMAT", case_sensitive=False, help="docker, podman, env, compose, systemd, k8s or helm.")
+]
+Via = Annotated[
+    str | None,
+    Option("--via", metavar="ROUTE", help="gpus (default), runtime or cdi. On a cluster: dra, hami, runtime or count."),
+]
+Detach = Annotated[bool, Option("--detach", "-d", help="Put a command in the background, as a service always is.")]
+Service = Annotated[
+    str | None, Option("--service", metavar="NAME", help="For systemd: a drop-in for this installed service.")
+]
+
+
+@with_groups
+def command(
+    form: FormatName,
+    profile: described.ProfileName = None,
+    args: described.Args = None,
+    *,
+    gpu: options.Gpus = None,
+    file: options.WorkloadsFile = None,
+    via: Via = None,
+    detach: Detach = False,
+    service: Service = None,
+    inventory: options.Inventories = None,
+    settings: described.Settings,
+    min_memory: gpu_options.MinMemory = None,
+    archs: gpu_options.NeededArchs = None,
+    share: gpu_options.Share = False,
+    where: cluster.Where,
+    pod: cluster.PodOptions,
+) -> None:
+    """Print what would run a workload on the chosen GPUs. It changes nothing, and needs no engine.
+
+    With -f, --name picks one workload of the file.
+
+    Examples:
+
+        gpuimg generate docker vllm --gpu GPU-3a23
+        gpuimg generate compose -f gpuimg.yaml > compose.yaml
+        gpuimg generate systemd --service ollama --gpu GPU-91c7
+        gpuimg generate k8s vllm --gpu GPU-3a23 --inventory node.txt
+    """
+    if service is not None and form is not Format.systemd:
+        raise InputError(f"--service is for the systemd format, not {form.value}.", "Leave it out.")
+    for_cluster = form in (Format.k8s, Format.helm)
+    only = settings.name if file and not for_cluster else None
+    asked = settings.options(args, share=share, **({"name": None} if only else {}))
+    if file:
+        beside = {"each": pod.each, "min_memory": min_memory, "archs": archs}
+        described.refuse_beside_file(file, asked, profile=profile, gpu=gpu, **beside)
+    elif not profile and (service is not None or form is Format.env):  # These need no image.
+        profile = next((name for name in BUILT_IN if service in (name, f"{name}.service")), "torch")
+    source = file or described.parse_wanted(profile, gpu, asked, gpu_options.parse_needs(min_memory, archs))
+
+    if form in (Format.k8s, Format.helm):
+        print(cluster.generate("k8s" if form is Format.k8s else "helm", source, via, where, pod, inventory), end="")
+        return
+    if where.chosen or pod.given:
+        raise InputError(
+            f"{[*pod.given, '--cluster, --context or --namespace'][0]} is for k8s and helm.", "Leave it out."
+        )
+    workloads = generating.workloads(source, inventory, only)
+    if service is None:
+        text = generating.render(form.value, workloads, _route(via), detach=detach or isinstance(source, Path))
+    else:
+        text = generating.render_for_service(service, workloads, asked)
+    check = partial(generating.findings, form.value if service is None else "drop-in", notify=note)
+    print_findings(dict.fromkeys(finding for workload in workloads for finding in check(workload)))
+    print(text, end="")
+
+
+def _route(via: str | None) -> Route | None:
+    try:
+        return None if via is None else Route(via.lower())
+    except ValueError as error:
+        raise InputError(f"{via!r} is not a route on one machine.", "Use gpus, runtime or cdi.") from error
