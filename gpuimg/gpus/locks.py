@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from gpuimg.errors import GpuimgError
 from gpuimg.files import MIB
@@ -40,12 +40,11 @@ class Holder:
     pid: int | None = None
 
     def __str__(self) -> str:
-        if self.kind == "container":
-            return f"the container {self.name}"
-        return f"{self.name} (pid {self.pid}, user {self.user})"
+        return f"the container {self.name}" if self.kind == "container" else self.brief
 
-    def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "name": self.name, "user": self.user, "pid": self.pid}
+    @property
+    def brief(self) -> str:
+        return self.name if self.kind == "container" else f"{self.name} (pid {self.pid}, user {self.user})"
 
 
 def lock_folder() -> Path:

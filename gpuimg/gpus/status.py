@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuimg.engine.client import Engine
+from gpuimg.findings import Finding
 from gpuimg.gpus.locks import Holder
 from gpuimg.gpus.model import Inventory
 from gpuimg.gpus.reservations import all_holders, by_gpu
@@ -18,11 +19,15 @@ class Status:
     holders: Mapping[str, Sequence[Holder]]  # by UUID
     visibility: Visibility | None
 
+    @property
+    def findings(self) -> list[Finding]:
+        return [Finding("gpu-lost", "warning", f"{gpu}.", "Run `gpuimg doctor`.") for gpu in self.inventory.lost]
+
     def to_json(self) -> dict[str, Any]:
         """A saved inventory, with more in it."""
         result = self.inventory.to_json()
         for entry in result["gpus"]:
-            entry["holders"] = [holder.to_json() for holder in self.holders.get(entry["uuid"], ())]
+            entry["holders"] = [f"{holder.kind} {holder.brief}" for holder in self.holders.get(entry["uuid"], ())]
         return result | {"visibility": self.visibility and self.visibility.to_json()}
 
 

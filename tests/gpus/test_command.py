@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 from dataclasses import replace
 
@@ -44,7 +45,7 @@ def test_json(nvml, cli):
     assert (report["version"], report["visibility"]) == (1, None)
     promised = {"uuid": RTX_3090.uuid, "index": 0, "name": RTX_3090.name, "arch": "8.6", "memory_mib": 24576}
     assert first.items() >= (promised | {"driver": "580.65.06"}).items()
-    assert [holder["name"] for holder in first["holders"]] == ["train"]
+    assert [holder.partition(", user ")[0] for holder in first["holders"]] == [f"process train (pid {os.getpid()}"]
     assert (second["holders"], second["load_percent"], second["processes"][0]["pid"]) == ([], 97, 4242)
     lock.release()
     assert json.loads(cli("gpus", "--json").out)["gpus"][0]["holders"] == []

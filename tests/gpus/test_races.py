@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.locks import process_holders
@@ -17,7 +18,7 @@ from gpuimg.gpus.reservations import Request, reserve
 from gpuimg.gpus.selectors import Selector
 from tests.gpus.conftest import gpuimg
 from tests.lab.gpu_engine import GpuEngine
-from tests.lab.nvml import identical
+from tests.lab.nvml import P40, identical
 from tests.lab.programs import need_root, wait_for
 
 GPUS = identical(8)
@@ -89,7 +90,7 @@ def test_a_container_holds_by_its_label_until_it_dies(engine):
     assert (started.returncode, process_holders()) == (0, []), started.stderr
     try:
         assert "is held by the container chat" in gpuimg("exec", "--gpu", "0", "--", "true").stderr
-        assert json.loads(gpuimg("gpus", "--json").stdout)["gpus"][0]["holders"][0]["name"] == "chat"
+        assert json.loads(gpuimg("gpus", "--json").stdout)["gpus"][0]["holders"] == ["container chat"]
         engine.docker("kill", "chat")
         assert gpuimg("exec", "--gpu", "0", "--wait", "--", "true", timeout=60).returncode == 0
     finally:
@@ -101,6 +102,15 @@ def test_a_container_is_refused_a_gpu_that_a_process_holds(engine, background):
     refused = gpuimg("run", "--gpu", "0", "--image", "job", "torch", "--", "true")
     assert refused.returncode == 1
     assert "is held by sh (pid " in refused.stderr
+
+
+def test_gpus_lists_a_remote_engines_own(engine, nvml, cli, monkeypatch):
+    monkeypatch.setattr(Engine, "remote", True)
+    assert "RTX 3090" in cli("gpus").out  # It is this machine, reached by another way.
+    nvml.install(P40)
+    result = cli("gpus", "--json")
+    assert [gpu["uuid"] for gpu in json.loads(result.out)["gpus"]] == [gpu.uuid for gpu in GPUS]
+    assert f"the engine at {engine.host}" in result.err
 
 
 def _take_turns_as(user, folder, start):

@@ -1,0 +1,75 @@
+"""GPUs as text that fits the terminal."""
+
+import re
+import textwrap
+from collections.abc import Mapping
+
+from gpuimg.cli.output import format_table
+from gpuimg.gpus.model import Gpu, Inventory
+from gpuimg.gpus.visibility import VARIABLE, Visibility
+
+_NARROWEST_HOLDER = 20
+_ALWAYS_SHOWN = ("UUID", "NAME", "ARCH", "MEMORY", "HOLDER")
+
+
+def gpu_table(inventory: Inventory, holders: Mapping[str, str], width: int) -> str:
+    gpus = inventory.gpus
+    columns: dict[str, list[str | None]] = {
+        "NODE": [gpu.node for gpu in gpus],
+        "GPU": [gpu.position for gpu in gpus],
+        "UUID": [gpu.uuid for gpu in gpus],
+        "NAME": [_name(gpu) for gpu in gpus],
+        "ARCH": [str(gpu.arch) if gpu.arch else None for gpu in gpus],
+        "MEMORY": [_memory(gpu) for gpu in gpus],
+        "LOAD": [None if gpu.usage.load_percent is None else f"{gpu.usage.load_percent}%" for gpu in gpus],
+        "HOLDER": [holders.get(gpu.uuid) or _other_use(gpu) for gpu in gpus],
+    }
+    columns = {title: cells for title, cells in columns.items() if title in _ALWAYS_SHOWN or any(cells)}
+    lost = [[{"GPU": gpu.index, "NAME": "(does not answer)"}.get(title) for title in columns] for gpu in inventory.lost]
+
+    def lines() -> list[str]:
+        return format_table(list(columns), [*zip(*columns.values(), strict=True), *lost]).splitlines()
+
+    if max(map(len, lines())) > width and len({gpu.short_uuid for gpu in gpus}) == len(gpus):
+        columns["UUID"] = [gpu.short_uuid for gpu in gpus]
+    # Long holders go on under their own column, or under the name's where that is too narrow.
+    table = lines()
+    start = table[0].index("HOLDER")
+    indent = " " * (start if width - start >= _NARROWEST_HOLDER else table[0].index("NAME"))
+    fits = max(width, start + len("HOLDER"))
+    return "\n".join(line if len(line) <= fits else _wrapped(line, start, indent, width) for line in table)
+
+
+def _wrapped(line: str, start: int, indent: str, width: int) -> str:
+    unbroken = re.sub(r"(pid|user) ", "\\1\N{NO-BREAK SPACE}", line[start:])
+    rest = textwrap.fill(
+        unbroken, max(width, 60), initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
+    rest = rest.replace("\N{NO-BREAK SPACE}", " ")
+    return line[:start] + rest.lstrip() if len(indent) == start else f"{line[:start].rstrip()}\n{rest}"
+
+
+def _name(gpu: Gpu) -> str | None:
+    if gpu.mig and gpu.mig.profile:
+        return f"MIG {gpu.mig.profile}"
+    return gpu.name and re.sub(r"^(NVIDIA )?(GeForce )?| (Generation|(Max-Q )?\w+ Edition)$", "", gpu.name)
+
+
+def _memory(gpu: Gpu) -> str | None:
+    used = "" if gpu.usage.memory_mib is None else f"{gpu.usage.memory_mib / 1024:.1f}/"
+    return f"{used}{gpu.memory_mib / 1024:.0f} GiB" if gpu.memory_mib else None
+
+
+def _other_use(gpu: Gpu) -> str | None:
+    if gpu.mig_enabled:
+        return "(split)"
+    return f"other: {', '.join(map(str, gpu.usage.processes)) or 'unknown'}" if gpu.in_use else None
+
+
+def visibility_text(seen: Visibility, width: int) -> str:
+    lines = [f"With {VARIABLE}={seen.value!r}, a process sees{':' if seen.visible else ' no GPU.'}"]
+    lines += [f"  cuda:{number}  {gpu}" for number, gpu in enumerate(seen.visible)]
+    for gpu, reason in seen.hidden.items():
+        lines.append(f"  hidden  {gpu}: {'see below' if reason == seen.fault else reason}")
+    notes = [seen.fault and f"The value is at fault: {seen.fault}.", seen.doubt]
+    return "\n".join(lines + [textwrap.fill(text, width, break_on_hyphens=False) for text in notes if text])
