@@ -3,7 +3,8 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
-from io import BufferedIOBase
+from itertools import chain
+from typing import IO
 
 from gpuimg.files import unicode_encoding
 
@@ -11,10 +12,23 @@ PIECE = 1 << 20
 _OVERLAP = 4096  # of a line that is longer than a piece; more than any message in the catalogue
 _EVIDENCE_WIDTH = 300
 
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 # What JSON, syslog, a compiler's locale or a web page makes of plain characters.
-_ESCAPED = {"\\u001b": "\x1b", "\\x1b": "\x1b", "\\u003c": "<", "\\u003e": ">", "\\u0026": "&", '\\"': '"', "\\n": "\n"}
-_DRESSED = {"\r": "\n", "\xa0": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "#033[": "\x1b["}
+_DISGUISES = {
+    b"\\": {
+        b"u001b": b"\x1b",
+        b"x1b": b"\x1b",
+        b"u003c": b"<",
+        b"u003e": b">",
+        b"u0026": b"&",
+        b'"': b'"',
+        b"n": b"\n",
+    },
+    b"#": {b"033[": b"\x1b["},
+    b"\r": {b"": b"\n"},
+    b"\xc2": {b"\xa0": b" "},
+    b"\xe2\x80": {b"\x98": b"'", b"\x99": b"'", b"\x9c": b'"', b"\x9d": b'"'},
+}
 
 _PREFIXES = re.compile(
     r"""(?:\s*(?:
@@ -35,22 +49,24 @@ _SECRET = re.compile(
 )
 
 
-def decoded(stream: BufferedIOBase) -> Iterator[str]:
+def as_utf8(stream: IO[bytes]) -> Iterator[bytes]:
+    """A file or pipe in any Unicode encoding, gzipped or not."""
     data = stream.read(PIECE)
     pieces = _unzipped(data, stream) if data.startswith(b"\x1f\x8b") else _pieces(data, stream)
     first = next(pieces, b"")
-    decoder = codecs.getincrementaldecoder(unicode_encoding(first))(errors="replace")
-    yield decoder.decode(first)
-    yield from map(decoder.decode, pieces)
+    encoding = unicode_encoding(first)
+    if encoding.startswith("utf-8"):
+        return chain([first.removeprefix(codecs.BOM_UTF8)], pieces)
+    return map(str.encode, codecs.iterdecode(chain([first], pieces), encoding, errors="replace"))
 
 
-def _pieces(data: bytes, stream: BufferedIOBase) -> Iterator[bytes]:
+def _pieces(data: bytes, stream: IO[bytes]) -> Iterator[bytes]:
     while data:
         yield data
         data = stream.read(PIECE)
 
 
-def _unzipped(start: bytes, stream: BufferedIOBase) -> Iterator[bytes]:
+def _unzipped(start: bytes, stream: IO[bytes]) -> Iterator[bytes]:
     """As much as can be read: a log that was cut off or damaged still has its beginning."""
     import zlib
 
@@ -70,24 +86,22 @@ def _unzipped(start: bytes, stream: BufferedIOBase) -> Iterator[bytes]:
                 break
 
 
-def joined(lines: Iterable[str]) -> Iterator[str]:
-    batch: list[str] = []
-    size = 0
+def joined(lines: Iterable[str]) -> Iterator[bytes]:
+    batch = bytearray()
     for line in lines:
-        batch.append(line if line.endswith("\n") else f"{line}\n")
-        size += len(line) + 1
-        if size >= PIECE:
-            yield "".join(batch)
-            batch, size = [], 0
-    yield "".join(batch)
+        batch += line.removesuffix("\n").encode(errors="replace") + b"\n"
+        if len(batch) >= PIECE:
+            yield bytes(batch)
+            batch.clear()
+    yield bytes(batch)
 
 
-def blocks(pieces: Iterable[str]) -> Iterator[bytes]:
-    """Plain UTF-8, cut at line ends. Only an enormous line is cut inside, and then its parts overlap."""
-    unfinished = ""
+def blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Plain text, cut at line ends. Only an enormous line is cut inside, and then its parts overlap."""
+    unfinished = b""
     for piece in pieces:
         text = unfinished + piece
-        end = text.rfind("\n") + 1
+        end = text.rfind(b"\n") + 1
         if len(text) - end > _OVERLAP:
             finished, unfinished = text, text[-_OVERLAP:]
         else:
@@ -96,15 +110,12 @@ def blocks(pieces: Iterable[str]) -> Iterator[bytes]:
     yield _plain(unfinished)
 
 
-def _plain(text: str) -> bytes:
-    # Looking for one character is many times faster than looking for several.
-    for replacements in (_ESCAPED, _DRESSED):
-        for dressed, plain in replacements.items():
-            if dressed[0] in text:
-                text = text.replace(dressed, plain)
-    if "\x1b" in text:
-        text = _COLOUR.sub("", text)
-    return text.encode(errors="replace")
+def _plain(text: bytes) -> bytes:
+    for start, endings in _DISGUISES.items():
+        if start[:1] in text and start in text:  # Looking for one byte is many times faster than for two.
+            for ending, plain in endings.items():
+                text = text.replace(start + ending, plain)
+    return _COLOUR.sub(b"", text) if b"\x1b" in text else text
 
 
 def printable(raw: bytes) -> str:

@@ -5,14 +5,14 @@ RE2 looks for all of them at once, in time linear in the log whatever it holds.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import re2
 
-from gpuimg.explain.reading import blocks, evidence, printable
+from gpuimg.explain.reading import PIECE, blocks, evidence, printable
 
-_VALUE_WIDTH = 200
+_VALUE_WIDTH = 400
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,15 @@ class Hit:
     values: Mapping[str, str]  # of the pattern's named groups
 
 
-def scan(pieces: Iterable[str], patterns: tuple[str, ...]) -> dict[str, Hit]:
+def scan(pieces: Iterable[bytes], patterns: tuple[str, ...]) -> dict[str, Hit]:
     """The first hit of each pattern that occurs. No pattern matches across lines."""
     hits: dict[str, Hit] = {}
-    offset = 0
+    offset, sought = 0, patterns
     for block in blocks(pieces):
-        for index in _all_at_once(patterns).Match(block) or ():
-            pattern = patterns[index]
+        if offset > PIECE:  # In a long log it pays to compile again, without the patterns that have been found.
+            sought = tuple(pattern for pattern in sought if pattern not in hits)
+        for index in _all_at_once(sought).Match(block) or ():
+            pattern = sought[index]
             if pattern not in hits and (match := re2.search(_source(pattern), block, _options())):
                 groups = match.groupdict().items()
                 values = {name.decode(): printable(value[:_VALUE_WIDTH]) for name, value in groups if value}
@@ -37,7 +39,7 @@ def scan(pieces: Iterable[str], patterns: tuple[str, ...]) -> dict[str, Hit]:
     return hits
 
 
-@cache
+@lru_cache(maxsize=1)
 def _all_at_once(patterns: tuple[str, ...]) -> Any:
     together = re2.Set.SearchSet(_options())
     for pattern in patterns:
@@ -54,5 +56,5 @@ def _options() -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1  # Byte by byte, which keeps the automaton small.
     options.never_nl = True
-    options.max_mem = 32 << 20
+    options.max_mem = 16 << 20
     return options

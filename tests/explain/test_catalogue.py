@@ -71,7 +71,7 @@ def test_any_values_give_whole_sentences(entry, data):
         wanted = (pattern, *entry.needs, *entry.values)
         printable = st.characters(min_codepoint=32, max_codepoint=126, exclude_characters="\\")
         lines = [data.draw(st.from_regex(each, fullmatch=True, alphabet=printable)) for each in wanted]
-        hits = scan(["\n".join(lines)], wanted)
+        hits = scan(["\n".join(lines).encode()], wanted)
         if hit := entry.first_hit(hits):
             finding = entry.finding(hit, hits)
             assert finding.cause

@@ -6,11 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuimg.explain import explain_lines, explain_stream, explain_text
-from gpuimg.explain.reading import PIECE
+from gpuimg.explain import explain_lines, explain_pieces, explain_text
+from gpuimg.explain.reading import PIECE, as_utf8
 
 LINE = "Loss.cu:250: block: [0,0,0], thread: [3,0,0] Assertion `t >= 0 && t < n_classes` failed."
 (PLAIN,) = explain_text(LINE)
+
+
+def explain_stream(stream):
+    return explain_pieces(as_utf8(stream))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +63,7 @@ def test_gzip_files_that_were_joined_and_cut_off():
 @pytest.mark.parametrize("before_the_cut", [1, 50, 70, len(LINE)])
 def test_a_message_across_two_pieces(filler, before_the_cut):
     log = (filler * PIECE)[: PIECE - before_the_cut] + LINE + " more" * 2000
-    (finding,) = explain_text(log)
+    (finding,) = explain_stream(io.BytesIO(log.encode()))
     assert "t < n_classes" in finding.evidence
     assert len(finding.evidence) < 320
 

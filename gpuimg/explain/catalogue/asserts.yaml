@@ -1,5 +1,11 @@
 # Device-side asserts, and the errors that hide one
 
+# What gpuimg's own guard raises: see diagnose/injected.
+assert-prevented:
+  match: 'GuardError: (?P<problem>.+?:[0-9]+: .+?)\. (?P<advice>[A-Z].*)'
+  cause: '{{ problem }}'
+  fix: '{{ advice }}'
+
 assert-label:
   match:
     - 'Assertion `(?:t|cur_target) >= 0 && (?:t|cur_target) < n_classes. failed'

@@ -72,7 +72,7 @@ host-compiler-missing:
 nvcc-missing:
   match:
     - 'CUDA_HOME environment variable is not set'
-    - '\bnvcc: (?:command )?not found'
+    - '\bnvcc: (?:No such file or directory|(?:command )?not found)'
     - "No such file or directory: '[^']*/nvcc'"
     - 'No CMAKE_CUDA_COMPILER could be found'
     - 'Failed to find nvcc|Could not find nvcc'

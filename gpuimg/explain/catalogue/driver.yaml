@@ -3,7 +3,7 @@
 driver-library-mismatch:
   match:
     - '(?i:driver/library version mismatch)|NVML_ERROR_LIB_RM_VERSION_MISMATCH|NVMLError_LibRmVersionMismatch'
-    - 'NVRM: API mismatch: the client'
+    - 'NVRM: API mismatch: the client|RM has detected an NVML/RM version mismatch'
   values: '(?:NVML library version:|has the version) (?P<version>[0-9]{3}\.[0-9.]*[0-9])'
   cause: The driver's libraries were updated{% if version %} to {{ version }}{% endif %}, but the old kernel module is still loaded.
   fix: Reboot. To keep it from happening again, exclude the driver from automatic updates.
@@ -108,7 +108,7 @@ visible-devices-space:
     - 'CUDA_VISIBLE_DEVICES: (?:command )?not found|command not found: CUDA_VISIBLE_DEVICES'
     - '(?:sh|line [0-9]+|: [0-9]+): (?P<gpus>[0-9](?:,[0-9]+)*|GPU-[0-9a-f-]+): (?:command )?not found'
     - 'command not found: (?P<gpus>[0-9](?:,[0-9]+)*|GPU-[0-9a-f-]+)$'
-    - "export: `(?P<gpus>[0-9](?:,[0-9]+)*|GPU-[0-9a-f-]+)': not a valid identifier"
+    - "export: `?(?P<gpus>[0-9](?:,[0-9]+)*|GPU-[0-9a-f-]+)'?: (?:not a valid identifier|bad variable name)"
   cause: >-
     It looks as if there is a space in the assignment to CUDA_VISIBLE_DEVICES. After the = it sets the variable to
     nothing, which hides every GPU, and the shell takes {{ gpus or "the rest" }} for a command.

@@ -1,3 +1,7 @@
+assert-prevented:
+  log: 'gpuimg.GuardError: train.py:12: BCE inputs range from -1.5 to 2, but must be from 0 to 1. Give logits to BCEWithLogitsLoss instead.'
+  says: 'train.py:12: BCE inputs range from -1.5 to 2, but must be from 0 to 1 Give'
+  quiet: 'raise GuardError(f"{users_line(walk_stack(None))}: {problem}")'
 assert-label:
   log: |
     Loss.cu:250: nll_loss_forward_reduce_cuda_kernel_2d: block: [0,0,0], thread: [3,0,0] Assertion `t >= 0 && t < n_classes` failed.

@@ -1,0 +1,71 @@
+"""gpuimg doctor"""
+
+import shutil
+from typing import Annotated
+
+from typer import Exit, Option
+
+from gpuimg.cli import options
+from gpuimg.cli.cluster import Where
+from gpuimg.cli.option_groups import with_groups
+from gpuimg.cli.output import print_findings, print_json
+from gpuimg.deploy.routes import Route
+from gpuimg.diagnose.doctor import Proof, by_gravity, examine
+from gpuimg.errors import InputError
+from gpuimg.gpus.selectors import Selector
+
+_TEST = "Self-test"
+Python = Annotated[
+    str | None, Option("--python", metavar="PROGRAM", help="The Python whose torch to check, if not the one on PATH.")
+]
+Gpus = Annotated[
+    list[str] | None, Option("--gpu", metavar="GPUS", help="Run real kernels on these GPUs.", rich_help_panel=_TEST)
+]
+Image = Annotated[
+    str | None, Option("--image", metavar="IMAGE", help="Run them in this local image.", rich_help_panel=_TEST)
+]
+Via = Annotated[
+    Route | None,
+    Option("--via", case_sensitive=False, help="How the engine is to hand over the GPUs.", rich_help_panel=_TEST),
+]
+
+
+@with_groups
+def command(
+    where: Where,
+    python: Python = None,
+    as_json: options.Json = False,
+    gpu: Gpus = None,
+    image: Image = None,
+    via: Via = None,
+) -> None:
+    """Check the driver, the engine, the container toolkit, GPU variables and torch, and say how to mend each fault.
+
+    It changes nothing. The exit code is 1 if it finds an error.
+
+    Examples:
+
+        gpuimg doctor
+        gpuimg doctor --gpu GPU-3a23
+        gpuimg doctor --gpu all --image my/trainer
+        gpuimg doctor --cluster
+    """
+    if not gpu and (image is not None or via):
+        raise InputError("--image and --via are for the self-test, which needs a GPU.", "Add --gpu, as in --gpu all.")
+    if via and image is None:
+        raise InputError("--via is for a self-test in a container.", "Add --image.")
+    if python is not None and not shutil.which(python):
+        raise InputError(f"There is no program {python!r}.", "Give --python the path of an interpreter.")
+    proof = Proof(Selector.parse(gpu), image, via) if gpu else None
+    checks = []
+    for check in examine(python, proof, where.connect if where.chosen else None):
+        checks.append(check)
+        if not as_json:
+            print(f"{check.status:<8} {check.name:<10} {check.summary}", flush=True)
+    findings = by_gravity(checks)
+    if as_json:
+        print_json({"checks": [check.to_json() for check in checks], "findings": [one.to_json() for one in findings]})
+    elif findings:
+        print()
+        print_findings(findings, as_result=True)
+    raise Exit(any(finding.severity == "error" for finding in findings))

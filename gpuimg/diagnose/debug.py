@@ -1,0 +1,117 @@
+"""Running a command with the debugging aids, on this machine or in an image."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpuimg.deploy.host import check_program, run_attached
+from gpuimg.deploy.host_exec import Host
+from gpuimg.diagnose.injected.gpuimg_debug.startup import AIDS
+from gpuimg.errors import GpuimgError, InputError
+from gpuimg.explain import explain_text
+from gpuimg.findings import Finding
+from gpuimg.gpus.reservations import Reservation
+from gpuimg.profiles.options import Options
+
+_INJECTED = Path(__file__).with_name("injected")
+_INJECTED_IN_IMAGE = "/opt/gpuimg-debug"
+
+# Only the image knows its PYTHONPATH and PATH. $0 is the folder to work in.
+_IN_IMAGE = f"""
+cd "$0" || exit
+export PYTHONPATH="{_INJECTED_IN_IMAGE}${{PYTHONPATH:+:$PYTHONPATH}}" PATH="$PATH:/usr/local/cuda/bin"
+exec "$@"
+"""
+
+# The sanitizer prints to standard output and ends well by default, whatever it finds.
+_SANITIZER = ("compute-sanitizer", "--target-processes", "all", "--error-exitcode", "1", "--log-file", "/dev/stderr")
+_NSYS = ("nsys", "profile", "--trace=cuda,nvtx", "--output=gpuimg-%p")
+_INSTALL = {
+    "compute-sanitizer": "Install the CUDA toolkit, or use --image with one from `gpuimg build --debug`.",
+    "nsys": "Install NVIDIA's Nsight Systems, which the CUDA toolkit includes.",
+}
+
+
+@dataclass(frozen=True)
+class Aids:
+    guard: bool = True
+    cpu: bool = False
+    anomaly: bool = False
+    sanitize: bool = False
+    nsys: bool = False
+
+    def check(self, command: Sequence[str]) -> None:
+        if self.sanitize and self.nsys:
+            raise InputError(
+                "compute-sanitizer and Nsight Systems cannot watch one process.", "Run twice, with one each."
+            )
+        if self.sanitize and self.cpu:
+            raise InputError("--sanitize checks GPU kernels, and --cpu runs none.", "Leave one out.")
+        if flag := _isolating_flag(command):
+            raise InputError(f"Under {flag} Python does not load the debugging aids.", "Leave that flag out.")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        # A timeline is only true without what makes the CPU wait for the GPU.
+        in_python = {"guard": self.guard and not self.nsys, "cpu": self.cpu, "anomaly": self.anomaly}
+        found = {AIDS: ",".join(name for name, wanted in in_python.items() if wanted)}
+        if not self.nsys:
+            # Compiled code has its own asserts, and no line of the user's.
+            found |= {"CUDA_LAUNCH_BLOCKING": "1", "TORCHDYNAMO_DISABLE": "1", "PYTHONUNBUFFERED": "1"}
+        if self.cpu:
+            found["CUDA_VISIBLE_DEVICES"] = ""
+        if self.sanitize:  # Inside the allocator's large blocks, running over a tensor's end would go unseen.
+            found["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
+        return found
+
+    @property
+    def tool(self) -> tuple[str, ...]:
+        """What goes in front of the command."""
+        return _SANITIZER if self.sanitize else _NSYS if self.nsys else ()
+
+
+def _isolating_flag(command: Sequence[str]) -> str | None:
+    if not re.fullmatch(r"python[0-9.]*t?", Path(command[0]).name):
+        return None
+    for word in command[1:]:
+        if re.match(r"-[bBdiOPqsuvx]*[EIS]", word):
+            return word
+        if not re.fullmatch(r"-[bBdiOPqsuvx]+", word):
+            break
+    return None
+
+
+def run_on_host(command: Sequence[str], aids: Aids, host: Host | None) -> tuple[int, list[Finding]]:
+    """The exit code, and what the command's errors show. Without `host` it has the GPUs that it would have anyway."""
+    check_program(command[0])
+    tool = [_find_tool(aids.tool[0]), *aids.tool[1:]] if aids.tool else []
+    search = os.pathsep.join(filter(None, [str(_INJECTED), os.environ.get("PYTHONPATH")]))
+    variables = aids.variables | {"PYTHONPATH": search}
+    if host:
+        outcome = host.run(["env", *(f"{name}={value}" for name, value in variables.items()), *tool, *command])
+    else:
+        outcome = run_attached([*tool, *command], variables, Reservation())
+    return outcome.exit_code, explain_text(outcome.last_errors) if outcome.exit_code else []
+
+
+def _find_tool(name: str) -> str:
+    toolkit = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
+    if found := shutil.which(name) or shutil.which(name, path=toolkit / "bin"):
+        return found
+    raise GpuimgError(f"{name} is not on PATH, nor in {toolkit / 'bin'}.", _INSTALL[name])
+
+
+def in_image(command: Sequence[str], aids: Aids, options: Options) -> Options:
+    """The options of a torch workload that runs the command in this folder, mounted where it is on the host."""
+    here = Path.cwd()
+    if here == here.parent or ":" in str(here):
+        raise InputError(f"The current folder, {here}, cannot be mounted in the image.", "Start in another folder.")
+    return replace(
+        options,
+        args=("sh", "-c", _IN_IMAGE, str(here), *aids.tool, *command),
+        env=aids.variables | dict(options.env),
+        volumes=(f"{here}:{here}", f"{_INJECTED}:{_INJECTED_IN_IMAGE}:ro", *options.volumes),
+    )

@@ -1,0 +1,32 @@
+"""Walking the chain from the driver to torch, one module for each link. Nothing here changes the machine."""
+
+import os
+from collections.abc import Callable, Iterator
+
+from gpuimg.cluster import Cluster
+from gpuimg.diagnose.doctor.check import Check, by_gravity
+from gpuimg.diagnose.doctor.cluster import check_cluster
+from gpuimg.diagnose.doctor.driver import check_driver
+from gpuimg.diagnose.doctor.engine import check_builds, check_engine, check_routes
+from gpuimg.diagnose.doctor.environment import check_environment
+from gpuimg.diagnose.doctor.installed import check_torch
+from gpuimg.diagnose.doctor.selftest import Proof, prove
+
+__all__ = ["Check", "Proof", "by_gravity", "examine"]
+
+
+def examine(python: str | None, proof: Proof | None, connect: Callable[[], Cluster] | None) -> Iterator[Check]:
+    """Each link's check, as soon as it is made. `python` is the one whose torch counts; `connect` adds a cluster."""
+    engine_check, engine = check_engine()
+    check, inventory = check_driver(needed=not connect and not (engine and engine.remote))
+    yield from (check, engine_check)
+    if engine:
+        yield check_builds(engine)
+        yield check_routes(engine, None if engine.remote else inventory)
+    yield check_environment(os.environ, inventory)
+    check, torch = check_torch(python, inventory)
+    yield check
+    if proof:
+        yield from prove(proof, inventory, engine, torch)
+    if connect:
+        yield check_cluster(connect)

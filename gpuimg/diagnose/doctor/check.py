@@ -1,0 +1,38 @@
+"""What one link of the chain reports."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from gpuimg.errors import GpuimgError
+from gpuimg.findings import Finding, Severity
+
+_GRAVEST_FIRST = ("error", "warning", "info")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    summary: str
+    findings: Sequence[Finding] = ()
+
+    @classmethod
+    def failed(cls, name: str, summary: str, error: GpuimgError, severity: Severity = "error") -> "Check":
+        return cls(name, summary, [Finding(f"{name}-unavailable", severity, error.problem, error.fix)])
+
+    @property
+    def status(self) -> str:
+        """ok, or the gravest finding's severity."""
+        return min((finding.severity for finding in self.findings), key=_GRAVEST_FIRST.index, default="ok")
+
+    def to_json(self) -> dict[str, str]:
+        return {"name": self.name, "status": self.status, "summary": self.summary}
+
+
+def by_gravity(checks: Iterable[Check]) -> list[Finding]:
+    """Among equals the earlier link comes first, since the later ones rest on it."""
+    findings = dict.fromkeys(finding for check in checks for finding in check.findings)
+    return sorted(findings, key=lambda finding: _GRAVEST_FIRST.index(finding.severity))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

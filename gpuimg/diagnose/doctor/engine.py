@@ -1,0 +1,94 @@
+"""The container engine, its builder, and the routes by which it hands out GPUs."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+
+from gpuimg.deploy.routes import Route, cdi_devices
+from gpuimg.diagnose.doctor.cdi import GENERATE, Spec, check_specs, read_specs, spec_folders
+from gpuimg.diagnose.doctor.check import Check
+from gpuimg.engine.build import check_builder
+from gpuimg.engine.client import Engine
+from gpuimg.errors import GpuimgError
+from gpuimg.findings import Finding, Severity
+from gpuimg.gpus.model import Inventory
+
+_HOOK = "nvidia-container-runtime-hook"
+_CONFIGURE = "sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl restart docker"
+
+
+def check_engine() -> tuple[Check, Engine | None]:
+    try:
+        engine = Engine.connect()
+        engine.info  # noqa: B018 (fetched once, here, where a failure is reported)
+        engine.command()
+    except GpuimgError as error:
+        # Host processes, Kubernetes and generated files need no engine.
+        return Check.failed("engine", "none", error, "warning"), None
+    return Check("engine", f"{engine.kind.title()} {engine.version}{f' at {engine.host}' * engine.remote}"), engine
+
+
+def check_builds(engine: Engine) -> Check:
+    try:
+        check_builder(engine)
+    except GpuimgError as error:
+        return Check.failed("builder", "none", error, "warning")
+    return Check("builder", "buildx" if engine.kind == "docker" else "Podman's own")
+
+
+def check_routes(engine: Engine, inventory: Inventory | None) -> Check:
+    """`inventory` is of the engine's machine, if that is known."""
+    specs = [] if engine.remote else read_specs(spec_folders(engine))
+    docker = engine.kind == "docker"
+    offered = {
+        # No engine says whether it has the hook. Docker looks on PATH for it, and so can we.
+        Route.GPUS: docker and not engine.remote and shutil.which(_HOOK),
+        Route.RUNTIME: docker and "nvidia" in engine.info.get("Runtimes", ()),
+        Route.CDI: cdi_devices(engine) if docker else any(spec.devices for spec in specs),
+    }
+    routes = [route for route, present in offered.items() if present]
+    # A faulty spec is fatal only where there is no other way.
+    findings = [*check_specs(specs, inventory, "warning" if set(routes) - {Route.CDI} else "error")]
+    if not routes:
+        findings.append(_no_route(engine, specs, has_gpus=bool(inventory and inventory.usable)))
+    elif docker:
+        findings += _check_docker(engine, routes, specs)
+    return Check(
+        "toolkit", f"GPUs by --via {', '.join(route.value for route in routes)}" if routes else "none", findings
+    )
+
+
+def _no_route(engine: Engine, specs: Sequence[Spec], *, has_gpus: bool) -> Finding:
+    if engine.remote:
+        cause = "The remote engine has neither NVIDIA's runtime nor a CDI spec. Whether --gpus works cannot be seen."
+        return Finding("toolkit-unknown", "warning", cause, "Try it: gpuimg doctor --gpu UUID --image IMAGE")
+    if engine.kind == "docker" and specs and not engine.info.get("CDISpecDirs"):
+        return _cdi_disabled("error")
+    program = engine.kind.title()
+    if engine.kind == "podman" and shutil.which("nvidia-ctk"):
+        finding = "cdi-missing", f"{program} takes GPUs only through CDI, and there is no spec.", f"Run: {GENERATE}"
+    else:
+        fix = f"Install nvidia-container-toolkit, then: {_CONFIGURE if engine.kind == 'docker' else GENERATE}"
+        finding = "toolkit-missing", f"{program} cannot hand out GPUs without NVIDIA's container toolkit.", fix
+    return Finding(finding[0], "error" if has_gpus else "warning", *finding[1:])
+
+
+def _cdi_disabled(severity: Severity) -> Finding:
+    fix = 'Add "features": {"cdi": true} to /etc/docker/daemon.json (Docker 25 or newer), and restart Docker.'
+    return Finding("cdi-disabled", severity, "There is a CDI spec, but CDI is off in Docker.", fix)
+
+
+def _check_docker(engine: Engine, routes: Sequence[Route], specs: Sequence[Spec]) -> Iterator[Finding]:
+    if Route.CDI not in routes and not engine.remote:
+        if specs and not engine.info.get("CDISpecDirs"):
+            yield _cdi_disabled("info")
+        elif not specs:
+            reloads = engine.info.get("CgroupDriver") == "systemd"
+            risk = ", so `systemctl daemon-reload` can take the GPUs from running containers" if reloads else ""
+            yield Finding(
+                "cdi-missing", "warning" if reloads else "info", f"There is no CDI spec{risk}.", f"Run: {GENERATE}"
+            )
+    if engine.info.get("DefaultRuntime") == "nvidia":
+        cause = "nvidia is the default runtime, so a CUDA image that was given no GPU gets them all."
+        yield Finding(
+            "runtime-default", "info", cause, "Start those with -e NVIDIA_VISIBLE_DEVICES=void, as gpuimg does."
+        )

@@ -1,0 +1,127 @@
+"""Doctor on real engines, with and without each route to a GPU."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from gpuimg.diagnose.doctor.cdi import check_specs, read_specs
+from gpuimg.diagnose.injected.probe import MARK
+from tests.diagnose.conftest import Report
+from tests.lab.gpu_engine import ROUTES, GpuEngine
+from tests.lab.nvml import MIXED, P40, RTX_3090
+from tests.lab.podman import Podman
+
+# Answers as the probe does, with the GPUs that the engine really delivered.
+PYTHON = f"""#!/bin/sh
+devices=$(for gpu in $(ls /dev/gpus); do echo '{{"uuid": "'${{gpu#???-}}'", "correct": true}}'; done | paste -sd,)
+echo '{MARK}{{"version": "2.14.1", "devices": ['"$devices"']}}'
+""".encode()
+NO_KERNELS = b"#!/bin/sh\necho 'CUDA error: no kernel image is available for execution on the device' >&2; exit 1"
+
+
+@pytest.fixture(scope="module")
+def image(engine):
+    return engine.add_image("probed:1", files={"bin/python3": PYTHON})
+
+
+def test_an_engine_with_every_route(nvml, doctor, use_engine, engine):
+    use_engine(engine)
+    report = doctor()
+    assert report.ids("error", "warning") == []
+    assert report.checks["builder"]["summary"] == "buildx"
+    assert report.checks["toolkit"]["summary"] == "GPUs by --via gpus, runtime, cdi"
+
+
+@pytest.mark.parametrize("route", [*ROUTES, None])
+def test_an_engine_with_one_route_or_none(nvml, doctor, use_engine, tmp_path, route):
+    with GpuEngine(tmp_path, routes=[route]) as engine:
+        use_engine(engine).add_image("probed:1", files={"bin/python": PYTHON})
+        report = doctor("--gpu", "GPU-91c7", "--image", "probed:1")
+        if route:
+            assert report.ids("error") == []
+            assert report.checks["toolkit"]["summary"] == f"GPUs by --via {route}"
+            assert report.checks["self-test"]["summary"] == f"GPU-91c7e2b8 passed in probed:1 by --via {route}"
+        else:
+            assert report.ids("error") == ["toolkit-missing", "toolkit-missing"]
+            assert "could not select device driver" in report.findings[1]["evidence"]
+        if route != "runtime":
+            forced = doctor("--gpu", "0", "--image", "probed:1", "--via", "runtime")
+            assert "runtime-not-registered" in forced.ids("error")
+        assert engine.docker("ps", "--all", "--quiet") == engine.docker("volume", "ls", "--quiet") == ""
+
+
+def test_buildx_missing(nvml, doctor, use_engine, engine, monkeypatch, tmp_path):
+    use_engine(engine)
+    (tmp_path / "cli-plugins").mkdir()
+    (tmp_path / "cli-plugins" / "docker-buildx").symlink_to("/bin/false")  # It hides any that the machine has.
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    assert doctor().ids("error", "warning") == ["builder-unavailable"]
+
+
+def test_a_spec_from_before_a_card_was_changed(nvml, doctor, use_engine, engine, image):
+    use_engine(engine)
+    nvml.install(*MIXED, replace(P40, uuid=P40.uuid.replace("91c7", "aaaa"), bus=0xC1))
+    report = doctor("--gpu", "GPU-aaaa", "--image", image, "--via", "cdi")
+    assert "GPU-aaaae2b8" in report["cdi-stale"]["cause"]
+    assert str(engine.folder / "cdi/nvidia.json") in report["cdi-stale"]["fix"]
+    assert report.ids("error") == ["cdi-unresolvable"]
+    nvml.install(RTX_3090)
+    assert P40.uuid in doctor()["cdi-stale"]["evidence"]
+
+
+def test_specs_that_are_damaged_foreign_or_for_another_driver(tmp_path):
+    library = tmp_path / "libcuda.so.570.86.10"
+    spec = {
+        "kind": "nvidia.com/gpu",
+        "devices": [{"name": "all"}],
+        "containerEdits": {"mounts": [{"hostPath": str(library)}]},
+    }
+    (tmp_path / "gpus.json").write_text(json.dumps(spec))
+    (tmp_path / "nvidia.yaml").write_text("kind: nvidia.com/gpu\ndevices: [")
+    (tmp_path / "other.yaml").write_text("kind: example.com/fpga\n")
+
+    def found():
+        return [(one.id, one.evidence) for one in check_specs(read_specs([str(tmp_path)]), None, "error")]
+
+    assert found() == [("cdi-stale", str(library)), ("cdi-damaged", "")]
+    library.touch()
+    assert found() == [("cdi-damaged", "")]
+
+
+@pytest.mark.parametrize(
+    ("files", "name"),
+    [({"bin/python": NO_KERNELS}, "no-kernel-image"), ({}, "selftest-not-run"), (None, "selftest-not-run")],
+)
+def test_an_image_that_fails_has_no_python_or_is_not_there(nvml, doctor, use_engine, engine, files, name):
+    use_engine(engine)
+    image = "absent:1" if files is None else engine.add_image("failing:1", files=files)
+    assert doctor("--gpu", "0", "--image", image).ids("error") == [name]
+
+
+def test_podman_with_and_without_a_spec(nvml, bare_python, tmp_path):
+    with Podman(tmp_path) as podman:
+
+        def doctor(*args):
+            done = podman.gpuimg("doctor", "--json", "--python", bare_python, *args)
+            return Report(done.returncode, done.stdout)
+
+        image = podman.add_image("localhost/probed:1", files={"bin/python": PYTHON})
+        report = doctor("--gpu", "0", "--image", image)
+        assert report.ids("error") == []
+        assert report.checks["self-test"]["summary"].endswith("passed in localhost/probed:1 by --via cdi")
+        (tmp_path / "cdi/nvidia.json").unlink()
+        assert "nvidia-ctk cdi generate" in doctor().findings[0]["fix"]
+
+
+def test_explain_reads_a_containers_log_and_why_it_did_not_start(cli, use_engine, engine):
+    use_engine(engine).add_image("failing:2", files={"bin/python": NO_KERNELS})
+    engine.run("docker", "run", "--name", "crashed", "failing:2", "python")
+    engine.run("docker", "run", "--name", "refused", "--gpus", "device=GPU-3a23", "failing:2", "python")
+    try:
+        short_id = engine.docker("ps", "--all", "--quiet", "--filter", "name=crashed")
+        for name, cause in {"crashed": "no kernels", short_id: "no kernels", "refused": "only full UUIDs"}.items():
+            assert cause in cli("explain", "--container", name).out
+        assert cli("explain", "--container", "absent").code == 2
+    finally:
+        engine.docker("rm", "crashed", "refused")
