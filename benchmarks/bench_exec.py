@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import GPUIMG, report, side_by_side
-from tests.lab.engine import DockerEngine
+from gpuimg import labels
+from tests.lab.gpu_engine import GpuEngine
 from tests.lab.nvml import FakeNvml, identical
 
 LIMIT_SECONDS = 0.4
@@ -17,9 +18,13 @@ def main():
         nvml = FakeNvml(folder)
         nvml.install(*identical(8))
         env = nvml.env | {"GPUIMG_LOCKS": f"{folder}/locks", "GPUIMG_INVENTORY": ""}
+        # An installed package has its bytecode. The first run writes it, and the median passes over that run.
+        env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
         overhead("no engine", env | {"DOCKER_HOST": f"unix://{folder}/none.sock"})
-        with DockerEngine(folder) as engine:
-            overhead("a Docker engine to ask", env | engine.env)
+        with GpuEngine(folder) as engine:
+            holder = ["--label", f"{labels.GPUS}={identical(1)[0].uuid}", engine.add_image("holder"), "sleep", "600"]
+            engine.docker("run", "--detach", *holder)
+            overhead("a container on Docker holding a GPU", env | engine.env)
         large_inventory(folder)
 
 

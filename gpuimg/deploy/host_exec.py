@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gpuimg.deploy.host import Outcome, check_program, run_attached
 from gpuimg.deploy.host_jobs import Batch, Launch, fill
-from gpuimg.engine.client import Engine
+from gpuimg.engine.glance import Glance
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.files import read_text
 from gpuimg.gpus.inventory import load_inventory
@@ -84,8 +84,8 @@ class Host:
         return Batch(len(commands), launch, supply, log_folder)
 
     @cached_property
-    def _engine(self) -> Engine | None:
-        return None if self._request.selector.kind == "none" else Engine.connect_if_any()
+    def _engine(self) -> Glance | None:
+        return None if self._request.selector.kind == "none" else Glance()
 
     def _reserve(self, command: Sequence[str]) -> Reservation:
         return reserve(self._request, _public_name(command), self._allowed, self._engine, notify=self._notify)

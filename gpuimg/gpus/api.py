@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpuimg.engine.client import Engine
+from gpuimg.engine.glance import Glance
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.inventory import load_inventory, select
 from gpuimg.gpus.model import Gpu
@@ -79,7 +79,7 @@ def use(
         request,
         Path(sys.argv[0]).name.lstrip("-") or "python",
         lambda: only_visible(load_inventory(), os.environ),
-        Engine.connect_if_any() if machine else None,
+        Glance() if machine else None,
         notify=lambda text: warnings.warn(text, stacklevel=4),
     )
     try:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from gpuimg import labels
 from gpuimg.engine.client import Engine, NoEngineError
+from gpuimg.engine.glance import Glance
 from gpuimg.gpus.locks import Holder, Lock, process_holders, turn
 from gpuimg.gpus.model import Gpu, Inventory
 from gpuimg.gpus.picking import BusyError, Needs, pick, users_of
@@ -62,7 +63,7 @@ def reserve(
     request: Request,
     name: str,
     read_inventory: Callable[[], Inventory],
-    engine: Engine | None,
+    engine: Engine | Glance | None,
     *,
     replacing: Collection[str] = (),
     notify: Notify = lambda _: None,
@@ -94,7 +95,7 @@ def reserve(
 
 
 def try_to_reserve(
-    request: Request, name: str, inventory: Inventory, engine: Engine | None, replacing: Collection[str] = ()
+    request: Request, name: str, inventory: Inventory, engine: Engine | Glance | None, replacing: Collection[str] = ()
 ) -> Reservation:
     """One attempt. Raises BusyError if the GPUs are taken."""
     with turn():
@@ -126,7 +127,7 @@ def choose(request: Request, inventory: Inventory, holders: Iterable[Holder]) ->
     return gpus
 
 
-def all_holders(engine: Engine | None) -> list[Holder]:
+def all_holders(engine: Engine | Glance | None) -> list[Holder]:
     """Who holds GPUs now. A `run` that is attached to its container counts once."""
     processes = process_holders()
     containers = container_holders(engine)
@@ -136,7 +137,7 @@ def all_holders(engine: Engine | None) -> list[Holder]:
     ]
 
 
-def container_holders(engine: Engine | None) -> list[Holder]:
+def container_holders(engine: Engine | Glance | None) -> list[Holder]:
     try:
         containers = engine.containers({labels.GPUS: None}) if engine else []
     except NoEngineError:  # Its containers went with it, and a queue of processes need not.

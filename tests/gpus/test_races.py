@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from gpuimg import labels
 from gpuimg.engine.client import Engine
+from gpuimg.engine.glance import Glance
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.locks import process_holders
@@ -91,6 +93,12 @@ def test_a_container_holds_by_its_label_until_it_dies(engine):
     try:
         assert "is held by the container chat" in gpuimg("exec", "--gpu", "0", "--", "true").stderr
         assert json.loads(gpuimg("gpus", "--json").stdout)["gpus"][0]["holders"] == ["container chat"]
+        assert Glance().containers({labels.GPUS: None}) == Engine.connect().containers({labels.GPUS: None})
+        by_context = {name: value for name, value in os.environ.items() if name != "DOCKER_HOST"}
+        engine.docker("context", "create", "other", "--docker", f"host={engine.host}")
+        engine.docker("context", "use", "other")
+        refused = gpuimg("exec", "--gpu", "0", "--", "true", env=by_context)
+        assert "is held by the container chat" in refused.stderr
         engine.docker("kill", "chat")
         assert gpuimg("exec", "--gpu", "0", "--wait", "--", "true", timeout=60).returncode == 0
     finally:
