@@ -1,13 +1,14 @@
 """Reading a local image through its engine, once: an image's ID fixes its content."""
 
 import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.files import cache_folder, write_file
+from gpuimg.files import MIB, cache_folder, write_file
 from gpuimg.kernels.report import FORMAT_VERSION, DamagedError, Report
 
 if TYPE_CHECKING:
@@ -48,6 +49,16 @@ def _read(engine: "Engine", image_id: str, name: str) -> Report:
 
     try:
         with engine.export(image_id) as files:
+            _widen(files)
             return read_export(Stream(files.read)).report()
     except DamagedError as error:
         raise GpuimgError(f"The engine's copy of {name} {error}.", "Check that the engine is running.") from error
+
+
+def _widen(pipe: IO[bytes]) -> None:
+    """With room for only 64 kB, the engine would stand still whenever we are busy."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, MIB)

@@ -77,11 +77,6 @@ class Report:
     skipped: tuple[Skipped, ...] = ()
     compat_driver: str = ""  # the version of a forward-compatibility driver among the files
 
-    @property
-    def cuda(self) -> int | None:
-        """The oldest major version of the CUDA runtime that its libraries link, where that shows."""
-        return min((library.cuda for library in self.libraries if library.cuda), default=None)
-
     def to_text(self) -> str:
         """One line of JSON, for a label or a cache."""
         stored = {

@@ -1,5 +1,6 @@
 """Whether the libraries in a report, taken together, serve a GPU. A false refusal is as bad as a miss."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -144,7 +145,9 @@ def _fix(entry: Coverage, gpu: Arch, app: str, profile: str | None) -> str:
             f"vLLM needs {_OLDEST_FOR_VLLM} or newer. Use another GPU, or the ollama profile, which serves older ones."
         )
     profile = profile or app
-    command = " ".join(["gpuimg build", *([profile] if profile not in ("", "torch") else []), f"--archs {gpu}"])
+    command = " ".join(
+        ["gpuimg build", *([shlex.quote(profile)] if profile not in ("", "torch") else []), f"--archs {gpu}"]
+    )
     if entry.needs_driver:
         return f"Upgrade the driver to {entry.needs_driver.major} or newer, or build on that machine: {command}"
     if not app:

@@ -1,0 +1,1 @@
+"""What a GPU and an image deliver: throughput, time to accuracy, cost and energy."""

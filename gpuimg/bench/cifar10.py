@@ -1,0 +1,58 @@
+"""DAWNBench's test: the time that training takes to reach an accuracy."""
+
+import re
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from gpuimg.bench.dataset import Dataset
+from gpuimg.bench.energy import metering
+from gpuimg.bench.launch import Place, run_worker
+from gpuimg.bench.recipes import Recipe
+from gpuimg.bench.runs import Epoch, Run, save_run
+from gpuimg.errors import InputError
+
+
+def log_path(output: Path | None, recipe: Recipe, place: Place) -> Path:
+    """`output` is a .tsv file or a folder for one. Earlier results are never replaced."""
+    if output and output.suffix == ".tsv":
+        log = output
+    else:
+        card = re.sub(r"\W+", "-", re.sub(r"^(NVIDIA |GeForce |Tesla )+", "", _hardware(place))).strip("-")
+        name = f"{recipe.model}_{card}_{recipe.precision}_{time.strftime('%Y%m%d-%H%M%S')}.tsv"
+        log = (output or Path("gpuimg-bench")) / name
+    for path in (log, log.with_suffix(".json")):
+        if path.exists():
+            raise InputError(f"{path} exists already.", "Choose another name with --output.")
+    return log
+
+
+def train(place: Place, dataset: Dataset, recipe: Recipe, blank: Run, log: Path, show: Callable[[Epoch], None]) -> Run:
+    """Fill in `blank`, which brings the prices. It is saved after every epoch, so an interrupted run keeps those."""
+    run = replace(blank, target=recipe.target, model=recipe.model, hardware=_hardware(place))
+    day, seconds = time.strftime("%Y-%m-%d"), 0.0
+    details = {**place.to_json(), **asdict(recipe), "data": dataset.to_json()}
+    job = asdict(recipe) | {"train_images": dataset.train_images}
+    with metering(place.gpu) as meter, closing(run_worker(place, "training", job, dataset.files)) as events:
+        for event in events:
+            match event.pop("gpuimg"):
+                case "ready":
+                    run = replace(run, details=details | event)
+                    save_run(run, log, day)  # A folder that cannot be written should fail now, not after an epoch.
+                case "training":
+                    meter.start()
+                case "trained":
+                    meter.stop()
+                    seconds += event["seconds"]
+                case "tested":
+                    epoch = Epoch(len(run.epochs) + 1, seconds, event["accuracy"], meter.joules, meter.peak_watts)
+                    run = replace(run, epochs=(*run.epochs, epoch))
+                    save_run(run, log, day)
+                    show(epoch)
+    return run
+
+
+def _hardware(place: Place) -> str:
+    return (place.gpu.name or place.gpu.short_uuid) if place.gpu else "CPU"
