@@ -3,7 +3,14 @@ BIN := .venv/bin
 export GPUIMG_LAB ?= $(CURDIR)/.lab
 LAB_PARTS := $(patsubst scripts/lab/%.sh,$(GPUIMG_LAB)/%.fetched,$(wildcard scripts/lab/*.sh))
 
-.PHONY: test lint lab acceptance gpu-check benchmark
+.PHONY: demo test lint lab acceptance gpu-check benchmark generate real-torch real-torch-benchmark
+
+demo: export GPUIMG_INVENTORY := examples/inventory.json
+demo: .venv/installed  ## The main job on an example machine. It needs no GPU and no engine.
+	$(BIN)/gpuimg gpus
+	$(BIN)/gpuimg build --archs 8.0,8.6 --dry-run
+	$(BIN)/gpuimg render --archs 8.0,8.6 --method wheel
+	$(BIN)/gpuimg generate docker vllm --gpu GPU-3a23
 
 test: .venv/dev  ## The tests. Those that need the lab skip without it.
 	$(BIN)/pytest
@@ -23,6 +30,15 @@ gpu-check: .venv/dev  ## The tests that need a real GPU.
 
 benchmark: .venv/dev lab
 	$(BIN)/python -m benchmarks $(ONLY)
+
+generate: .venv/installed  ## Rewrite every generated file.
+	for script in scripts/generate_*.py; do $(BIN)/python $$script || exit; done
+
+real-torch: .venv/dev $(GPUIMG_LAB)/docker.fetched $(GPUIMG_LAB)/debian.fetched  ## Compile real PyTorch. It resumes.
+	$(BIN)/python -m benchmarks.real_torch build
+
+real-torch-benchmark: real-torch
+	$(BIN)/python -m benchmarks.real_torch measure
 
 $(GPUIMG_LAB)/%.fetched: scripts/lab/%.sh
 	bash $<

@@ -1,7 +1,7 @@
 """Compile real PyTorch for arch 6.1 through `gpuimg build`, check the image, and measure rebuilds.
 
     python -m benchmarks.real_torch build      hours; stop it and run it again to resume
-    python -m benchmarks.real_torch rebuilds   after that
+    python -m benchmarks.real_torch measure    after that
 
 It uses Debian's copy of the source and Debian's CUDA, so it needs no image registry. The engine, and with it the
 compiler's cache, is kept in the lab's folder `real-torch`.
@@ -18,6 +18,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.measure import GPUIMG, missed, report
+from gpuimg.cuda.releases import releases
+from gpuimg.cuda.spellings import parse_archs
+from gpuimg.cuda.version import Version
 from tests.lab.engine import DockerEngine
 from tests.lab.programs import LAB, ROOT
 
@@ -44,6 +47,12 @@ FOR_SPEED = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     "USE_PRECOMPILED_HEADERS": "1",
 }
+SAMPLE = ("ActivationSoftplusKernel.cu", "FillKernel.cu", "MaxUnpooling.cu")
+NVCC = (
+    "nvcc -c -o /tmp/a.o -ccbin cuda-g++ -std=c++17 -O3 -w -I/include -DAT_PER_OPERATOR_HEADERS"
+    " --expt-relaxed-constexpr --expt-extended-lambda -Xfatbin -compress-all"
+    " -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_BFLOAT16_CONVERSIONS__"
+)
 PRODUCT = """
 import torch
 a, b = torch.arange(6.0).reshape(2, 3), torch.arange(12.0).reshape(3, 4)
@@ -97,6 +106,33 @@ def build(engine):
     print(f"torch imports, its matrix product is right, and libtorch_cuda.so holds {kernels}")
 
 
+def measure(engine):
+    rebuilds(engine)
+    one_arch_against_all(engine)
+
+
+def one_arch_against_all(engine):
+    """Compile a sample of torch's kernels, optimised, against the headers of the torch that was built."""
+    official = next(it for it in releases() if str(it.version) == "2.6.0").wheel("x86_64", Version.parse("12.4")).archs
+    dockerfile = f"FROM {DEVEL}\nCOPY --from={IMAGE} /opt/venv/lib/python3*/site-packages/torch/include /include\n"
+    engine.docker("buildx", "build", "--tag", "sampler", "-", input=dockerfile)
+    totals = {"6.1": [0, 0], str(official): [0, 0]}
+    for name in SAMPLE:
+        for archs, total in totals.items():
+            targets = " ".join(f"-gencode=arch=compute_{it.code},code=sm_{it.code}" for it in parse_archs(archs))
+            script = f"TIMEFORMAT='%U %S'; time {NVCC} {targets} /src/{name} && size -A /tmp/a.o | grep '^.nv_fatbin'"
+            mount = f"--volume={SOURCE}/aten/src/ATen/native/cuda:/src:ro"
+            done = engine.run(
+                "docker", "run", "--rm", "--network=none", mount, "sampler", "bash", "-c", script, check=True
+            )
+            total[0] += sum(map(float, done.stderr.split()[-2:]))
+            total[1] += int(done.stdout.split()[1])
+    (one_seconds, one_bytes), (all_seconds, all_bytes) = totals.values()
+    print(f"6.1: {one_seconds:.0f} CPU s, {one_bytes} bytes; {official}: {all_seconds:.0f} CPU s, {all_bytes} bytes")
+    report("compile time of one arch, against the official list", one_seconds / all_seconds)
+    report("GPU code of one arch, against the official list", one_bytes / all_bytes)
+
+
 def rebuilds(engine):
     cold = float(COLD_SECONDS.read_text())
     seconds, _ = timed(build_command("6.1", "--tag", IMAGE))
@@ -131,7 +167,7 @@ def cpp_cache_use(engine, archs):
 
 
 if __name__ == "__main__":
-    action = {"build": build, "rebuilds": rebuilds}[sys.argv[1]]
+    action = {"build": build, "measure": measure}[sys.argv[1]]
     with prepared_engine() as running:
         action(running)
     sys.exit(1 if missed else 0)

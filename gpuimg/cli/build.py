@@ -111,7 +111,7 @@ def _described(build: Build) -> str:
         "method": plan.method,
         "torch": plan.torch,
         "cuda": plan.cuda,
-        "python": plan.torch and plan.python,
+        "python": plan.python,
         "driver": f"{plan.min_driver} or newer",
         "tag": build.tags[0],
     }

@@ -14,7 +14,6 @@ from gpuimg.image.request import Request
 from gpuimg.profiles import Profile
 from gpuimg.profiles.values import check_image
 
-
 _versions, _compiling, _contents, _sources = map(option_in, ("Versions", "Compiling", "Contents", "Sources"))
 Words = list[str] | None
 
@@ -59,9 +58,6 @@ class ImageOptions:
     def request(self, profile: Profile, archs: ArchList, default_platform: str = "amd64") -> Request:
         for image in filter(None, (self.base_image, self.devel_image)):
             check_image(image)
-        for package in profile.build.pip:
-            inputs.pip_package(package)
-        inputs.apt_packages(profile.build.apt)
         secrets = [inputs.secret(secret) for secret in self.secret or ()]
         if self.ca_bundle:
             secrets.append(inputs.secret_file(inputs.CA_BUNDLE, self.ca_bundle))

@@ -97,7 +97,7 @@ class Build:
         if root and not engine.remote and not self.delivery.builder:
             with suppress(OSError):
                 if (free := shutil.disk_usage(root).free // 10**9) < needed:
-                    yield f"{root} has {free} GB free, and this build may take {needed}. See: {engine.program} system df"
+                    yield f"{root} has {free} GB free, and this build may take {needed}."
         if (
             self.plan.method == "source"
             and not self.delivery.builder

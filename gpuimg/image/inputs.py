@@ -104,6 +104,12 @@ def tag(text: str) -> str:
     return text
 
 
+def release_name(text: str) -> str:
+    if not re.fullmatch(r"[0-9][0-9A-Za-z.-]{0,30}", text):
+        raise InputError(f"The profile's build.version {text!r} is not a release.", "Write it like 0.35.0, with no v.")
+    return text
+
+
 def url(text: str, option: str) -> str:
     if text and not re.fullmatch(r"https?://\S+", plain_text(text, option)):
         raise InputError(f"{option} {text!r} is not a URL.", "Write it like https://packages.example.com/simple.")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.errors import InputError
+from gpuimg.image import inputs
 from gpuimg.image.features import features
-from gpuimg.image.inputs import requirement_name
 from gpuimg.image.plan import FullPlan
 from gpuimg.image.recipes import Package, package_named, revision_of
 from gpuimg.image.request import Extension
@@ -110,7 +110,7 @@ def wanted_extensions(plan: FullPlan) -> list[Extension]:
     """In the order of their installation. A companion named as a plain package is one too: a download might not fit."""
     request = plan.request
     lines = [*request.profile.build.pip, *request.pip, *request.requirements.splitlines()]
-    named = [*request.recipe.companions, *(name for name in map(requirement_name, lines) if name in COMPANIONS)]
+    named = [*request.recipe.companions, *(name for name in map(inputs.requirement_name, lines) if name in COMPANIONS)]
     wanted = {name: Extension(name) for name in [*named, *request.wheels] if name != "torch"}
     wanted |= {extension.name: extension for extension in request.extensions}
     return sorted(wanted.values(), key=lambda extension: extension.name not in COMPANIONS)
@@ -135,7 +135,7 @@ def version_of(name: str, plan: FullPlan) -> str:
 def app_version(plan: FullPlan) -> str:
     build = plan.request.profile.build
     if build.version:
-        return build.version
+        return inputs.release_name(build.version)
     from gpuimg.profiles import load_profile
 
     return load_profile(build.recipe).build.version

@@ -26,7 +26,7 @@ class Plan:
     method: str
     torch: str | None
     cuda: str
-    python: str
+    python: str | None  # None for that of the user's own base image
     min_driver: str
     tag: str
     reasons: tuple[str, ...]
@@ -66,12 +66,13 @@ def make_plan(asked: Request) -> FullPlan:
     if choice is None:
         raise clash(request)
     shortcut = _shortcut(wheel) if wheel and request.method == "source" else ""
+    unknown_python = choice.release is None or (request.base_image and not request.python)
     return FullPlan(
         archs=str(request.archs),
         method=request.method,
         torch=choice.release and str(choice.release.version),
         cuda=str(choice.toolkit.version),
-        python=str(python_for(choice, request)),
+        python=None if unknown_python else str(python_for(choice, request)),
         min_driver=str(choice.toolkit.driver),
         tag=_tag(request, choice),
         reasons=(*_version_reasons(request, choice), *_method_reasons(request, choice), *filter(None, [shortcut])),
@@ -101,7 +102,7 @@ def _refuse_contradictions(request: Request) -> None:
         extra = [what for what in request.source_only if what != "+PTX"]
         if unused := [what for what, value in for_torch.items() if value] + extra:
             raise InputError(f"{name} does not use torch, so {unused[0]} means nothing to it.", "Leave it out.")
-    elif request.profile.build.compiler and "compile" not in request.features:
+    elif request.profile.build.compiler and (request.lean or request.drop) and "compile" not in request.features:
         raise InputError(f"{name} compiles kernels as it runs, so it needs the feature compile.", "Add --with compile.")
 
 
@@ -110,16 +111,17 @@ def _version_reasons(request: Request, choice: Choice) -> Iterator[str]:
     for rule in conditions:
         if not rule.holds(options[0]) and rule.option not in ("torch", "cuda"):
             yield f"{_sentence(limits(rule, options))}."
+    cuda = f"CUDA {choice.toolkit.version}"
     if choice.release is None:
-        yield f"CUDA {choice.toolkit.version} is {'' if choice.shipped else 'not '}one that the app's makers build with."
+        yield f"{cuda} is {'' if choice.shipped else 'not '}one that the app's makers build with."
     elif choice.shipped:
-        yield f"torch {choice.release.version} on CUDA {choice.toolkit.version} is the newest fitting pair that PyTorch shipped."
+        yield f"torch {choice.release.version} on {cuda} is the newest fitting pair that PyTorch shipped."
         possible = [it.release.version for it in options if it.release and all(rule.holds(it) for rule in conditions)]
         if max(possible) > choice.release.version:
             yield f"--torch {max(possible)} should compile too, on a toolkit that PyTorch did not ship it with."
     else:
         yield "No pair that PyTorch shipped fits, so this is the newest that its source accepts."
-    yield f"NVIDIA_REQUIRE_CUDA in CUDA {choice.toolkit.version}'s images asks for driver {choice.toolkit.driver} or newer."
+    yield f"The images of {cuda} need driver {choice.toolkit.driver} or newer (NVIDIA_REQUIRE_CUDA)."
 
 
 def _method_reasons(request: Request, choice: Choice) -> Iterator[str]:

@@ -11,7 +11,7 @@ _PODMAN_STEP = re.compile(r"(?:\[\d+/\d+\] )?STEP (\d+(?:/\d+)?): (.*)")
 _COUNT = re.compile(r"\[(\d+)/(\d+)\] ")
 _CACHE = re.compile(r"compile: (\d+) of (\d+) files came from the cache")
 _ERROR = re.compile(
-    r"\berror( #[\w-]+)?:|\bfatal\b|^Killed|: Killed|undefined reference|^CMake Error|^ *(ERROR|E): |^\w*Error: "
+    r"\berror( #[\w-]+)?:|\bfatal\b|^Killed|: Killed|undefined reference|ld: cannot |^CMake Error|^ *(ERROR|E): |^\w*Error: "
 )
 _RATE_SECONDS = 900
 _SETTLING_SECONDS = 20
@@ -121,6 +121,8 @@ def _summary(instruction: str) -> str:
     """The words of an instruction that say what it does."""
     if re.search(r"\bcompile --gb-per-job", instruction):
         return "compile"
+    if instruction.startswith("FROM "):
+        return instruction.partition("@")[0]
     known = re.search(r"pip (install|wheel)|git fetch|nvcc --version|list-libraries", instruction)
     if known or "apt-get" in instruction:
         return known[0] if known else "apt-get install"

@@ -14,7 +14,7 @@ import jinja2
 from gpuimg import labels
 from gpuimg.cuda.version import Version
 from gpuimg.files import cache_folder
-from gpuimg.image import parts
+from gpuimg.image import inputs, parts
 from gpuimg.image.features import features
 from gpuimg.image.inputs import CA_BUNDLE
 from gpuimg.image.plan import FullPlan
@@ -51,7 +51,7 @@ def _common_values(plan: FullPlan) -> dict[str, Any]:
         apt_get += f" -o Acquire::https::CaInfo={_CA_FILE}"
     if request.index_url:
         arguments["PIP_INDEX_URL"] = request.index_url
-    own_python = request.python is None and (bool(request.base_image) or plan.python == str(plan.toolkit.python))
+    own_python = request.python is None and plan.python in (None, str(plan.toolkit.python))
     python = "python3" if own_python else f"python{plan.python}"
     title = f"torch {plan.torch}" if build.recipe == "torch" else f"{build.recipe} {parts.app_version(plan)}"
     repository = request.recipe.repository
@@ -63,7 +63,7 @@ def _common_values(plan: FullPlan) -> dict[str, Any]:
         "build_arguments": arguments,
         "secret_mounts": [_secret_mount(secret) for secret in request.secrets],
         "apt_get": apt_get,
-        "apt_packages": [*request.recipe.apt, *build.apt, *request.apt],
+        "apt_packages": [*request.recipe.apt, *inputs.apt_packages(build.apt), *request.apt],
         "python_package": python,
         "deadsnakes": (
             f"(apt-cache show {python}-venv >/dev/null 2>&1 \\\n"
@@ -113,7 +113,7 @@ def _torch_values(plan: FullPlan) -> dict[str, Any]:
         "official_companions": [it.name for it in wanted if parts.is_official(it, plan)],
         "install_official": lambda names: _install_official(names, plan),
         "held": "|".join(name.replace("-", "[-_.]") for name in ["torch", *(it.name for it in wanted)]),
-        "pip_packages": [*request.profile.build.pip, *request.pip],
+        "pip_packages": [*map(inputs.pip_package, request.profile.build.pip), *request.pip],
         "checked_modules": [it.name for it in wanted if it.name in parts.COMPANIONS],
         "arch_flags": _arch_flags(plan),
         "downloads_kernels": max(request.archs).major >= 9,

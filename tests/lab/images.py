@@ -4,13 +4,14 @@ from tests.lab.programs import need
 
 BASE, DEVEL = "localhost/stand-in:base", "localhost/stand-in:devel"
 CUDA = "13.2"
-ONLINE = ("--network", "host", "--ca-bundle", "/etc/ssl/certs/ca-certificates.crt")
+CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+ONLINE = ("--network", "host", "--ca-bundle", CA_BUNDLE)
 
 DEVEL_DOCKERFILE = f"""
 FROM {BASE}
 COPY . /usr/local/cuda
 RUN echo /usr/local/cuda/lib >/etc/ld.so.conf.d/cuda.conf && ldconfig
-ENV PATH=/usr/local/cuda/bin:$PATH
+ENV LIBRARY_PATH=/usr/local/cuda/lib PATH=/usr/local/cuda/bin:$PATH
 """
 
 

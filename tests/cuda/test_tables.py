@@ -1,0 +1,127 @@
+import os
+import subprocess
+import sys
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpuimg.cuda.arch import Arch, ArchList
+from gpuimg.cuda.cards import cards, families
+from gpuimg.cuda.releases import releases
+from gpuimg.cuda.toolkits import known_archs, min_driver, newest_cuda_for, toolkit_for, toolkits
+from gpuimg.cuda.version import Version
+from gpuimg.files import load_data
+from tests.lab.images import CUDA
+from tests.lab.programs import need
+
+
+def test_the_table_agrees_with_the_installed_nvcc():
+    listed = subprocess.check_output([need("cuda/bin/nvcc"), "--list-gpu-code"], text=True).split()
+    assert {arch.plain for arch in toolkit_for(Version.parse(CUDA)).archs} == set(map(Arch.parse, listed))
+
+
+@given(st.data())
+def test_torch_accepts_every_list_left_in_an_image(data):
+    import torch
+    from torch.utils.cpp_extension import _get_cuda_arch_flags
+
+    import gpuimg
+
+    buildable = sorted(
+        data.draw(st.sampled_from([it for it in toolkits() if it.version >= Version.parse("12.6")])).archs
+    )
+    archs = data.draw(st.sets(st.sampled_from(buildable), min_size=1, max_size=5))
+    asked = ArchList.of(archs, data.draw(st.sets(st.sampled_from(sorted(archs)), max_size=1)))
+    dockerfile = gpuimg.render(gpuimg.plan(asked.option, torch=torch.__version__))
+    left = dockerfile.rpartition("TORCH_CUDA_ARCH_LIST=")[2].splitlines()[0].strip('"')
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TORCH_CUDA_ARCH_LIST", left)
+        flags = _get_cuda_arch_flags()
+    compiled = ArchList.of(Arch.parse(flag.rpartition("=")[2]) for flag in flags)
+    assert all(compiled.runs_on(arch.plain) for arch in asked)
+    assert any("code=compute_" in flag for flag in flags) == bool(asked.ptx)
+
+
+@pytest.mark.parametrize(
+    ("built", "gpu", "runs"),
+    [
+        *[("8.6", "8.9", True), ("6.0", "6.1", True), ("10.0f", "10.3", True), ("10.1", "11.0", True)],
+        *[("8.6", "8.0", False), ("9.0", "10.0", False), ("8.0", "8.7", False), ("8.7", "8.9", False)],
+        *[("10.0a", "10.3", False), ("10.0", "10.1", False), ("10.0", "12.0", False)],
+    ],
+)
+def test_which_code_runs_where(built, gpu, runs):
+    assert Arch.parse(built).runs_on(Arch.parse(gpu)) is runs
+
+
+def test_newer_toolkits_need_newer_drivers():
+    for older, newer in pairwise(toolkits()):
+        assert older.driver < newer.driver
+        assert older.floor <= newer.floor
+        assert newest_cuda_for(min_driver(newer.version)) == newer.version
+    assert newest_cuda_for(Version.parse("565.57.01")) == Version.parse("12.6")
+    assert newest_cuda_for(Version.parse("470.256.02")) is None
+
+
+@pytest.mark.parametrize("toolkit", toolkits(), ids=lambda toolkit: str(toolkit.version))
+def test_each_image_can_build_torch_for_its_archs(toolkit):
+    assert toolkit.image_version.within(toolkit.version)
+    assert max(release.min_gcc for release in releases()) <= toolkit.gcc
+    assert toolkit.gcc.major <= toolkit.max_gcc.major
+    assert min(toolkit.archs) >= Arch(7, 5) or toolkit.cudnn < Version.parse("9.11")
+
+
+@pytest.mark.parametrize("release", releases(), ids=lambda release: str(release.version))
+def test_each_wheel_could_have_been_built(release):
+    for wheel in release.wheels:
+        assert set(wheel.archs) <= toolkit_for(wheel.cuda).archs & release.archs
+        assert release.min_cuda <= wheel.cuda <= (release.max_cuda or wheel.cuda)
+    assert sum(wheel.on_pypi for wheel in release.wheels if wheel.platform == "x86_64") == 1
+    assert str(release.version) in load_data("cuda/data/commits.yaml")["torch"]
+
+
+def test_every_card_and_family_has_a_toolkit():
+    assert {*cards().values(), *(arch for archs in families().values() for arch in archs)} <= known_archs()
+
+
+OWN_TABLES = """\
+version: 1
+torch:
+  2.20.0: {like: 2.16.0, torchvision: 0.33.0, wheels: {x86_64: {13.10: 8.0 13.0}}, pypi: {x86_64: 13.10}}
+toolkits:
+  13.10: {like: 13.5, image: 13.10.1, driver: 700, archs: 8.0 13.0}
+cards:
+  13.0: [RTX 6090]
+"""
+
+
+def with_tables(tmp_path, text, *args):
+    (tmp_path / "gpuimg").mkdir()
+    (tmp_path / "gpuimg/tables.yaml").write_text(text, encoding="utf-16", newline="\r\n")
+    environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path)}
+    command = [sys.executable, "-m", "gpuimg", "render", *args]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+def test_a_user_can_add_a_release_a_toolkit_and_a_card(tmp_path):
+    done = with_tables(tmp_path, OWN_TABLES, "--archs", "RTX 6090", "--method", "wheel")
+    assert done.stdout.startswith("# torch 2.20.0, for 13.0 on CUDA 13.10. It needs driver 700"), done.stderr
+    assert "nvidia/cuda:13.10.1-base" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("torch: {2.20.0: {like: 9.9}}", "'9.9' is missing"),
+        ("toolkits: {13.9: {like: 13.5, driver: new}}", "'new' is not a version"),
+        ("card: {}", "card is none of"),
+        ("version: 2", "Upgrade gpuimg"),
+        ("torch: [", "line 1"),
+    ],
+)
+def test_a_mistake_in_a_users_table_is_named(tmp_path, text, said):
+    done = with_tables(tmp_path, text, "--archs", "8.6")
+    assert (done.returncode, said in done.stderr, "tables.yaml" in done.stderr) == (2, True, True), done.stderr

@@ -1,0 +1,36 @@
+"""The wheel method with PyPI's real CUDA torch, on a base image made here."""
+
+import json
+
+import pytest
+
+from tests.lab import images
+from tests.lab.engine import DockerEngine
+from tests.lab.wheels import CUDA_TORCH
+
+pytestmark = pytest.mark.acceptance
+
+BUILD = ["build", "--archs", "8.0,8.6", "--method", "wheel", "--torch", CUDA_TORCH, "--base-image", images.BASE]
+WORK = """
+import ctypes, pathlib, torch
+for library in pathlib.Path(torch.__file__).parent.glob("lib/lib*.so"):
+    if "nvrtc" not in library.name:  # It links the driver.
+        ctypes.CDLL(library)
+import triton._C.libtriton
+print(torch._C._cuda_getArchFlags())
+print(torch.compile(lambda x: x.sin() ** 2 + x.cos() ** 2)(torch.arange(4.0)).round().tolist())
+"""
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    with DockerEngine(tmp_path_factory.mktemp("wheel"), online=True) as engine:
+        images.make_base(engine)
+        yield engine
+
+
+def test_the_image_is_built_and_then_run(engine):
+    built = json.loads(engine.gpuimg(*BUILD, *images.ONLINE, "--json", check=True).stdout)
+    assert (built["method"], built["findings"]) == ("wheel", [])
+    printed = engine.gpuimg("run", "--gpu", "none", "torch", "--", "python", "-c", WORK, check=True).stdout
+    assert printed.splitlines() == ["sm_75 sm_80 sm_86 sm_90 sm_100 sm_120", "[1.0, 1.0, 1.0, 1.0]"]

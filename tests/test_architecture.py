@@ -1,0 +1,73 @@
+"""The shape of the package: which way imports go, what a command loads, and what is public."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+
+import gpuimg
+from tests.lab.programs import ROOT
+
+# Each may import only those before it.
+LAYERS = [
+    *("errors", "findings", "files", "labels", "cuda", "engine", "cluster", "gpus", "kernels", "profiles", "explain"),
+    *("image", "deploy", "diagnose", "bench", "cli", "__main__"),
+]
+ONLY_IMPORTER = {"docker": "engine", "kubernetes": "cluster", "pynvml": "gpus", "typer": "cli"}
+MODULES = sorted(path for path in (ROOT / "gpuimg").rglob("*.py") if path != ROOT / "gpuimg/__init__.py")
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def layer(path):
+    return path.relative_to(ROOT / "gpuimg").parts[0].removesuffix(".py")
+
+
+def test_imports_go_one_way():
+    wrong = [
+        f"{path.relative_to(ROOT)} imports {'.'.join(name)}"
+        for path in MODULES
+        for name in imports(path)
+        if name[0] == "gpuimg"
+        and name[1:] != ["__version__"]
+        and name[1] not in LAYERS[: LAYERS.index(layer(path)) + 1]
+    ]
+    assert wrong == []
+
+
+def test_each_outside_system_has_one_door():
+    wrong = [
+        f"{path.relative_to(ROOT)} imports {name[0]}"
+        for path in MODULES
+        for name in imports(path)
+        if ONLY_IMPORTER.get(name[0], layer(path)) != layer(path)
+    ]
+    assert wrong == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "render --archs 8.6",
+        "generate docker vllm --gpu GPU-3a23 --inventory examples/inventory.json",
+        "generate k8s vllm --gpu GPU-3a23 --inventory examples/inventory.json",
+    ],
+)
+def test_commands_that_only_print_load_no_heavy_library(words):
+    command = [sys.executable, "-X", "importtime", "-m", "gpuimg", *words.split()]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
+    assert loaded.isdisjoint({"docker", "kubernetes", "pydantic", "rich", "torch", "elftools", "requests"})
+
+
+def test_every_public_name_loads():
+    assert [getattr(gpuimg, name).__name__ for name in gpuimg.__all__] == gpuimg.__all__
+    assert not hasattr(gpuimg, "make_plan")
