@@ -86,9 +86,8 @@ def command(
         print(cluster.generate("k8s" if form is Format.k8s else "helm", source, via, where, pod, inventory), end="")
         return
     if where.chosen or pod.given:
-        raise InputError(
-            f"{[*pod.given, '--cluster, --context or --namespace'][0]} is for k8s and helm.", "Leave it out."
-        )
+        flag = pod.given[0] if pod.given else "--cluster, --context or --namespace"
+        raise InputError(f"{flag} is for the k8s and helm formats.", "Leave it out.")
     workloads = generating.workloads(source, inventory, only)
     if service is None:
         text = generating.render(form.value, workloads, _route(via), detach=detach or isinstance(source, Path))

@@ -12,7 +12,7 @@ from gpuimg.engine.client import Engine
 from gpuimg.errors import InputError
 from gpuimg.profiles.workloads_file import read_names
 
-Names = Annotated[list[str] | None, Argument(metavar="NAME...", help="The workloads, as `gpuimg ps` names them.")]
+Names = Annotated[list[str] | None, Argument(metavar="NAME", help="The workloads, as `gpuimg ps` names them.")]
 All = Annotated[bool, Option("--all", help="Every workload that gpuimg started.")]
 
 

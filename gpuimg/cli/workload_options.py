@@ -31,7 +31,7 @@ ProfileName = Annotated[
     ),
 ]
 Args = Annotated[
-    list[str] | None, Argument(metavar="[-- ARGS...]", help="For torch, the command; for an app, more arguments.")
+    list[str] | None, Argument(metavar="-- ARGS", help="For torch, the command; for an app, more arguments.")
 ]
 Model = Annotated[str | None, _option("--model", value="MODEL", panel=APP, help="The model to serve.")]
 Port = Annotated[int | None, _option("--port", "-p", value="PORT", panel=APP, help="The port to publish it on.")]

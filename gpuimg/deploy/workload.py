@@ -14,7 +14,7 @@ from gpuimg.profiles.values import Mount
 LOOPBACK = "127.0.0.1"
 
 # NVIDIA's toolkit mounts nvidia-smi beside the GPU. It fails once the container's access is withdrawn.
-_GPU_PROBE = "{ ! command -v nvidia-smi || nvidia-smi -L; } >/dev/null"
+_GPU_PROBE = "if command -v nvidia-smi; then nvidia-smi -L; fi"
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ def _read(path: Path, source: str) -> Profile:
     profile = document.read(Profile)
     if profile:
         _check_together(profile, document)
+    if profile and source not in BUILT_IN:  # Theirs are tested, and reading the card tables takes time.
+        _check_archs(profile, document)
     document.finish()
     assert profile
     return replace(profile, source=source)
@@ -48,3 +50,12 @@ def _check_together(profile: Profile, document: Document) -> None:
             document.complain((key,), f"This key is missing, but {{{key}}} is used.", "Add it.")
     if profile.port is None and (profile.health.path or profile.app):
         document.complain(("port",), "This key is missing, but the app is a server.", "Add the port that it uses.")
+
+
+def _check_archs(profile: Profile, document: Document) -> None:
+    from gpuimg.cuda.spellings import parse_archs
+
+    for number, image in enumerate(profile.images, 1):
+        for cpu, archs in image.archs.items():
+            with document.blaming("images", str(number), "archs", cpu):
+                parse_archs(archs)

@@ -7,7 +7,8 @@ import dataclasses
 import difflib
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from types import UnionType
@@ -23,7 +24,9 @@ MAX_DEPTH = 16
 MAX_VALUES = 50_000
 _SHOWN = 30
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_PROMPT = re.compile(r"\A(\s*)(?:[^\n#]*[$>%]|[^\s#]*#) +(?:cat|type|gc|Get-Content|more|less) +\S[^\n]*", re.I)
+# What comes along when a file is copied from a terminal or a web page.
+_PROMPT = r"(?:PS [^\n]*>|[A-Z]:\\[^\n]*>|(?:\(\S+\) )?(?:\[?\w[\w.-]*@[^\n#$%]*)?[$%]|\[?\w[\w.-]*@[^\n#]*#)"
+_PASTED = re.compile(rf"\A(\s*)(?:{_PROMPT} [^\n]*|```\w*)|\n(?:{_PROMPT}|```) *\n*\Z")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 Record = TypeVar("Record")
@@ -69,12 +72,16 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."
 
 
+class _LimitError(InputError):
+    """Reading stops at once."""
+
+
 class Document:
     """One file. It collects mistakes, the caller's too, until `finish` raises them together."""
 
     def __init__(self, text: str, source: str) -> None:
         self.source = source
-        self._text = _PROMPT.sub(r"\1", text, 1)
+        self._text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), _PASTED.sub(r"\1", text))
         self._lines: dict[Place, int] = {(): 1}
         self._mistakes: dict[Place, str] = {}
         self._visits = 0
@@ -82,7 +89,8 @@ class Document:
     def read(self, record: type[Record]) -> Record | None:
         """The file as a `record`. What is wrong is left out of it; None means that too much was."""
         root = self._compose()
-        version = self._entries(root, ()).get("version") if isinstance(root, MappingNode) else None
+        top = root.value if isinstance(root, MappingNode) else ()
+        version = next((value for key, value in top if key.value in ("version", "Version", "VERSION")), None)
         if isinstance(version, ScalarNode) and version.value.strip().removesuffix(".0") != str(VERSION):
             problem = f"{self.source}:{version.start_mark.line + 1}: this gpuimg reads version {VERSION} of the format"
             raise InputError(f"{problem}, not {version.value!r}.", f"Upgrade gpuimg, or write `version: {VERSION}`.")
@@ -91,6 +99,14 @@ class Document:
 
     def complain(self, place: Place, problem: str, fix: str = "") -> None:
         self._mistakes.setdefault(place, f"{problem} {fix}".strip())
+
+    @contextmanager
+    def blaming(self, *place: str) -> Iterator[None]:
+        """An InputError in the block is a mistake at that place."""
+        try:
+            yield
+        except InputError as error:
+            self.complain(place, error.problem, error.fix)
 
     def finish(self) -> None:
         located = sorted((self._line(place), ".".join(place), text) for place, text in self._mistakes.items())
@@ -125,7 +141,7 @@ class Document:
         self._visits += 1
         if self._visits > MAX_VALUES or depth > MAX_DEPTH:
             problem = f"{self.source} is over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels."
-            raise InputError(problem, "Check that it is the right file, and that no alias refers to itself.")
+            raise _LimitError(problem, "Check that it is the right file, and that no alias refers to itself.")
 
     def _value(self, node: Node, kind: Any, about: About, place: Place) -> Any:
         self._visit()
@@ -139,9 +155,9 @@ class Document:
             value = _scalar(node, kind)
             if about.check:
                 about.check(value)
+        except _LimitError:
+            raise
         except InputError as error:
-            if error.problem.startswith(self.source):  # A limit was passed.
-                raise
             self.complain(place, error.problem, error.fix)
             return None
         return value
@@ -183,6 +199,8 @@ class Document:
             node = MappingNode(node.tag, [_pair(child) for child in node.value])
         found = {}
         for key, child in self._entries(node, place).items():
+            if kind is str and _is_null(child):
+                self.complain((*place, key), "This has no value.", 'Write "" for an empty one.')
             checked = self._value(ScalarNode("", key), str, about, (*place, key))
             found[checked] = self._value(child, kind, About(""), (*place, key))
         return {key: value for key, value in found.items() if key is not None and value is not None}

@@ -1,7 +1,6 @@
 """gpuimg.yaml: several workloads, each a profile on chosen GPUs."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated
@@ -86,19 +85,11 @@ def read_names(path: Path) -> list[str]:
     return list(file.workloads) if file else []
 
 
-@contextmanager
-def _blaming(document: Document, name: str, key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        document.complain(("workloads", name, key), error.problem, error.fix)
-
-
 def _wanted(name: str, entry: Entry, folder: Path, document: Document) -> Wanted | None:
     profile = selector = None
-    with _blaming(document, name, "profile"):
+    with document.blaming("workloads", name, "profile"):
         profile = None if entry.profile is None else load_profile(entry.profile, folder)
-    with _blaming(document, name, "gpus"):
+    with document.blaming("workloads", name, "gpus"):
         if entry.gpus == ():
             raise InputError("The list is empty.", "Name a GPU, or write `gpus: none` for the CPU.")
         selector = None if entry.gpus is None else Selector.parse(entry.gpus)
@@ -133,7 +124,7 @@ def _resolved(wanted: list[Wanted], resolve: Resolver, document: Document) -> li
 
     for one in sorted(wanted, key=lambda one: one.selector.kind == "auto"):
         picky = one.selector.kind == "auto" and not one.options.share
-        with _blaming(document, one.name, "gpus"):
+        with document.blaming("workloads", one.name, "gpus"):
             gpus = resolve(replace(one, needs=one.needs_with(objection)) if picky else one)
             done[one.name] = replace(one, gpus=gpus)
             for gpu in gpus or ():

@@ -22,6 +22,12 @@ if TYPE_CHECKING:
 TENSOR, PIPELINE, DATA = "--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size"
 SHORT_FLAGS = {"-tp": TENSOR, "-pp": PIPELINE, "-dp": DATA, "-q": "--quantization"}
 NO_FLOAT16 = frozenset({"gemma2", "gemma3", "gemma3_text", "glm4", "shieldgemma2"})
+# The first that a model accepts proves it. Not every one completes text, has a chat template or even embeds.
+PROOFS: dict[str, dict[str, object]] = {
+    "/v1/completions": {"prompt": "Hello", "max_tokens": 1},
+    "/v1/chat/completions": {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1},
+    "/v1/embeddings": {"input": "Hello"},
+}
 _FIRST_WITH_BFLOAT16 = Arch(8, 0)
 _GIB = 1024 * MIB
 _OVERHEAD_BYTES = _GIB  # for each GPU; the low end of what is reported
@@ -72,13 +78,7 @@ class Vllm(App):
 
         key = service.secrets.get("VLLM_API_KEY")
         model = dig(service.ask("/v1/models", key=key), "data", 0, "id")
-        # Not every model has a chat template, completes text or even embeds it.
-        requests = {
-            "/v1/completions": {"prompt": "Hello", "max_tokens": 1},
-            "/v1/chat/completions": {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1},
-            "/v1/embeddings": {"input": "Hello"},
-        }
-        for path, body in requests.items():
+        for path, body in PROOFS.items():
             try:
                 answer = service.ask(path, {"model": model, **body}, key=key)
             except RefusedError as error:

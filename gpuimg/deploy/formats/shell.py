@@ -1,5 +1,6 @@
 """A `docker run` or `podman run` line, for a POSIX shell."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -19,9 +20,16 @@ def _lines(workload: Workload, target: Target, detach: bool) -> str:
     if workload.is_service:
         start += ["--restart", container.RESTART]
     parts = [start, *container.options(workload, target), container.command(workload, target)]
-    commands = [" \\\n  ".join(map(shlex.join, parts))]
+    commands = [" \\\n  ".join(map(_line, parts))]
     if workload.data and workload.data.from_host:
-        commands.insert(0, shlex.join(["mkdir", "-p", workload.data.source]))
+        commands.insert(0, _line(["mkdir", "-p", workload.data.source]))
     if workload.fetch_command:
-        commands.append(shlex.join([target.program, "exec", workload.name, *workload.fetch_command]))
+        commands.append(_line([target.program, "exec", workload.name, *workload.fetch_command]))
     return " &&\n".join(commands) + "\n"
+
+
+def _line(words: Sequence[str]) -> str:
+    """As shlex.join, but with double quotes where they are safe and spare the reader a `'"'"'`."""
+    return " ".join(
+        f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word) for word in words
+    )

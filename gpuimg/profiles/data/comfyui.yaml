@@ -23,7 +23,11 @@ data:
   size: 100Gi
 health:
   path: /system_stats
-  command: [python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:{port}/prompt')"]
+  command:
+    - python
+    - -c
+    - import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])
+    - http://127.0.0.1:{port}/prompt
   start_seconds: 300
 stop:
   signal: SIGINT # It has no handler for SIGTERM.

@@ -53,7 +53,11 @@ data:
 shm_size: 2g
 health:
   path: /health
-  command: [python3, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:{port}/health')"]
+  command:
+    - python3
+    - -c
+    - import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])
+    - http://127.0.0.1:{port}/health
   start_seconds: 1800
 stop:
   seconds: 30 # 20 to finish requests, and 5 for the workers.

@@ -1,0 +1,187 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpuimg.errors import InputError
+from gpuimg.gpus.inventory import load_inventory
+from gpuimg.profiles.workloads_file import read_names, read_workloads
+from tests.lab.gpu_engine import INVENTORY
+
+CLEAN = """\
+version: 1
+workloads:
+  chat:
+    profile: vllm
+    gpus: [GPU-3a23, "2:0"]
+    port: 8001
+    env: {ARCH: "8.0", DEBUG: "no", MODE: "010", CITY: "Z\u00fcrich"}
+    args: [--seed, "1"]
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    inventory = load_inventory([INVENTORY])
+
+    def read(content):
+        path = tmp_path / "gpuimg.yaml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_workloads(path, lambda one: one.selector.resolve(inventory, one.needs))
+
+    return read
+
+
+def mistakes(read, text):
+    with pytest.raises(InputError) as raised:
+        read(text)
+    return [line.partition("gpuimg.yaml")[2] for line in str(raised.value).splitlines() if "gpuimg.yaml" in line]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "  \n\n"),
+        CLEAN.replace('"', ""),
+        CLEAN.replace("  ", "\u00a0\u00a0"),
+        f"me@box:~/lab$ cat gpuimg.yaml\n{CLEAN}",
+        f"me@box:~/lab$ cat gpuimg.yaml\n{CLEAN}me@box:~/lab$ ",
+        f"[root@box lab]# cat gpuimg.yaml\n{CLEAN}",
+        f"PS C:\\lab> type gpuimg.yaml\n{CLEAN}",
+        f"```yaml\n{CLEAN}```\n",
+        f"---\n{CLEAN}---\n",
+        CLEAN.replace("profile: vllm", "Profile: vLLM").replace("gpus", "GPUs").replace("GPU-3a23", "gpu-3A23"),
+        CLEAN.replace('[GPU-3a23, "2:0"]', "GPU-3a23; 2:0"),
+        CLEAN.replace('[GPU-3a23, "2:0"]', "\n      - 0\n      -\n      - 2:0"),
+        CLEAN.replace('[--seed, "1"]', "--seed 1").replace("8001", "'8001'").replace("version: 1", "version: 1.0"),
+        CLEAN.replace("{", "[").replace("}", "]").replace(': "', "=").replace('",', ",").replace('ch"', "ch"),
+        "x-base: &base {profile: vllm, port: 1}\n" + CLEAN.replace("profile: vllm", "<<: *base"),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(read, saved):
+    [clean], [other] = read(CLEAN), read(saved)
+    assert clean.options.env == {"ARCH": "8.0", "DEBUG": "no", "MODE": "010", "CITY": "Z\u00fcrich"}
+    assert (other.profile, other.gpus, other.options) == (clean.profile, clean.gpus, clean.options)
+
+
+def test_every_mistake_is_reported_at_once_with_its_line(read):
+    text = """\
+workloads:
+  chat:
+    profile: vlm
+    gpu: [0]
+    port: eighty
+  art:
+    profile: comfyui
+    gpus: [GPU-ffff]
+    model: big
+    env:
+      CUDA_VISIBLE_DEVICES: 0
+    volumes: [nowhere]
+  more-art: {profile: comfyui, gpus: 1}
+  job: {profile: torch, gpus: GPU-91c7}
+  job: {profile: torch}
+  idle: {profile: torch, gpus: []}
+"""
+    expected = [
+        (3, "Did you mean 'vllm'?"),
+        (4, "Did you mean 'gpus'?"),
+        (5, "not a whole number"),
+        (8, "No GPU matches 'GPU-ffff'"),
+        (9, "takes no model"),
+        (11, "would fight"),
+        (12, "not a volume"),
+        (13, "Port 8188 is art's too"),
+        (14, "is more-art's too"),
+        (15, "given twice"),
+        (16, "The list is empty"),
+    ]
+    found = mistakes(read, text)
+    assert len(found) == len(expected)
+    for mistake, (line, said) in zip(found, expected, strict=True):
+        assert mistake.startswith(f":{line}: ")
+        assert said in mistake
+
+
+def test_a_gpu_is_shared_only_if_that_is_declared_and_auto_takes_what_is_left(read):
+    text = """
+        workloads:
+          any: {profile: torch, gpus: auto}
+          one: {profile: torch, gpus: 0, share: yes}
+          two: {profile: torch, gpus: GPU-3a23}
+    """
+    assert [one.gpus[0].index for one in read(text)] == [1, 0, 0]
+
+
+def test_paths_are_relative_to_the_file(read, tmp_path):
+    (tmp_path / "mine.yaml").write_text("name: mine")
+    [one] = read("workloads: {own: {profile: mine.yaml, gpus: none}}")
+    assert (one.profile.name, one.options.folder) == ("mine", tmp_path)
+
+
+LAUGHS = "x-0: &a0 {a: b}\n" + "".join(f"x-{n}: &a{n} {{<<: [{f'*a{n - 1}, ' * 9}]}}\n" for n in range(1, 12))
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "is empty"),
+        ("workloads: {}", "has no workloads"),
+        ("just words", "Expected `key: value` lines"),
+        ("version: 2\nfleets: {}", "reads version 1"),
+        ("workloads:\n\tchat: {}", ":2: this is not YAML"),
+        (f"{CLEAN}---\n{CLEAN}", "2 YAML documents"),
+        (CLEAN.replace('"no"', ""), "DEBUG: This has no value"),
+        (CLEAN + "#" * (1 << 20), "over the limit"),
+        ("a: " + "[" * 20 + "]" * 20, "over the limit"),
+        (f"{LAUGHS}workloads: *a11", "over the limit"),
+        ("workloads: &self {<<: *self}", "over the limit"),
+        ("workloads:\n" + "".join(f" w{n}: {{}}\n" for n in range(257)), "the limit is 256"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_what_cannot_be_read_is_refused_with_the_reason(read, text, said):
+    assert said in mistakes(read, text)[0]
+
+
+PIECES = [
+    "",
+    "\n",
+    "  ",
+    "\t",
+    ":",
+    ": ",
+    "- ",
+    "[",
+    "]",
+    "{",
+    "}",
+    "'",
+    "&a ",
+    "*a",
+    "<<: ",
+    "!!set ",
+    "? ",
+    "~",
+    "\x07",
+]
+
+
+@given(st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 12), st.sampled_from(PIECES)), max_size=3))
+def test_no_damage_gives_anything_but_a_clear_error(tmp_path_factory, edits):
+    text, path = CLEAN, tmp_path_factory.getbasetemp() / "damaged.yaml"
+    for start, length, piece in edits:
+        text = text[:start] + piece + text[start + length :]
+    path.write_text(text)
+    try:
+        outcome = f"{path}: {read_workloads(path)[0].name}"
+    except InputError as error:
+        outcome = error.problem
+    assert outcome.startswith(str(path))
+
+
+def test_a_mistake_does_not_keep_workloads_from_being_stopped(tmp_path):
+    (tmp_path / "gpuimg.yaml").write_text(CLEAN.replace("vllm", "gone.yaml").replace("port", "prot"))
+    assert read_names(tmp_path / "gpuimg.yaml") == ["chat"]

@@ -1,0 +1,142 @@
+"""Judgements that need an engine's or an image's description, but no running one."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.version import Version
+from gpuimg.deploy import container, preflight
+from gpuimg.deploy.assignment import make_workload
+from gpuimg.deploy.image_checks import check_image, check_requirement, meets
+from gpuimg.deploy.planning import Plan, Planner
+from gpuimg.deploy.routes import Route, Target, check_route
+from gpuimg.engine.client import Image
+from gpuimg.gpus.model import Gpu
+from gpuimg.profiles import load_profile
+from gpuimg.profiles.options import Options
+from tests.lab.gpu_engine import INVENTORY
+from tests.lab.toolkit import write_cdi_spec
+from tests.run.conftest import A, B
+
+REQUIRED = "cuda>=12.8 brand=unknown,driver>=535,driver<536 brand=tesla,driver>=535,driver<536"
+
+
+def gpu(name="NVIDIA GeForce RTX 3090", driver="535.54.03", arch="8.6"):
+    return Gpu(A, name=name, arch=arch and Arch.parse(arch), driver=driver and Version.parse(driver))
+
+
+def workload(profile="torch", gpus=None, **options):
+    return make_workload(load_profile(profile), [gpu()] if gpus is None else gpus, Options(**options))
+
+
+def image(env=None, labels=None, architecture="amd64"):
+    return Image("sha256:0", (), labels or {}, env or {}, architecture, 0, "")
+
+
+def docker(api_version=(1, 51), **info):
+    return SimpleNamespace(
+        kind="docker",
+        api_version=api_version,
+        info=info,
+        remote=False,
+        host="",
+        architecture="amd64",
+        containers=lambda _: [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("requirement", "card", "answer"),
+    [
+        (REQUIRED, gpu(driver="570.86.10"), True),
+        (REQUIRED, gpu(), False),
+        (REQUIRED, gpu("NVIDIA A100"), True),
+        (REQUIRED, gpu("NVIDIA A100", "545.23.06"), False),
+        (REQUIRED, gpu(name=None), None),
+        (REQUIRED, gpu(driver=None), None),
+        ("cuda>=11.0,arch>=9.0", gpu(), False),
+        ("cuda>=soon moon=full", gpu(), None),
+    ],
+)
+def test_nvidia_require_cuda(requirement, card, answer):
+    assert meets(requirement, card) is answer
+
+
+@pytest.mark.parametrize(
+    ("described", "enforced", "severities"),
+    [
+        (image({"NVIDIA_REQUIRE_CUDA": REQUIRED}), True, ["error"]),
+        (image({"NVIDIA_REQUIRE_CUDA": REQUIRED}), False, ["warning"]),
+        (image({"NVIDIA_REQUIRE_CUDA": REQUIRED, "NVIDIA_DISABLE_REQUIRE": "true"}), True, []),
+        (image({"CUDA_VERSION": "12.8.0"}), True, []),
+        (image({"CUDA_VERSION": "13.0.0"}), True, ["warning"]),
+        (image(labels={"gpuimg.cuda": "13.0"}), False, ["error"]),
+        (image({"CUDA_VERSION": "latest"}), True, []),
+    ],
+)
+def test_only_a_certain_failure_of_the_driver_stops_a_start(described, enforced, severities):
+    assert [found.severity for found in check_requirement(described, workload(), enforced=enforced)] == severities
+
+
+def test_an_image_for_another_cpu_is_refused():
+    [found] = check_image(docker(), image(architecture="arm64"), workload(gpus=[Gpu(A)]), print)
+    assert (found.id, found.severity) == ("wrong-platform", "error")
+
+
+def listing(*uuids):
+    return {"CDISpecDirs": ["/etc/cdi"], "DiscoveredDevices": [{"ID": f"nvidia.com/gpu={uuid}"} for uuid in uuids]}
+
+
+@pytest.mark.parametrize(
+    ("engine", "route"),
+    [
+        (docker(**listing(A), Runtimes={"nvidia": {}}), Route.CDI),
+        (docker(**listing(B), Runtimes={"nvidia": {}}), Route.RUNTIME),
+        (docker(**listing(), Runtimes={"runc": {}}), Route.GPUS),
+        (docker(Runtimes={"nvidia": {}}, KernelVersion="6.6.87.2-microsoft-standard-WSL2"), Route.GPUS),
+    ],
+)
+def test_the_route_is_one_that_the_engine_offers(engine, route):
+    target = Target.of(engine, [A], None)
+    assert (target.route, list(check_route(engine, target, [A]))) == (route, [])
+
+
+def test_an_engine_too_old_to_list_its_devices_has_its_specs_read(tmp_path):
+    write_cdi_spec(tmp_path, [A])
+    engine = docker((1, 45), CDISpecDirs=[str(tmp_path)])
+    assert [Target.of(engine, [uuid], None).route for uuid in (A, B)] == [Route.CDI, Route.GPUS]
+    [stale] = check_route(engine, Target("docker", Route.CDI), [A, B])
+    assert B in stale.cause
+
+
+def test_under_wsl_the_variable_is_the_only_limit():
+    planner = Planner(docker(), print, print, [INVENTORY])
+    target = Target("docker", Route.GPUS, wsl=True)
+
+    def severities(one):
+        return [found.severity for found in planner.check(Plan(one, target)) if found.id == "wsl-no-isolation"]
+
+    assert container.variables(workload(), target)["CUDA_VISIBLE_DEVICES"] == A
+    assert severities(workload()) == ["warning"]
+    assert severities(workload("vllm")) == ["error"]
+    assert severities(workload("vllm", args=("--device-ids", A))) == []
+
+
+@pytest.mark.parametrize(("driver", "ids"), [("560.35.03", ["driver-too-old"]), ("570.86.10", [])])
+def test_ollama_needs_a_newer_driver_for_old_cards(driver, ids):
+    assert [found.id for found in preflight.check(workload("ollama", [gpu(driver=driver, arch="6.1")]))] == ids
+
+
+def test_a_rootless_engine_writes_to_the_folder_as_the_user():
+    comfyui = replace(workload("comfyui"), user="1234:1234")
+    on_podman = container.options(comfyui, Target("podman", Route.CDI, rootless=True))
+    assert {("--userns=keep-id",), ("--user", "1234:1234")} <= set(on_podman)
+    assert ("--user", "0:0") in container.options(comfyui, Target("docker", Route.GPUS, rootless=True))
+
+
+def test_only_names_that_end_like_a_secret_are_taken_for_one():
+    made = workload(env={"WANDB_API_KEY": "hidden", "db_password": "hidden", "MAX_TOKENS": "8", "TOKENIZER": "bpe"})
+    assert (made.secrets, made.env) == (("WANDB_API_KEY", "db_password"), {"MAX_TOKENS": "8", "TOKENIZER": "bpe"})
+    assert "hidden" not in repr(made)

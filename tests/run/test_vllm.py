@@ -1,0 +1,154 @@
+"""Fitting vLLM to its GPUs and model."""
+
+import json
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.version import Version
+from gpuimg.deploy import preflight
+from gpuimg.deploy.apps.models import shape_of_folder, shape_on_hub
+from gpuimg.deploy.assignment import make_workload
+from gpuimg.gpus.model import Gpu
+from gpuimg.profiles import load_profile
+from gpuimg.profiles.flags import flags_in
+from gpuimg.profiles.options import Options
+
+VLLM = load_profile("vllm")
+KEYS = ("num_hidden_layers", "num_attention_heads", "num_key_value_heads", "hidden_size", "intermediate_size")
+SMOL = dict(zip(KEYS, (30, 9, 3, 576, 1536), strict=True)) | {"vocab_size": 49152, "model_type": "llama"}
+LARGE = dict(zip(KEYS, (80, 64, 8, 8192, 28672), strict=True)) | {"vocab_size": 128256, "model_type": "llama"}
+
+
+def cards(count=1, arch="8.6", driver="580.65.06", memory_mib=24576):
+    return [Gpu(f"GPU-{n}", n, "Card", Arch.parse(arch), memory_mib, Version.parse(driver)) for n in range(count)]
+
+
+def served(folder, config, gpus, *args, **options):
+    (folder / "config.json").write_text(json.dumps(config))
+    return make_workload(VLLM, gpus, Options(model=str(folder), args=args, **options))
+
+
+def found(workload):
+    return {finding.id: finding.severity for finding in preflight.check(workload)}
+
+
+@pytest.mark.parametrize(
+    ("driver", "tag", "findings"),
+    [
+        ("610.10", "v0.35.0", {}),
+        ("580.65.06", "v0.33.0", {}),
+        ("575.57.08", "v0.32.0-cu129", {}),
+        ("550.54.14", "v0.32.0-cu129", {"driver-old": "warning"}),
+        ("470.82.01", "v0.32.0-cu129", {"driver-too-old": "error"}),
+    ],
+)
+def test_the_image_is_the_newest_that_the_driver_allows(driver, tag, findings):
+    workload = make_workload(VLLM, cards(driver=driver), Options())
+    assert (workload.image, found(workload)) == (f"vllm/vllm-openai:{tag}", findings)
+
+
+@given(gpus=st.integers(2, 16), kv_heads=st.integers(1, 16), group=st.integers(1, 8))
+def test_the_parallel_sizes_use_every_gpu_and_suit_the_heads(tmp_path_factory, gpus, kv_heads, group):
+    heads = kv_heads * group
+    config = SMOL | {"num_attention_heads": heads, "num_key_value_heads": kv_heads}
+    workload = served(tmp_path_factory.getbasetemp(), config, cards(gpus))
+    flags = flags_in(workload.args)
+    tensor, pipeline = int(flags["--tensor-parallel-size"]), int(flags.get("--pipeline-parallel-size", 1))
+    assert tensor * pipeline == gpus
+    assert heads % tensor == 0
+    assert kv_heads % tensor == 0 or tensor % kv_heads == 0
+    assert tensor == gpus or heads % gpus or kv_heads % gpus
+    assert "CUDA_VISIBLE_DEVICES" not in workload.env
+    assert found(workload) == {}
+
+
+@pytest.mark.parametrize(
+    ("arch", "model_type", "dtype"), [("8.0", "llama", None), ("7.5", "llama", "float16"), ("7.5", "gemma3", "float32")]
+)
+def test_the_data_type_is_one_that_the_card_and_model_have(tmp_path, arch, model_type, dtype):
+    config = {"model_type": model_type, "text_config": SMOL}
+    assert flags_in(served(tmp_path, config, cards(arch=arch)).args).get("--dtype") == dtype
+
+
+def test_the_users_flags_replace_the_defaults(tmp_path):
+    args = served(tmp_path, LARGE, cards(2, "7.5"), "--max_model_len=99", "-pp", "2", "--dtype", "half").args
+    defaults = (f"/models/{tmp_path.name}", "--port", "8000", "--shutdown-timeout", "20")
+    assert args == (*defaults, "--max_model_len=99", "-pp", "2", "--dtype", "half")
+
+
+@pytest.mark.parametrize(
+    ("config", "gpus", "args", "findings"),
+    [
+        (SMOL, cards(), [], {}),
+        (SMOL, cards(2), ["-tp", "2"], {"vllm-heads": "error"}),
+        (SMOL, cards(2), ["-tp", "3"], {"vllm-parallel-size": "error"}),
+        (SMOL, cards(4), ["-tp", "3"], {"vllm-parallel-size": "warning"}),
+        (SMOL, cards(arch="7.5"), ["--dtype=bfloat16"], {"vllm-dtype": "error"}),
+        (SMOL, cards(arch="7.0"), [], {"arch-missing": "error"}),
+        (SMOL, cards(arch="12.1"), [], {}),
+        (SMOL, cards(), ["--device-ids", "1"], {"device-flag": "warning"}),
+        (SMOL, [*cards(), replace(cards()[0], name="Other")], [], {"vllm-mixed-gpus": "warning"}),
+        (SMOL, [Gpu("MIG-1"), Gpu("MIG-2")], [], {"mig-several": "error"}),
+        (SMOL, cards(), ["--max-model-len", "2000000"], {"vllm-fit": "warning"}),
+        (LARGE, cards(), [], {"vllm-fit": "warning"}),
+        (LARGE, cards(2, memory_mib=81920), [], {}),
+        (LARGE | {"quantization_config": {"bits": 4}}, cards(2), [], {}),
+        ({"num_attention_heads": "many"}, cards(2), [], {"vllm-heads-unknown": "info"}),
+        ([], cards(), [], {}),
+    ],
+)
+def test_each_check_speaks_only_where_it_applies(tmp_path, config, gpus, args, findings):
+    assert found(served(tmp_path, config, gpus, *args)) == findings
+
+
+def test_sharing_a_gpu_needs_a_memory_limit(tmp_path):
+    assert found(served(tmp_path, SMOL, cards(), share=True)) == {"vllm-shared-gpu": "warning"}
+    assert found(served(tmp_path, SMOL, cards(), "--gpu-memory-utilization", "0.4", share=True)) == {}
+
+
+def test_the_estimate_matches_a_real_model(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(SMOL))
+    shape = shape_of_folder(tmp_path)
+    assert shape.cache_bytes_per_token == 23_040
+    assert shape.weight_bytes == pytest.approx(269.1e6, rel=0.01)  # The size of SmolLM2-135M's weights.
+
+
+@pytest.fixture
+def server(tmp_path):
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_config_is_fetched_from_the_hub_once(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    config = tmp_path / "maker/small/resolve/main/config.json"
+    config.parent.mkdir(parents=True)
+    config.write_text(json.dumps(SMOL))
+    assert shape_on_hub("maker/small", online=True, token=None) is None
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    assert shape_on_hub("maker/small", online=False, token=None) is None
+    assert shape_on_hub("maker/absent", online=True, token=None) is None
+    assert shape_on_hub("maker/small", online=True, token=None).heads == 9
+    config.unlink()
+    assert shape_on_hub("maker/small", online=False, token=None).heads == 9
+
+
+@pytest.mark.parametrize(("app", "path"), [("vllm", "health"), ("comfyui", "prompt")])
+def test_the_health_command_follows_the_server(server, tmp_path, app, path):
+    profile = replace(load_profile(app), port=server.server_port)
+    _, *arguments = make_workload(profile, cards(), Options()).fill(profile.health.command)
+    probe = partial(subprocess.run, [sys.executable, *arguments], capture_output=True, check=False)
+    assert probe().returncode == 1
+    (tmp_path / path).touch()
+    assert probe().returncode == 0
