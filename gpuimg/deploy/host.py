@@ -86,7 +86,7 @@ def run_attached(command: Sequence[str], variables: Mapping[str, str], reservati
     interactive = os.isatty(0) and all(word.startswith("-") for word in command[1:])
     unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     try:
-        with ErrorTap(enabled=not interactive) as tap:
+        with ErrorTap(enabled=bool(sys.stdout and sys.stderr) and not interactive) as tap:
             process = start(command, variables, reservation, **tap.streams)
             tap.start()
             while process.poll() is None:

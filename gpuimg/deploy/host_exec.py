@@ -7,6 +7,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from gpuimg.engine.glance import Glance
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.files import read_text
 from gpuimg.gpus.inventory import load_inventory
-from gpuimg.gpus.model import Gpu, Inventory
+from gpuimg.gpus.model import Gpu, Inventory, NoDriverError
 from gpuimg.gpus.picking import BusyError
 from gpuimg.gpus.reservations import Notify, Request, Reservation, reserve, try_to_reserve
 from gpuimg.gpus.selectors import Selector
@@ -107,7 +108,23 @@ class Host:
         return replace(now, gpus=tuple(gpu for gpu in now if gpu in gpus))
 
     def _variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
+        for gpu in gpus:
+            if self._installed and gpu.uuid not in self._installed:
+                raise InputError(
+                    f"{gpu} is in the saved inventory but not in this machine, so the command would get no GPU.",
+                    "Leave out --inventory, and unset GPUIMG_INVENTORY.",
+                )
         return variables_for(gpus, self._machine, indices=self._indices)
+
+    @cached_property
+    def _installed(self) -> set[str]:
+        """The UUIDs that the driver has, where they can check a saved inventory."""
+        if self._machine and not self._machine.live:
+            from gpuimg.gpus.nvml import read_inventory
+
+            with suppress(NoDriverError):
+                return {gpu.uuid for gpu in read_inventory()}
+        return set()
 
     def _refuse_none(self) -> None:
         if self._request.selector.kind == "none":

@@ -41,7 +41,8 @@ class Needs:
     @classmethod
     def parse(cls, min_memory: str | None, archs: str | None) -> "Needs":
         memory = None if min_memory is None else parse_memory(str(min_memory))
-        return cls(memory, None if archs is None else parse_archs(str(archs)))
+        any_arch = archs is None or str(archs).strip().lower() == "native"  # Every GPU runs its own.
+        return cls(memory, None if any_arch else parse_archs(str(archs)))
 
     def unmet_by(self, gpu: Gpu) -> str | None:
         """Why `gpu` is known not to do, in words that follow its name."""

@@ -115,10 +115,12 @@ def inherited() -> list[str]:
 
 def choose(request: Request, inventory: Inventory, holders: Iterable[Holder]) -> tuple[Gpu, ...]:
     """The GPUs that a request gets beside these holders. Nothing is held."""
-    held = {uuid: str(found[0]) for uuid, found in by_gpu(holders).items()}
+    holding = by_gpu(holders)
+    held = {uuid: str(found[0]) for uuid, found in holding.items()}
     selector, needs = request.selector, request.needs
     if selector.kind == "auto":
-        candidates = Selector("all").resolve(inventory)
+        # In this order, jobs that share spread out even before they have taken any memory.
+        candidates = sorted(Selector("all").resolve(inventory), key=lambda gpu: len(holding.get(gpu.uuid, ())))
         return pick(candidates, selector.count, needs, held=held, share=request.share, together=not request.each)
     gpus = selector.resolve(inventory, needs)
     refusals = [f"{gpu} is held by {held[gpu.uuid]}." for gpu in gpus if gpu.uuid in held]
@@ -128,7 +130,7 @@ def choose(request: Request, inventory: Inventory, holders: Iterable[Holder]) ->
 
 
 def all_holders(engine: Engine | Glance | None) -> list[Holder]:
-    """Who holds GPUs now. A `run` that is attached to its container counts once."""
+    """Who holds GPUs now. A container that is just taking over from its lock counts once."""
     processes = process_holders()
     containers = container_holders(engine)
     started = {(holder.name, uuid) for holder in containers for uuid in holder.gpus}

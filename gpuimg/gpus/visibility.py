@@ -56,6 +56,8 @@ def read_visibility(inventory: Inventory, environ: Mapping[str, str]) -> Visibil
             "These GPUs differ, and CUDA numbers the fastest first, so its indices may not be nvidia-smi's. "
             f"Use UUIDs, or set {ORDER}={PCI_ORDER}."
         )
+    if listed and not kind and inventory.lost:
+        doubt = f"{inventory.lost[0]}, so CUDA's indices may not be nvidia-smi's. Use UUIDs."
     return Visibility(value, visible, hidden, fault, doubt)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpuimg.gpus.locks import process_holders
-from tests.gpus.conftest import GPUIMG, gpuimg, has_ended, written
+from tests.gpus.conftest import EXAMPLE, GPUIMG, gpuimg, has_ended, written
 from tests.lab.nvml import MIG_2G, P40, RTX_3090
 from tests.lab.programs import wait_for
 
@@ -60,6 +60,13 @@ def test_bad_input_starts_nothing_and_holds_nothing(cli, args, code, said):
     assert said in result.err
     assert not Path("ran").exists()
     assert process_holders() == []
+
+
+def test_a_saved_inventory_is_checked_against_the_driver_if_there_is_one(nvml):
+    nvml.install(P40)
+    assert "not in this machine" in gpuimg("exec", "--gpu", "0", "--inventory", EXAMPLE, *SHOW).stderr
+    nvml.fail(12)
+    assert gpuimg("exec", "--gpu", "0", "--inventory", EXAMPLE, *SHOW).stdout == f"{A}\n"
 
 
 def test_arguments_input_and_exit_code_pass_through():

@@ -4,8 +4,11 @@ import pytest
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.errors import InputError
-from gpuimg.gpus.model import Gpu, Process, Usage
+from gpuimg.gpus.locks import Holder
+from gpuimg.gpus.model import Gpu, Inventory, Process, Usage
 from gpuimg.gpus.picking import BusyError, Needs, parse_memory, pick
+from gpuimg.gpus.reservations import Request, choose
+from gpuimg.gpus.selectors import Selector
 
 P40 = Gpu("GPU-p40", name="P40", arch=Arch(6, 1), memory_mib=24576)
 P40_TOO = replace(P40, uuid="GPU-p40-too")
@@ -35,7 +38,14 @@ def test_bad_memory(text):
 
 @pytest.mark.parametrize(
     ("memory", "archs", "best"),
-    [(None, None, RTX), ("24GB", None, A100), (None, "pascal", P40), (None, "8.0", A100), ("30GB", "6.1+PTX", A100)],
+    [
+        (None, None, RTX),
+        (None, "native", RTX),
+        ("24GB", None, A100),
+        (None, "pascal", P40),
+        (None, "8.0", A100),
+        ("30GB", "6.1+PTX", A100),
+    ],
 )
 def test_the_newest_whole_gpu_that_suits(memory, archs, best):
     assert pick([*SLICES, P40, A100, RTX], 1, Needs.parse(memory, archs)) == (best,)
@@ -74,3 +84,11 @@ def test_sharing_prefers_the_emptiest_and_counts_what_is_left():
     assert pick([busy(RTX, 5000), busy(P40, 1000)], 1, ANY, share=True) == (P40,)
     with pytest.raises(BusyError, match="only 960 MiB left"):
         pick([busy(A100, 40000)], 1, Needs.parse("8GB", None), share=True)
+
+
+def test_sharing_jobs_spread_out():
+    holders = []
+    for _ in range(4):
+        [gpu] = choose(Request(Selector.parse("auto"), share=True), Inventory((P40, P40_TOO)), holders)
+        holders.append(Holder("container", "", "job", (gpu.uuid,)))
+    assert [holder.gpus[0] for holder in holders] == [P40.uuid, P40_TOO.uuid] * 2

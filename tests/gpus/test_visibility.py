@@ -78,11 +78,12 @@ def test_mig(example, value, visible):
     assert [gpu.uuid for gpu in seen(example, value).visible] == [visible.uuid]
 
 
-def test_order_is_in_doubt_only_for_indices_of_unlike_gpus(example):
+def test_order_is_in_doubt_only_for_indices_of_unlike_or_lost_gpus(example):
     assert "fastest first" in seen(example, "1").doubt
     assert not seen(example, "1", **{ORDER: "PCI_BUS_ID"}).doubt
     assert not seen(example, B).doubt
     assert not seen(FOUR, "1").doubt
+    assert "does not answer" in seen(replace(FOUR, lost=(LostGpu(4, "lost"),)), "1").doubt
 
 
 @pytest.mark.parametrize("indices", [False, True])
