@@ -79,7 +79,8 @@ def command(
     with _output_on_standard_error() if as_json else nullcontext():
         if image is None:
             request = gpu_options.parse_request(gpu, wait=wait, share=share) if gpu else None
-            code, findings = run_on_host(words, aids, request and Host(request, inventory, indices=False, notify=note))
+            host = Host(request, inventory, indices=False, notify=note) if request else None
+            code, findings = run_on_host(words, aids, host)
             _show(findings[:1])
         else:
             asked = described.parse_options(image=image, env=env, volumes=volumes, user=user, share=share)

@@ -14,6 +14,7 @@ from gpuimg.errors import GpuimgError, InputError
 from gpuimg.explain import explain_text
 from gpuimg.findings import Finding
 from gpuimg.gpus.reservations import Reservation
+from gpuimg.gpus.visibility import variables_for
 from gpuimg.profiles.options import Options
 
 _INJECTED = Path(__file__).with_name("injected")
@@ -61,8 +62,6 @@ class Aids:
         if not self.nsys:
             # Compiled code has its own asserts, and no line of the user's.
             found |= {"CUDA_LAUNCH_BLOCKING": "1", "TORCHDYNAMO_DISABLE": "1", "PYTHONUNBUFFERED": "1"}
-        if self.cpu:
-            found["CUDA_VISIBLE_DEVICES"] = ""
         if self.sanitize:  # Inside the allocator's large blocks, running over a tensor's end would go unseen.
             found["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
         return found
@@ -89,7 +88,7 @@ def run_on_host(command: Sequence[str], aids: Aids, host: Host | None) -> tuple[
     check_program(command[0])
     tool = [_find_tool(aids.tool[0]), *aids.tool[1:]] if aids.tool else []
     search = os.pathsep.join(filter(None, [str(_INJECTED), os.environ.get("PYTHONPATH")]))
-    variables = aids.variables | {"PYTHONPATH": search}
+    variables = aids.variables | {"PYTHONPATH": search} | (variables_for([]) if aids.cpu else {})
     if host:
         outcome = host.run(["env", *(f"{name}={value}" for name, value in variables.items()), *tool, *command])
     else:

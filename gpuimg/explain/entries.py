@@ -35,7 +35,11 @@ class Entry:
         return next((hits[pattern] for pattern in self.match if pattern in hits), None)
 
     def hides(self, other: "Entry") -> bool:
-        return self is not other and any(fnmatchcase(self.id, name) for name in other.hidden_by)
+        """Two entries that each give way to the other both stay."""
+        return other._gives_way_to(self) and not self._gives_way_to(other)
+
+    def _gives_way_to(self, other: "Entry") -> bool:
+        return any(fnmatchcase(other.id, name) for name in self.hidden_by)
 
     def finding(self, hit: Hit, hits: Mapping[str, Hit]) -> Finding:
         from gpuimg.explain.wording import fill

@@ -91,8 +91,10 @@ CORRECT = [
 
 @pytest.mark.parametrize("message", MISTAKES)
 def test_a_mistake_is_named_with_its_numbers(message):
-    with guard(), pytest.raises(IndexError, match=rf"^tests/diagnose/test_guard.py:\d+: .*{message}"):
-        MISTAKES[message]()
+    mistake = MISTAKES[message]
+    line = mistake.__code__.co_firstlineno
+    with guard(), pytest.raises(IndexError, match=rf"test_guard\.py:{line}: .*{message}"):
+        mistake()
 
 
 @pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")

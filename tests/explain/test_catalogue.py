@@ -10,7 +10,9 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.main import get_command
 
+from gpuimg.cli.main import NAMES, make_app
 from gpuimg.explain import explain_text
 from gpuimg.explain.entries import entries
 from gpuimg.explain.scanning import scan
@@ -56,6 +58,24 @@ def test_entries_are_hidden_only_by_entries_that_exist():
     for entry in entries():
         for name in entry.hidden_by:
             assert any(re.fullmatch(name.replace("*", ".*"), other) for other in SAMPLES), (entry.id, name)
+
+
+def test_the_options_that_fixes_name_exist():
+    commands = get_command(make_app(NAMES)).commands
+    advice = " . ".join(entry.fix for entry in entries())
+    named = {
+        (name, option)
+        for name, rest in re.findall(r"gpuimg (\w+) ([^`]*?)(?:`|\. |, | or | -- )", advice)
+        for option in re.findall(r"--[a-z-]+", rest)
+    }
+    assert len(named) > 10
+    known = {(name, option) for name, command in commands.items() for given in command.params for option in given.opts}
+    assert named - known == set()
+
+
+def test_entries_that_give_way_to_everything_do_not_cancel_each_other():
+    both = ["sanitizer-saw-nothing", "vllm-engine-died"]
+    assert ids("\n".join(SAMPLES[name]["log"] for name in both)) == both
 
 
 def test_something_is_left_when_everything_occurs():

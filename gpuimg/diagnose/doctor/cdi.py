@@ -33,12 +33,12 @@ def spec_folders(engine: Engine) -> Sequence[str]:
     if engine.kind == "docker":
         return engine.info.get("CDISpecDirs") or _USUAL_FOLDERS
     # Podman does not report them. Of its settings files, the first to name them wins.
-    own = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "containers/containers.conf").expanduser()
-    for path in (
-        [os.environ["CONTAINERS_CONF"]] if "CONTAINERS_CONF" in os.environ else [own, "/etc/containers/containers.conf"]
-    ):
+    own = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    usual = [folder / "containers/containers.conf" for folder in (own, Path("/etc"))]
+    only = os.environ.get("CONTAINERS_CONF")
+    for path in [Path(only)] if only else usual:
         with suppress(InputError):
-            if named := re.search(r"^\s*cdi_spec_dirs\s*=\s*\[(.*?)\]", read_text(Path(path), "settings"), re.M | re.S):
+            if named := re.search(r"^\s*cdi_spec_dirs\s*=\s*\[(.*?)\]", read_text(path, "settings"), re.M | re.S):
                 return re.findall(r"""["']([^"']+)["']""", named[1])
     return _USUAL_FOLDERS
 

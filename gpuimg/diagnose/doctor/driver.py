@@ -30,7 +30,7 @@ def check_driver(*, needed: bool) -> tuple[Check, Inventory | None]:
         return Check("driver", "not installed" if absent else "does not answer", findings), None
     cuda = inventory.driver and newest_cuda_for(inventory.driver)
     gpus = counted(sum(not gpu.is_mig for gpu in inventory), "GPU")
-    summary = ", ".join(filter(None, [str(inventory.driver or ""), gpus, cuda and f"CUDA up to {cuda}"]))
+    summary = ", ".join(filter(None, [str(inventory.driver or ""), gpus, f"CUDA up to {cuda}" if cuda else ""]))
     # The driver works now, so what the kernel once logged may be over.
     past = [replace(found, severity="warning") for found in logged if not (found.id == "gpu-lost" and inventory.lost)]
     return Check("driver", summary, [*_check_gpus(inventory), *_check_compute_modes(inventory), *past]), inventory

@@ -1,8 +1,7 @@
 # vLLM, Ollama, ComfyUI and the models that they load
 
 vllm-uuid:
-  match:
-    - "invalid literal for int\\(\\) with base 10: '(?P<gpu>(?:GPU|MIG)-[\\w/-]+)'"
+  match: "invalid literal for int\\(\\) with base 10: '(?P<gpu>(?:GPU|MIG)-[\\w/-]+)'"
   cause: The program reads CUDA_VISIBLE_DEVICES as numbers, as older vLLM does, and it holds the UUID {{ gpu }}.
   fix: 'Choose the GPU outside the container and leave the variable unset: gpuimg run --gpu {{ gpu }} vllm'
 
@@ -10,7 +9,7 @@ vllm-uuid-prefix:
   match: 'NVMLError_NotFound'
   needs: 'nvmlDeviceGetHandleByUUID'
   cause: The program looks up CUDA_VISIBLE_DEVICES in NVML, as vLLM does, and NVML takes only the full UUID of a GPU that is there.
-  fix: 'Let gpuimg expand it: gpuimg exec --gpu PREFIX -- COMMAND'
+  fix: 'This expands a prefix first: gpuimg exec --gpu PREFIX -- COMMAND'
 
 vllm-port-service-link:
   match:
@@ -33,7 +32,7 @@ vllm-no-cache-memory:
   fix: Use a smaller or quantised model or more GPUs, or raise --gpu-memory-utilization.
 
 vllm-gpu-in-use:
-  match: 'Free memory on device (?:\S+ )?\((?P<free>[0-9]+(?:\.[0-9]+)?)/(?P<total>[1-9][0-9]*(?:\.[0-9]+)?) GiB\) on startup is less than desired'
+  match: 'Free memory on device (?:\S+ )?\((?P<free>[0-9]+(?:\.[0-9]+)?)/(?P<total>[1-9][0-9]*(?:\.[0-9]+)?) GiB\) on startup is less than (?:desired|the engine)'
   cause: Only {{ free }} of the GPU's {{ total }} GiB are free, and vLLM asks for a share of the total.
   fix: >-
     Stop what else uses it (see `gpuimg gpus`){% set share = (free | float / total | float - 0.02) | round(2, "floor")

@@ -111,6 +111,20 @@ sanitizer-invalid-access:
   cause: compute-sanitizer caught an invalid {{ access }} of {{ size }} bytes{% if kernel %} at {{ kernel }}{% endif %}.
   fix: Check that kernel's indices and its tensors' shapes. Compile it with -lineinfo to get the source line.
 
+sanitizer-saw-nothing:
+  match: 'Error: Target application terminated before first instrumented API call'
+  symptom: true
+  hidden_by: '*'
+  cause: compute-sanitizer checked nothing. The program ended before it used CUDA, or the sanitizer could not start it.
+  fix: Check that the command runs on the GPU without --sanitize, and that the toolkit is not newer than the driver.
+
+debugging-tool-missing:
+  match: '\b(?P<tool>compute-sanitizer|nsys): (?:command )?not found'
+  cause: '{{ tool }} is not installed there.'
+  fix: >-
+    {% if tool == "nsys" %}Add NVIDIA's Nsight Systems to the image.{% else %}Use an image from `gpuimg build --debug`,
+    or an nvidia/cuda devel image.{% endif %}
+
 launch-too-large:
   match: 'CUDA error: (?:invalid configuration argument|too many resources requested for launch)|out of resource: shared memory'
   cause: A kernel was launched with a size that this GPU cannot run. A tensor is empty or huge, or the kernel was tuned for a larger card.

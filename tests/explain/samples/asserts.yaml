@@ -1,7 +1,7 @@
 assert-prevented:
   log: 'gpuimg.GuardError: train.py:12: BCE inputs range from -1.5 to 2, but must be from 0 to 1. Give logits to BCEWithLogitsLoss instead.'
   says: 'train.py:12: BCE inputs range from -1.5 to 2, but must be from 0 to 1 Give'
-  quiet: 'raise GuardError(f"{users_line(walk_stack(None))}: {problem}")'
+  quiet: 'raise GuardError(f"{where}: {problem}")'
 assert-label:
   log: |
     Loss.cu:250: nll_loss_forward_reduce_cuda_kernel_2d: block: [0,0,0], thread: [3,0,0] Assertion `t >= 0 && t < n_classes` failed.
@@ -57,6 +57,15 @@ sanitizer-invalid-access:
     RuntimeError: CUDA error: unspecified launch failure
   says: write of 4 bytes at fill(float *, int)+0x70 in fill.cu:9
   quiet: '========= ERROR SUMMARY: 0 errors'
+sanitizer-saw-nothing:
+  log: '========= Error: Target application terminated before first instrumented API call'
+  quiet: |
+    RuntimeError: No CUDA GPUs are available
+    ========= Error: Target application terminated before first instrumented API call
+debugging-tool-missing:
+  log: '/src: 4: exec: compute-sanitizer: not found'
+  says: gpuimg build --debug
+  quiet: '========= COMPUTE-SANITIZER'
 launch-too-large:
   log: 'RuntimeError: CUDA error: invalid configuration argument'
   quiet: 'error: invalid configuration file'

@@ -6,6 +6,7 @@ every call of those operators, from any thread, spelling or TorchScript, and no 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable
 from traceback import walk_stack
 from typing import Any
@@ -58,7 +59,8 @@ def _set(enabled: bool) -> None:
 def _checked(operator: Any, check: Callable[..., str | None]) -> Callable[..., Any]:
     def kernel(keys: Any, *args: Any, **options: Any) -> Any:
         if _can_read(args) and (problem := check(*args)):
-            raise GuardError(f"{users_line(walk_stack(None))}: {problem}")
+            where = users_line(walk_stack(sys._getframe()))
+            raise GuardError(f"{where}: {problem}")
         return operator.redispatch(keys.remove(torch.DispatchKey.BackendSelect), *args, **options)
 
     return kernel
