@@ -1,5 +1,6 @@
 """gpuimg exec"""
 
+import gc
 import signal
 from typing import Annotated
 
@@ -63,4 +64,5 @@ def command(
         from gpuimg.explain import explain_text
 
         print_findings(explain_text(outcome.last_errors)[:1])
+    gc.freeze()  # Python's last collection would be a sixth of the time that exec adds.
     raise Exit(outcome.exit_code)
