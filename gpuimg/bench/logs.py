@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -80,7 +81,7 @@ def _read_epochs(log: Path) -> tuple[Epoch, ...]:
     epochs: list[Epoch] = []
     for number, line in lines[start:]:
         cells = _cells(line, separator)
-        if not any(cells) or cells[0].startswith("#") or _names(cells) == header:
+        if not any(cells) or cells[0].startswith(("#", "```")) or _names(cells) == header:
             continue
         try:
             if len(cells) < len(header) or any(cells[len(header) :]):
@@ -127,7 +128,7 @@ def _epoch(number: str, hours: str, accuracy: str) -> Epoch:
 def _number(text: str) -> float:
     """No number in a log reaches the thousands but an epoch's, which is not used, so a comma is a decimal one."""
     try:
-        number = float(text.replace(",", "."))
+        number = float(unicodedata.normalize("NFKC", text).replace(",", "."))
     except ValueError:
         number = math.nan
     if not 0 <= number < 1e12:

@@ -87,7 +87,7 @@ def read_tar(stream: Stream, size: int) -> Tree:
     names = _layer_names(blobs)
     if names is None:
         return own_files.tree
-    image = Tree()
+    image = Tree(is_image=True)
     for name in names:
         layer = blobs.get(aliases.get(name, name))
         if not isinstance(layer, _Layer):

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import IO
 
@@ -22,6 +23,7 @@ class Tree:
 
     files: dict[str, Library | Skipped] = field(default_factory=dict)
     compat_drivers: dict[str, str] = field(default_factory=dict)
+    is_image: bool = False
 
     def add(self, path: str, head: bytes, whole: Callable[[], Region]) -> None:
         """Read a file, given its first HEADER_SIZE bytes. `whole` is called only for a binary."""
@@ -69,7 +71,8 @@ class Spool:
         self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # A full disk has been reported already.
+            self._file.close()
 
     def hold(self, head: bytes, read: Callable[[int], bytes], size: int) -> Region:
         """Store a file of `size` bytes, of which `head` has been read already."""

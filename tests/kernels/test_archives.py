@@ -149,6 +149,10 @@ def test_a_damaged_library_is_an_error_only_where_the_answer_hangs_on_it(read, a
             read(wheel_of(files))
 
 
+def test_an_image_with_a_damaged_file_and_no_gpu_code_is_no_error(read, ampere):
+    assert judge(read(oci_image_of({"testdata/cut": ampere[:100]})), Arch(8, 6)).verdict == "unknown"
+
+
 def test_names_cannot_steer_a_terminal(read, ampere):
     assert list(held(read(tar_of({"\x1b[2J\udcff\n.so": ampere})))) == [r"\x1b[2J\udcff\n.so"]
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from torch import Tensor, nn
 
 _CLASSES = 10
@@ -50,16 +48,15 @@ def _resnet9() -> nn.Module:
 
 def _resnet(depths: tuple[int, ...]) -> nn.Module:
     """He et al.'s, with the 3 x 3 first layer that small images need."""
-    layers: list[Any] = [_layer(3, 64)]
+    layers: list[nn.Module] = [_layer(3, 64)]
     inputs = 64
     for stage, depth in enumerate(depths):
         width = 64 << stage
         for _ in range(depth):
             stride = width // inputs
-            last = _normed(width, width)
-            nn.init.zeros_(last[1].weight)  # Each block starts as the identity, which bears a high learning rate.
+            branch = nn.Sequential(_layer(inputs, width, stride), _normed(width, width))
             shortcut = _normed(inputs, width, 1, stride) if stride > 1 else None
-            layers += [Residual(nn.Sequential(_layer(inputs, width, stride), last), shortcut), nn.ReLU(inplace=True)]
+            layers += [Residual(branch, shortcut), nn.ReLU(inplace=True)]
             inputs = width
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, _CLASSES))
 
