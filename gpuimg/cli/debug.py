@@ -58,8 +58,9 @@ def command(
 ) -> None:
     """Find the line of yours behind a device-side assert, with no edit to the script.
 
-    Launches wait for their kernels, so the traceback is true, and a guard checks labels, indices and probabilities
-    before each kernel runs. With --image, the current folder is mounted and the command runs in it.
+    Launches wait for their kernels, so the traceback is true.
+    A guard checks labels, indices and probabilities before each kernel runs.
+    With --image, the current folder is mounted and the command runs in it.
 
     Examples:
 
@@ -72,6 +73,8 @@ def command(
         raise InputError("There is no command to run.", "Put it after --, as in: gpuimg debug -- python train.py")
     if cpu and gpu:
         raise InputError("--cpu uses no GPU, and --gpu asks for one.", "Leave one out.")
+    if not gpu and (wait or share or inventory):
+        raise InputError("--wait, --share and --inventory are for choosing GPUs.", "Add --gpu, or leave them out.")
     if image is None and (env or volumes or user):
         raise InputError("--env, --volume and --user are for a container.", "Add --image, or leave them out.")
     aids = Aids(not no_guard, cpu, anomaly, sanitize, nsys)

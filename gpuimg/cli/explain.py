@@ -14,7 +14,7 @@ from gpuimg.errors import InputError
 from gpuimg.explain import explain_pieces, sources
 
 Logs = Annotated[
-    list[str] | None, Argument(metavar="[LOG]...", help="Log files, plain or gzipped. By default, standard input.")
+    list[str] | None, Argument(metavar="LOG", help="Log files, plain or gzipped. By default, standard input.")
 ]
 Container = Annotated[str | None, Option("--container", metavar="NAME", help="Read a container's state and log.")]
 Pod = Annotated[

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from gpuimg.diagnose.doctor.system import System
 from tests.lab.gpu_engine import GpuEngine
 
 SCRIPTS = Path(__file__).with_name("scripts")
@@ -48,9 +49,8 @@ def bare_python(tmp_path_factory):
 
 
 @pytest.fixture
-def doctor(cli, bare_python, monkeypatch):
+def doctor(cli, bare_python, monkeypatch, tmp_path):
     """Run doctor in this process, on a machine whose /sys shows nothing unless `doctor.system` is set."""
-    from gpuimg.diagnose.doctor.system import System
 
     def run(*args, python=bare_python):
         result = cli("doctor", "--json", "--python", python, *args)
@@ -58,6 +58,7 @@ def doctor(cli, bare_python, monkeypatch):
         return Report(result.code, result.out)
 
     run.system = System()
+    monkeypatch.setattr("gpuimg.diagnose.doctor.cdi._USUAL_FOLDERS", [str(tmp_path / "etc-cdi")])
     monkeypatch.setattr("gpuimg.diagnose.doctor.driver.read_system", lambda: run.system)
     return run
 

@@ -103,6 +103,7 @@ def test_a_timeline_is_recorded_at_full_speed(tmp_path):
         (["--cpu", "--gpu", "0", "true"], 2, "--cpu uses no GPU"),
         (["--cpu", "--sanitize", "true"], 2, "--cpu runs none"),
         (["--nsys", "--sanitize", "true"], 2, "cannot watch one process"),
+        (["--wait", "true"], 2, "Add --gpu"),
         (["-v", ".:/src", "true"], 2, "Add --image"),
         (["--image", "busybox", "true"], 2, "--gpu"),
         (["--", "python3.12", "-u", "-I", "train.py"], 2, "Under -I"),

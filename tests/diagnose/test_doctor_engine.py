@@ -3,14 +3,17 @@
 import json
 from dataclasses import replace
 
+import pynvml
 import pytest
 
 from gpuimg.diagnose.doctor.cdi import check_specs, read_specs
 from gpuimg.diagnose.injected.probe import MARK
+from gpuimg.engine.client import Engine
 from tests.diagnose.conftest import Report
-from tests.lab.gpu_engine import ROUTES, GpuEngine
+from tests.lab.gpu_engine import ROUTES, GpuEngine, example_uuids
 from tests.lab.nvml import MIXED, P40, RTX_3090
 from tests.lab.podman import Podman
+from tests.lab.toolkit import write_cdi_spec
 
 # Answers as the probe does, with the GPUs that the engine really delivered.
 PYTHON = f"""#!/bin/sh
@@ -49,6 +52,23 @@ def test_an_engine_with_one_route_or_none(nvml, doctor, use_engine, tmp_path, ro
             forced = doctor("--gpu", "0", "--image", "probed:1", "--via", "runtime")
             assert "runtime-not-registered" in forced.ids("error")
         assert engine.docker("ps", "--all", "--quiet") == engine.docker("volume", "ls", "--quiet") == ""
+
+
+def test_nvidia_as_the_default_runtime_and_a_spec_that_docker_ignores(nvml, doctor, use_engine, tmp_path):
+    with GpuEngine(tmp_path, routes=["runtime"], config={"default-runtime": "nvidia"}) as engine:
+        use_engine(engine)
+        assert doctor().ids("info") == ["cdi-missing", "runtime-default", "torch-absent"]
+        write_cdi_spec(tmp_path / "etc-cdi", example_uuids())
+        assert doctor().ids("info") == ["cdi-disabled", "runtime-default", "torch-absent"]
+
+
+def test_a_remote_engine_is_tested_with_its_own_gpus(nvml, doctor, use_engine, engine, image, monkeypatch):
+    use_engine(engine)
+    monkeypatch.setattr(Engine, "remote", True)
+    nvml.fail(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
+    report = doctor("--gpu", "GPU-91c7", "--image", image)
+    assert report.ids("error", "warning") == []
+    assert report.checks["self-test"]["summary"].startswith("GPU-91c7e2b8 passed")
 
 
 def test_buildx_missing(nvml, doctor, use_engine, engine, monkeypatch, tmp_path):

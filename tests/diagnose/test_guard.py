@@ -162,6 +162,12 @@ def test_one_call_in_a_notebook_cell_holds_until_it_is_undone():
         exec(cell)
 
 
+def test_a_mistake_in_a_data_loaders_worker_reaches_the_script():
+    loader = torch.utils.data.DataLoader([7], num_workers=1, collate_fn=GRID.__getitem__, timeout=30)
+    with guard(), pytest.raises(IndexError, match="subscript indices reach 7"):
+        next(iter(loader))
+
+
 def test_other_threads_are_guarded():
     errors = []
 

@@ -52,24 +52,23 @@ def check_routes(engine: Engine, inventory: Inventory | None) -> Check:
         findings.append(_no_route(engine, specs, has_gpus=bool(inventory and inventory.usable)))
     elif docker:
         findings += _check_docker(engine, routes, specs)
-    return Check(
-        "toolkit", f"GPUs by --via {', '.join(route.value for route in routes)}" if routes else "none", findings
-    )
+    names = ", ".join(route.value for route in routes)
+    return Check("toolkit", f"GPUs by --via {names}" if routes else "none", findings)
 
 
 def _no_route(engine: Engine, specs: Sequence[Spec], *, has_gpus: bool) -> Finding:
     if engine.remote:
         cause = "The remote engine has neither NVIDIA's runtime nor a CDI spec. Whether --gpus works cannot be seen."
         return Finding("toolkit-unknown", "warning", cause, "Try it: gpuimg doctor --gpu UUID --image IMAGE")
+    severity: Severity = "error" if has_gpus else "warning"
     if engine.kind == "docker" and specs and not engine.info.get("CDISpecDirs"):
-        return _cdi_disabled("error")
-    program = engine.kind.title()
+        return _cdi_disabled(severity)
     if engine.kind == "podman" and shutil.which("nvidia-ctk"):
-        finding = "cdi-missing", f"{program} takes GPUs only through CDI, and there is no spec.", f"Run: {GENERATE}"
-    else:
-        fix = f"Install nvidia-container-toolkit, then: {_CONFIGURE if engine.kind == 'docker' else GENERATE}"
-        finding = "toolkit-missing", f"{program} cannot hand out GPUs without NVIDIA's container toolkit.", fix
-    return Finding(finding[0], "error" if has_gpus else "warning", *finding[1:])
+        cause = "Podman takes GPUs only through CDI, and there is no spec."
+        return Finding("cdi-missing", severity, cause, f"Run: {GENERATE}")
+    cause = f"{engine.kind.title()} cannot hand out GPUs without NVIDIA's container toolkit."
+    fix = f"Install nvidia-container-toolkit, then: {_CONFIGURE if engine.kind == 'docker' else GENERATE}"
+    return Finding("toolkit-missing", severity, cause, fix)
 
 
 def _cdi_disabled(severity: Severity) -> Finding:
@@ -84,11 +83,9 @@ def _check_docker(engine: Engine, routes: Sequence[Route], specs: Sequence[Spec]
         elif not specs:
             reloads = engine.info.get("CgroupDriver") == "systemd"
             risk = ", so `systemctl daemon-reload` can take the GPUs from running containers" if reloads else ""
-            yield Finding(
-                "cdi-missing", "warning" if reloads else "info", f"There is no CDI spec{risk}.", f"Run: {GENERATE}"
-            )
+            cause = f"There is no CDI spec{risk}."
+            yield Finding("cdi-missing", "warning" if reloads else "info", cause, f"Run: {GENERATE}")
     if engine.info.get("DefaultRuntime") == "nvidia":
         cause = "nvidia is the default runtime, so a CUDA image that was given no GPU gets them all."
-        yield Finding(
-            "runtime-default", "info", cause, "Start those with -e NVIDIA_VISIBLE_DEVICES=void, as gpuimg does."
-        )
+        fix = "Start those with -e NVIDIA_VISIBLE_DEVICES=void, as gpuimg does."
+        yield Finding("runtime-default", "info", cause, fix)

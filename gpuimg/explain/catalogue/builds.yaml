@@ -104,7 +104,7 @@ header-missing:
 
 linker-library-missing:
   match: '\bld(?:\.\w+)?: (?:error: unable to find library|cannot find) -l(?P<library>[\w+-]+)'
-  cause: The linker cannot find lib{{ library }}.so.
+  cause: The linker cannot find the library lib{{ library }}.
   fix: >-
     {% if library in ("cuda", "nvidia-ml") %}It belongs to the driver, which a build does not have. Link against the
     toolkit's stub: LIBRARY_PATH=/usr/local/cuda/lib64/stubs{% else %}Install its -dev package, or add its folder to

@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -40,6 +41,7 @@ saved = io.BytesIO()
 torch.save(model.state_dict(), saved)
 model.load_state_dict(torch.load(io.BytesIO(saved.getvalue()), map_location="cuda:0"))
 
+assert pickle.loads(pickle.dumps(torch)) is torch
 generator = torch.Generator(device="cuda").manual_seed(1)
 assert isinstance(generator, torch.Generator)
 with ThreadPoolExecutor(1) as pool, torch.cuda.device(0), torch.device("cuda"):

@@ -1,5 +1,5 @@
 assert-prevented:
-  log: 'gpuimg.GuardError: train.py:12: BCE inputs range from -1.5 to 2, but must be from 0 to 1. Give logits to BCEWithLogitsLoss instead.'
+  log: 'gpuimg_debug.guard.GuardError: train.py:12: BCE inputs range from -1.5 to 2, but must be from 0 to 1. Give logits to BCEWithLogitsLoss instead.'
   says: 'train.py:12: BCE inputs range from -1.5 to 2, but must be from 0 to 1 Give'
   quiet: 'raise GuardError(f"{where}: {problem}")'
 assert-label:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import wraps
+from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -95,7 +96,8 @@ def _replace(module: ModuleType, stand_ins: dict[str, Any], asked_by: Callable[[
         )
 
     present = {name: attribute(name) for name in stand_ins if name in vars(module)}
-    module.__class__ = type(type(module).__name__, (type(module),), present)
+    by_name = {"__reduce__": lambda _: (import_module, (module.__name__,))}  # as cloudpickle treats a plain module
+    module.__class__ = type(type(module).__name__, (type(module),), {**present, **by_name})
 
 
 def _with_arguments(function: Any, change: Callable[..., tuple[tuple[Any, ...], dict[str, Any]]]) -> Any:

@@ -23,8 +23,6 @@ _LIBRARY = "_gpuimg_guard"
 class GuardError(IndexError, RuntimeError):
     """On the CPU torch raises one or the other for these mistakes, so a handler for either still works."""
 
-    __module__ = "gpuimg"
-
 
 class Switch:
     """Turns the guard on or off at once. As a context manager it then restores what was."""
