@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Exit, Option, Typer
+from typer.core import TyperGroup
 
 from gpuimg.cli import gpu_options, options
 from gpuimg.cli import workload_options as described
@@ -32,6 +33,24 @@ Via = Annotated[
 ]
 
 
+class _Parser(TyperGroup):
+    """Options may follow the profile, but not the command: `train.py --gpu 1` must not silently add a GPU."""
+
+    allow_interspersed_args = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        typed = list(args)
+        rest = super().parse_args(ctx, args)
+        words = list(ctx.params.get("args") or ())
+        if words and typed[-len(words) :] != words and not ctx.resilient_parsing:
+            raise InputError(f"It is unclear whose options follow {words[0]!r}.", "Put -- before the command.")
+        return rest
+
+
+app = Typer(cls=_Parser, invoke_without_command=True, subcommand_metavar="")
+
+
+@app.callback()
 @with_groups
 def command(
     profile: described.ProfileName = None,

@@ -67,19 +67,18 @@ class Settings:
     user: User = None
     shm_size: ShmSize = None
 
-    def options(self, args: list[str] | None, **others: object) -> Options:
-        return parse_options(**vars(self) | {"args": args} | others)
+    def options(self, args: list[str] | None, **others: Any) -> Options:
+        return parse_options(args=args, **vars(self) | others)
 
 
 def parse_options(*, env: Sequence[str] | None, **given: Any) -> Options:
     """`given` are the fields of Options, as the command line has them."""
     entries = [entry.partition("=") for entry in env or ()]
+    given = {key: tuple(value) if isinstance(value, list) else value for key, value in given.items()}
     options = Options(
         env={name: value for name, equals, value in entries if equals},
         secrets=tuple(name for name, equals, _ in entries if not equals),
-        **{
-            key: tuple(value) if isinstance(value, list) else value for key, value in given.items() if value is not None
-        },
+        **{key: value for key, value in given.items() if value is not None},
     )
     options.check()
     return options

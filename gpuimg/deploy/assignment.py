@@ -119,15 +119,21 @@ def _model(profile: Profile, options: Options, mounts: list[Mount], *, local: bo
     if not model and "{model}" in profile.args:
         raise InputError(f"The {profile.name} profile has no default model.", "Name one with --model.")
     mounted = any(f"{model}/".startswith(f"{mount.target}/") for mount in mounts)
-    if not model or not profile.model.folders or mounted or not local:
+    if not model or not profile.model.folders or mounted:
         return model, []
-    folder = Path(host_path(model, options.folder))
-    if not is_path(model):
-        return model, []
+    if local and (is_path(model) or Path(host_path(model, options.folder), "config.json").is_file()):
+        return _mounted_model(Path(host_path(model, options.folder)))
+    if model.startswith((".", "~")):
+        raise InputError(f"The folder {model} is not on the machine that will run it.", "Mount one there with -v.")
+    return model, []
+
+
+def _mounted_model(folder: Path) -> tuple[str, list[Mount]]:
     if not folder.exists():
         raise InputError(f"The model's folder {folder} does not exist.", "Check the path, or give the model's name.")
-    inside = f"{_MODELS}/{folder.name}"
-    return inside, [Mount(str(folder), inside, read_only=True)]
+    # In Hugging Face's cache, a snapshot holds only links to files two levels up.
+    root = folder.parents[1] if folder.parent.name == "snapshots" else folder
+    return f"{_MODELS}/{folder.relative_to(root.parent)}", [Mount(str(root), f"{_MODELS}/{root.name}", read_only=True)]
 
 
 def _shm_mib(profile: Profile, options: Options, gpu_count: int) -> int | None:

@@ -69,7 +69,9 @@ def findings(kind: str, workload: Workload, notify: Callable[[str], None]) -> li
     """What `run` would say, as warnings, and what the user must do before using the result."""
     found = list(_secrets(workload))
     if kind != "drop-in":  # The installed app is not the image that the checks know.
-        found += [*preflight.check(workload), *_check_local_image(workload, notify), *_preparations(kind, workload)]
+        own_model = bool(workload.profile.model and workload.model != workload.profile.model.default)
+        found += preflight.check(workload, online=own_model)  # The default model is not worth a wait for the hub.
+        found += [*_check_local_image(workload, notify), *_preparations(kind, workload)]
     return preflight.as_warnings(found)
 
 
@@ -100,10 +102,12 @@ def _preparations(kind: str, workload: Workload) -> Iterator[Finding]:
 
 def _check_local_image(workload: Workload, notify: Callable[[str], None]) -> Iterator[Finding]:
     """The user's own image is read if Docker is at hand and has it."""
+    own = workload.image != workload.profile.local_image and not official_of(workload)
+    if not own or not any(gpu.arch for gpu in workload.gpus):
+        return
     from gpuimg.engine.connection import local_docker_listens
 
-    own = workload.image != workload.profile.local_image and not official_of(workload)
-    if own and any(gpu.arch for gpu in workload.gpus) and local_docker_listens():
+    if local_docker_listens():
         from gpuimg.deploy.image_checks import check_image
         from gpuimg.engine.client import Engine
 

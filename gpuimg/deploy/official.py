@@ -9,6 +9,7 @@ from gpuimg.deploy.workload import Workload
 from gpuimg.findings import Finding
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import OfficialImage, Profile
+from gpuimg.profiles.values import parse_held_archs
 
 
 def choose_official(profile: Profile, gpus: Sequence[Gpu]) -> OfficialImage | None:
@@ -26,11 +27,7 @@ def official_of(workload: Workload) -> OfficialImage | None:
 def archs_of(image: OfficialImage, cpu: str | None = None) -> ArchList | None:
     """What it holds for a CPU platform or, where that is unknown, for any."""
     texts = [text for platform, text in image.archs.items() if cpu in (None, platform)]
-    if not texts:
-        return None
-    from gpuimg.cuda.spellings import parse_archs
-
-    return parse_archs(";".join(texts))
+    return parse_held_archs(" ".join(texts)) if texts else None
 
 
 def oldest_driver(gpus: Sequence[Gpu]) -> Version | None:

@@ -165,7 +165,8 @@ class Planner:
         if not wanted.options.image and workload.image == workload.profile.local_image:
             from gpuimg.image.ensure import ensure_image
 
-            if self.force and self.image(plan):  # The newest build, though it is known not to serve these GPUs.
+            # One from plain `docker build` has no record of its kernels, and is checked like any other image.
+            if (latest := self.image(plan)) and (self.force or labels.KERNELS not in latest.labels):
                 return plan
             built = ensure_image(workload.profile, workload.gpus, self.engine, self.notify)
             return replace(plan, workload=replace(workload, image=built))

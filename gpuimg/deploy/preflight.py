@@ -21,6 +21,7 @@ def check(workload: Workload, *, cpu: str | None = None, online: bool = False) -
         *(check_official(workload.profile, official, workload.gpus, cpu) if official else ()),
         *_check_mig(workload),
         *_check_exposure(workload),
+        *_check_mounts(workload),
         *workload.findings,
         *app_of(workload.profile).check(workload, online=online),
     ]
@@ -59,3 +60,12 @@ def _check_exposure(workload: Workload) -> Iterator[Finding]:
         guard = "guards only some paths with its key" if workload.profile.app == "vllm" else "has no authentication"
         cause = f"{workload.profile.name} {guard}, and {workload.bind} is open to other machines, past any firewall."
         yield Finding("exposed-port", "warning", cause, "Leave it on loopback, behind a proxy that checks who asks.")
+
+
+def _check_mounts(workload: Workload) -> Iterator[Finding]:
+    """The apps' own guides run them as root, and mount their caches in its home."""
+    home = workload.env.get("HOME", "/root")
+    for mount in workload.mounts:
+        if mount.target.startswith("/root/") and home != "/root":
+            cause = f"{workload.profile.name} will not look in {mount.target}: its home is {home}."
+            yield Finding("mount-unused", "warning", cause, "To keep its files in a folder of yours, use --data.")

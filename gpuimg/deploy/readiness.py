@@ -7,7 +7,7 @@ from gpuimg.deploy.apps import app_of
 from gpuimg.deploy.apps.service import Service
 from gpuimg.deploy.planning import Plan, Planner
 from gpuimg.deploy.workload import url_of
-from gpuimg.engine.client import Container, Engine
+from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.explain import explain_text
 from gpuimg.findings import Finding
@@ -29,7 +29,7 @@ def wait_until_ready(planner: Planner, plan: Plan, container: str, *, quiet: boo
     assert workload.port
     service = Service(url_of(workload.bind, workload.port), workload.profile.health.start_seconds, plan.secrets)
     reachable = _wait_for_answer(engine, plan, container, service, (lambda _: None) if quiet else planner.notify)
-    app.check_log(workload, engine.logs(container, tail=_LINES_READ))
+    app.check_log(workload, _log(engine, plan, container))
     if workload.fetch_command and engine.execute_aloud(container, workload.fetch_command):
         _check_running(engine, plan, container)
         raise GpuimgError(f"Cannot fetch the model {workload.model}.", "Check its name, and the container's network.")
@@ -44,7 +44,7 @@ def wait_until_ready(planner: Planner, plan: Plan, container: str, *, quiet: boo
 def explain_failure(planner: Planner, plan: Plan, container: str, error: str = "", *, quiet: bool = False) -> None:
     """Show the end of its log, unless `quiet`, and the likeliest cause."""
     found = planner.engine.container(container)
-    log = _without_secrets(planner.engine.logs(container, tail=_LINES_READ), plan) if found else ""
+    log = _log(planner.engine, plan, container)
     if log.strip() and not quiet:
         lines = log.rstrip().split("\n")[-_LINES_SHOWN:]
         planner.notify("\n".join([f"The end of {plan.workload.name}'s log:", *(f"  {line[:500]}" for line in lines)]))
@@ -78,7 +78,7 @@ def _wait_for_answer(
             )
         if now - noted > _NOTE_SECONDS:
             noted = now
-            last = _without_secrets(engine.logs(container, tail=1), plan).strip().rpartition("\r")[2]
+            last = _log(engine, plan, container, 1).strip().rpartition("\r")[2]
             notify(f"Waiting for {workload.name} ({now - started:.0f} s). {last[-160:]}".rstrip())
         time.sleep(_POLL_SECONDS)
 
@@ -90,17 +90,21 @@ def _succeeds(engine: Engine, container: str, command: tuple[str, ...]) -> bool:
         return False
 
 
-def _check_running(engine: Engine, plan: Plan, container: str) -> Container:
+def _check_running(engine: Engine, plan: Plan, container: str) -> None:
     found, name = engine.container(container), plan.workload.name
     if not found:
         raise EndedError(f"{name} was removed before it was ready.")
     if found.state != "running" or found.restarts:
         code = f" with exit code {found.exit_code}" if found.exit_code else ""
         raise EndedError(f"{name} ended{code} before it was ready.")
-    return found
 
 
-def _without_secrets(text: str, plan: Plan) -> str:
+def _log(engine: Engine, plan: Plan, container: str, lines: int = _LINES_READ) -> str:
+    """The end of its log, without its secrets."""
+    try:
+        text = engine.logs(container, tail=lines)
+    except GpuimgError:  # Some logging drivers cannot be read back.
+        return ""
     for value in plan.secrets.values():
         text = text.replace(value, "***") if len(value) > 3 else text
     return text

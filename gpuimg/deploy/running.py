@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,8 @@ from gpuimg.errors import GpuimgError
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.reservations import Request, Reservation, reserve
 from gpuimg.profiles.workloads_file import Wanted
+
+_UNREMARKABLE = (0, 128 + signal.SIGINT, 128 + signal.SIGTERM)
 
 
 def with_name(wanted: Wanted) -> Wanted:
@@ -75,8 +78,6 @@ def ending_tidily() -> Iterator[None]:
 
 def create(engine: Engine, plan: Plan, options: Sequence[str]) -> str:
     """The new container's ID. An interrupt waits for the engine's answer, so that the container can be removed."""
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(1) as pool:
         made = pool.submit(engine.create, [*options, *plan.arguments], plan.secrets)
         try:
@@ -105,7 +106,7 @@ def run_attached(planner: Planner, wanted: Wanted, *, wait: bool) -> int:
                 if plan.workload.is_service:
                     _announce(planner, plan, container, attached)
                 code, found = attached.wait()
-            if code and found and not found.active and not attached.asked_to_end:
+            if code not in _UNREMARKABLE and found and not found.active and not attached.asked_to_end:
                 explain_failure(planner, plan, container, quiet=True)
             return code
         finally:

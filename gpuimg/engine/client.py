@@ -85,7 +85,7 @@ class Engine:
         if not name or name.startswith("-") or ".." in name or any(letter.isspace() for letter in name):
             raise InputError(f"{name!r} is not the name of an image.", "Write it like vllm/vllm-openai:v0.35.0.")
         with self._asking(f"the image {name}", may_be_gone=True):
-            return Image.from_api(self._api.inspect_image(name))
+            return Image.from_api(self._api.inspect_image(name))  # type: ignore[no-untyped-call]
         return None
 
     def images(self, with_labels: LabelFilter) -> list[Image]:

@@ -8,7 +8,7 @@ from gpuimg.errors import InputError
 from gpuimg.files import read_text
 from gpuimg.profiles.model import Profile
 from gpuimg.profiles.reader import Document, suggest
-from gpuimg.profiles.values import host_path
+from gpuimg.profiles.values import host_path, parse_held_archs
 
 BUILT_IN = ("torch", "vllm", "ollama", "comfyui")
 
@@ -32,12 +32,10 @@ def _built_in(name: str) -> Profile:
 
 
 def _read(path: Path, source: str) -> Profile:
-    document = Document(read_text(path, "profile"), str(path))
+    document = Document(read_text(path, "profile"), str(path), trusted=source in BUILT_IN)
     profile = document.read(Profile)
     if profile:
         _check_together(profile, document)
-    if profile and source not in BUILT_IN:  # Theirs are tested, and reading the card tables takes time.
-        _check_archs(profile, document)
     document.finish()
     assert profile
     return replace(profile, source=source)
@@ -50,12 +48,7 @@ def _check_together(profile: Profile, document: Document) -> None:
             document.complain((key,), f"This key is missing, but {{{key}}} is used.", "Add it.")
     if profile.port is None and (profile.health.path or profile.app):
         document.complain(("port",), "This key is missing, but the app is a server.", "Add the port that it uses.")
-
-
-def _check_archs(profile: Profile, document: Document) -> None:
-    from gpuimg.cuda.spellings import parse_archs
-
     for number, image in enumerate(profile.images, 1):
         for cpu, archs in image.archs.items():
             with document.blaming("images", str(number), "archs", cpu):
-                parse_archs(archs)
+                parse_held_archs(archs)

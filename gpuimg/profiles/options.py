@@ -60,6 +60,8 @@ class Options:
         for flag in flags_in(self.args):
             if variable := profile.secret_flags.get(flag):
                 yield "args", InputError(f"{flag} would show a secret in process lists.", f"Export {variable} instead.")
+            if profile.app and flag in ("--ssl-keyfile", "--tls-keyfile"):
+                yield "args", InputError(f"With {flag} no health check could reach it.", "Leave TLS to a proxy.")
             if profile.app and flag in ("--port", "--model"):
                 fix = f"Give it as gpuimg's own {flag}, or as `{flag[2:]}:` in a file."
                 yield "args", InputError(f"{flag} cannot be among {profile.name}'s arguments.", fix)

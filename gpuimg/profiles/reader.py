@@ -24,9 +24,7 @@ MAX_DEPTH = 16
 MAX_VALUES = 50_000
 _SHOWN = 30
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-# What comes along when a file is copied from a terminal or a web page.
 _PROMPT = r"(?:PS [^\n]*>|[A-Z]:\\[^\n]*>|(?:\(\S+\) )?(?:\[?\w[\w.-]*@[^\n#$%]*)?[$%]|\[?\w[\w.-]*@[^\n#]*#)"
-_PASTED = re.compile(rf"\A(\s*)(?:{_PROMPT} [^\n]*|```\w*)|\n(?:{_PROMPT}|```) *\n*\Z")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 Record = TypeVar("Record")
@@ -79,9 +77,10 @@ class _LimitError(InputError):
 class Document:
     """One file. It collects mistakes, the caller's too, until `finish` raises them together."""
 
-    def __init__(self, text: str, source: str) -> None:
-        self.source = source
-        self._text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), _PASTED.sub(r"\1", text))
+    def __init__(self, text: str, source: str, *, trusted: bool = False) -> None:
+        """A `trusted` file ships with gpuimg and is tested, so no time goes into checking its values."""
+        self.source, self._trusted = source, trusted
+        self._text = text if trusted else _as_written(text)
         self._lines: dict[Place, int] = {(): 1}
         self._mistakes: dict[Place, str] = {}
         self._visits = 0
@@ -153,7 +152,7 @@ class Document:
             if get_origin(kind) is Mapping:
                 return self._map(node, get_args(kind)[1], about, place)
             value = _scalar(node, kind)
-            if about.check:
+            if about.check and not self._trusted:
                 about.check(value)
         except _LimitError:
             raise
@@ -221,6 +220,12 @@ class Document:
             elif own.setdefault(name, child) is not child:
                 self.complain((*place, name), "This key is given twice.", "Keep one.")
         return merged | own
+
+
+def _as_written(text: str) -> str:
+    """Without what comes along from a terminal or a web page: prompts, fences, and no-break spaces round keys."""
+    bare = re.sub(rf"\A(\s*)(?:{_PROMPT} [^\n]*|```\w*)|\n(?:{_PROMPT}|```) *\n*\Z", r"\1", text)
+    return re.sub(r"(?m)^[ \xa0]*(?:[\w.-]+\xa0*:|-)?\xa0*", lambda start: start[0].replace("\xa0", " "), bare)
 
 
 def _is_null(node: Node) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.errors import InputError
 
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
@@ -56,6 +57,15 @@ def parse_size_mib(text: str) -> int:
     if not match:
         raise InputError(f"{text!r} is not a size.", "Write it like 512m or 8g.")
     return int(match[1]) * _SIZE_UNITS[match[2]]
+
+
+def parse_held_archs(text: str) -> ArchList:
+    """What an image holds, such as `8.0 8.6+PTX`. A card's or family's name would not say which."""
+    words = re.findall(r"[^\s,;]+", text.upper())
+    if not words:
+        raise InputError("The arch list is empty.", "Write it like 8.0 8.6+PTX.")
+    archs = {word: Arch.parse(word.removesuffix("+PTX")) for word in words}
+    return ArchList.of(archs.values(), (arch for word, arch in archs.items() if word.endswith("+PTX")))
 
 
 def is_path(text: str) -> bool:

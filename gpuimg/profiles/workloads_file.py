@@ -1,7 +1,7 @@
 """gpuimg.yaml: several workloads, each a profile on chosen GPUs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +13,7 @@ from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles.catalogue import load_profile
 from gpuimg.profiles.model import Profile
 from gpuimg.profiles.options import Options
-from gpuimg.profiles.reader import About, Document
+from gpuimg.profiles.reader import About, Document, fields_of
 from gpuimg.profiles.values import check_name, parse_address
 
 MAX_WORKLOADS = 256
@@ -95,8 +95,11 @@ def _wanted(name: str, entry: Entry, folder: Path, document: Document) -> Wanted
         selector = None if entry.gpus is None else Selector.parse(entry.gpus)
     if not profile or not selector:
         return None
-    given = {key.name: getattr(entry, key.name) for key in fields(Options)}
-    options = Options(**given | {"name": name, "folder": folder})
+    options = replace(Options(**{key: getattr(entry, key) for key in fields_of(Options)}), name=name, folder=folder)
+    for variable, value in options.env.items():
+        if value in (f"${variable}", f"${{{variable}}}"):
+            fix = f"To pass yours on, write `secrets: [{variable}]`."
+            document.complain(("workloads", name, "env", variable), "Variables are not filled in.", fix)
     for key, problem in options.clashes(profile, on_gpu=selector.kind != "none"):
         document.complain(("workloads", name, key), problem.problem, problem.fix)
     return Wanted(profile, selector, options, Needs(parse_memory(entry.min_memory) if entry.min_memory else None))

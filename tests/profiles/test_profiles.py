@@ -42,7 +42,7 @@ def test_every_mistake_in_a_profile_is_reported(tmp_path):
     path = tmp_path / "mine.yaml"
     path.write_text("""name: mine
 images:
-  - {name: mine, cuda: twelve, archs: {amd64: "8.6 9.9"}}
+  - {name: mine, cuda: twelve, archs: {amd64: "8.6 hopper"}}
 build: {recipe: jax, torch: "2.7 or newer"}
 args: ["{model}"]
 health: {path: /health}

@@ -96,6 +96,13 @@ def test_it_behaves_like_docker_run(machine, tmp_path):
     assert machine.names() == []
 
 
+def test_an_image_from_plain_docker_build_is_used_and_ours_are_never_pulled(machine):
+    missing = machine.gpuimg("run", "--gpu", "0", "torch", "--image", "localhost/gpuimg/torch:other")
+    assert (missing.returncode, "gpuimg build" in missing.stderr, "Pulling" in missing.stderr) == (1, True, False)
+    machine.docker("tag", BOX, "localhost/gpuimg/torch:latest")
+    assert machine.gpuimg("run", "--gpu", "0", "torch", *LIST_GPUS).stdout.split() == [A]
+
+
 def test_a_failure_is_explained(machine):
     script = "echo 'RuntimeError: CUDA error: no kernel image is available for execution on the device'; exit 1"
     done = machine.gpuimg("run", "--gpu", "0", *IN_BOX, "--", "sh", "-c", script)
@@ -206,8 +213,29 @@ def test_a_remote_engine_is_asked_for_its_own_gpus(tmp_path):
         assert "pulling tiny" in service.stderr
         assert "cannot be reached from here" in service.stderr
 
+        with machine.start("run", "--gpu", "none", *IN_BOX, "--", *SLEEPER) as abandoned:
+            abandoned.stdout.readline()
+            machine.stop()
+            assert "Traceback" not in abandoned.communicate(timeout=60)[1]
+        assert abandoned.returncode != 0
+
 
 def test_without_an_engine_a_bad_selector_is_still_named(cli, nvml):
     assert cli("run", "--gpu", "GPU-ffff", "vllm").code == 2
     result = cli("run", "--gpu", "GPU-3a23", "vllm")
     assert (result.code, "No container engine answers" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        ("--gpu 0 torch python train.py --gpu 1", "Put -- before the command"),
+        ("--gpu none --each torch", "no GPU to start a job on"),
+        ("--gpu all --each ollama", "Add -d"),
+        ("--gpu 0 --json torch", "--json needs"),
+        ("--gpu 0", "No profile"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(cli, args, said):
+    result = cli("run", *args.split())
+    assert (result.code, said in result.err) == (2, True)

@@ -59,11 +59,20 @@ def test_every_value_is_accepted(source):
 
 def test_every_variable_is_read(source):
     workload = make_workload(load_profile("vllm"), cards(), Options())
-    names = {*workload.env, *workload.secrets, "CUDA_DEVICE_ORDER"} - {"HOME", "USER"}
-    assert names > {"VLLM_API_KEY", "HF_TOKEN"}
+    names = {*workload.env, *workload.secrets, "CUDA_DEVICE_ORDER"} - {"HOME", "USER", "HF_TOKEN"}
+    assert "VLLM_API_KEY" in names
     for name in names:
         where = [source["vllm/envs.py"]] if name.startswith("VLLM_") else source.values()
         assert any(f'"{name}"' in text for text in where), name
+
+
+def test_the_token_is_the_one_that_vllms_hub_client_reads(source, monkeypatch):
+    import huggingface_hub
+
+    assert "HF_TOKEN" in VLLM.secrets
+    assert any("from huggingface_hub import" in text for text in source.values())
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    assert huggingface_hub.get_token() == "made-up"
 
 
 def test_every_path_is_served(source):

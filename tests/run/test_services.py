@@ -48,6 +48,18 @@ def test_vllm_is_safe_and_ready_first_time(machine):
     assert kept == "stopped by SIGTERM"
 
 
+def test_an_image_that_gpuimg_built_for_the_card_is_preferred(machine):
+    built = ["gpuimg.profile=ollama", "gpuimg.archs=6.1", "gpuimg.cuda=12.6", "gpuimg.kernels=none"]
+    dockerfile = f"FROM localhost/stand-in-ollama\nLABEL {' '.join(built)}"
+    machine.docker("buildx", "build", "--tag", "localhost/gpuimg/ollama:pascal", "-", input=dockerfile)
+    official = add_stand_in(machine, "ollama", load_profile("ollama").images[0].name)
+    done = machine.gpuimg("run", "-d", "--each", "--json", "--gpu", "0,1", "ollama", check=True)
+    assert [one["image"] for one in json.loads(done.stdout)["workloads"]] == [
+        official,
+        "localhost/gpuimg/ollama:pascal",
+    ]
+
+
 def test_a_card_that_vllm_cannot_serve_is_refused_before_a_pull(machine):
     done = machine.gpuimg("run", "--gpu", "GPU-91c7", "vllm")
     assert done.returncode == 1

@@ -110,6 +110,20 @@ def test_each_check_speaks_only_where_it_applies(tmp_path, config, gpus, args, f
     assert found(served(tmp_path, config, gpus, *args)) == findings
 
 
+def test_a_snapshot_in_the_hubs_cache_is_mounted_with_its_files(tmp_path):
+    snapshot = tmp_path / "models--maker--small/snapshots/abc"
+    snapshot.mkdir(parents=True)
+    workload = served(snapshot, SMOL, cards(3))
+    assert workload.model == "/models/models--maker--small/snapshots/abc"
+    assert [(mount.source, mount.read_only) for mount in workload.mounts] == [(str(snapshot.parents[1]), True)]
+    assert flags_in(workload.args)["--tensor-parallel-size"] == "3"
+
+
+def test_a_cache_mounted_in_roots_home_draws_a_warning(tmp_path):
+    workload = served(tmp_path, SMOL, cards(), volumes=("~/.cache/huggingface:/root/.cache/huggingface",))
+    assert found(workload) == {"mount-unused": "warning"}
+
+
 def test_sharing_a_gpu_needs_a_memory_limit(tmp_path):
     assert found(served(tmp_path, SMOL, cards(), share=True)) == {"vllm-shared-gpu": "warning"}
     assert found(served(tmp_path, SMOL, cards(), "--gpu-memory-utilization", "0.4", share=True)) == {}
@@ -141,7 +155,8 @@ def test_a_config_is_fetched_from_the_hub_once(server, tmp_path, monkeypatch):
     assert shape_on_hub("maker/absent", online=True, token=None) is None
     assert shape_on_hub("maker/small", online=True, token=None).heads == 9
     config.unlink()
-    assert shape_on_hub("maker/small", online=False, token=None).heads == 9
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert shape_on_hub("maker/small", online=True, token=None).heads == 9
 
 
 @pytest.mark.parametrize(("app", "path"), [("vllm", "health"), ("comfyui", "prompt")])

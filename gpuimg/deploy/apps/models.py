@@ -46,10 +46,10 @@ def shape_of_folder(folder: Path) -> Shape | None:
 
 def shape_on_hub(name: str, *, online: bool, token: str | None) -> Shape | None:
     """None where it cannot be known: no network, a gated model, an unusual config."""
-    if not _HUB_NAME.fullmatch(name):
+    if not online or not _HUB_NAME.fullmatch(name):
         return None
     folder = cache_folder("models") / name.replace("/", "--")
-    offline = not online or os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on")
+    offline = os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on")
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
     if not offline and not folder.joinpath("config.json").exists() and (config := _download(hub, name, token)):
         with suppress(GpuimgError):
