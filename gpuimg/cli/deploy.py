@@ -28,10 +28,6 @@ Timeout = Annotated[
     int | None, Option("--timeout", min=1, metavar="SECONDS", help="How long to wait for each workload.")
 ]
 Force = Annotated[bool, Option("--force", help="Apply it even if a check says that it will fail.")]
-Claim = Annotated[
-    str | None,
-    Option("--data", metavar="CLAIM", help="A volume claim of yours for its data.", rich_help_panel=described.APP),
-]
 
 
 @with_groups
@@ -48,15 +44,7 @@ def command(
     force: Force = False,
     inventory: options.Inventories = None,
     as_json: options.Json = False,
-    model: described.Model = None,
-    port: described.Port = None,
-    data: Claim = None,
-    name: described.Name = None,
-    image: described.Image = None,
-    env: described.Env = None,
-    volumes: described.Volumes = None,
-    user: described.User = None,
-    shm_size: described.ShmSize = None,
+    settings: described.Settings,
     min_memory: gpu_options.MinMemory = None,
     archs: gpu_options.NeededArchs = None,
     share: gpu_options.Share = False,
@@ -67,6 +55,7 @@ def command(
     """Run a workload on chosen GPUs of a Kubernetes cluster, and wait until it is ready or has finished.
 
     Deploying again changes only what differs. Ctrl-C ends the wait, not the workload.
+    Here --data and --volume name PersistentVolumeClaims.
 
     Examples:
 
@@ -74,10 +63,7 @@ def command(
         gpuimg deploy --gpu auto:8 --each --image REGISTRY/mine torch -- python embed.py {rank}
         gpuimg deploy -f gpuimg.yaml --namespace lab --dry-run
     """
-    app = {"model": model, "port": port, "data": data, "args": args, "share": share}
-    asked = described.parse_options(
-        name=name, image=image, env=env, volumes=volumes, user=user, shm_size=shm_size, **app
-    )
+    asked = settings.options(args, share=share)
     if file:
         beside = {"each": pod.each, "min_memory": min_memory, "archs": archs}
         described.refuse_beside_file(file, asked, profile=profile, gpu=gpu, **beside)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.files import read_text
+from gpuimg.files import read_text, unicode_encoding
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -46,7 +46,10 @@ def _from_kubeconfig(files: list[Path], context: str | None) -> Connection:
     try:
         configs = {str(file): found for file in files if (found := _read(file))}
         name, namespace = _choose_context(list(configs.values()), context)
-        config.load_kube_config(os.pathsep.join(configs), name, settings)
+        if len(files) == 1 and not _is_utf8(files[0]):  # PowerShell saves UTF-16, which the library cannot open.
+            config.load_kube_config_from_dict(configs[str(files[0])], name, settings)
+        else:
+            config.load_kube_config(os.pathsep.join(configs), name, settings)
     except (config.ConfigException, yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
         # A YAML error quotes its line, which may hold a token.
         cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else error
@@ -60,6 +63,10 @@ def _read(file: Path) -> Any:
     import yaml
 
     return yaml.safe_load(read_text(file, "kubeconfig", limit_mib=16))
+
+
+def _is_utf8(file: Path) -> bool:
+    return unicode_encoding(file.read_bytes()).startswith("utf-8")
 
 
 def _choose_context(configs: list[dict[str, Any]], wanted: str | None) -> tuple[str, str]:

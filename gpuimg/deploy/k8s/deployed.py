@@ -17,7 +17,7 @@ from gpuimg.profiles.values import check_name
 RUNNERS = get_args(WorkloadKind)
 _GONE_SECONDS = 300
 _POLL_SECONDS = 0.25
-_WORST_FIRST = ("failed", "pending", "starting", "ready", "stopping", "finished")
+_WORST_FIRST = ("failed", "pending", "starting", "running", "ready", "stopping", "finished")
 _INDEX = "batch.kubernetes.io/job-completion-index"
 
 
@@ -98,7 +98,7 @@ def find_deployed(cluster: Cluster, name: str | None = None) -> list[Deployed]:
     pods = sorted(find_own(cluster, "Pod", name), key=lambda pod: (rank_of(pod), pod["metadata"]["creationTimestamp"]))
     bare = [pod for pod in pods if name_of(pod) == labels_of(pod)[labels.NAME]]
     runners = [*find_own(cluster, "Deployment", name), *find_own(cluster, "Job", name), *bare]
-    found = [Deployed(runner, tuple(pod for pod in pods if _belongs(pod, runner))) for runner in runners]
+    found = [Deployed(runner, _pods_of(runner, pods)) for runner in runners]
     return sorted(found, key=lambda one: one.name)
 
 
@@ -122,9 +122,12 @@ def rank_of(pod: Object) -> int:
 def read_log(cluster: Cluster, name: str | None, *, follow: bool = False, tail: int | None = None) -> Iterator[bytes]:
     """The app's output. An Indexed Job's pods follow one another, each under a heading."""
     deployed = get_deployed(cluster, name)
-    started = [pod for pod in deployed.pods if pod["spec"].get("nodeName")]
+    while follow and _awaits_start(deployed):
+        time.sleep(_POLL_SECONDS * 4)
+        deployed = get_deployed(cluster, name)
+    started = [pod for pod in deployed.pods if _has_started(pod)]
     if not started:
-        raise GpuimgError(f"{deployed.name} has no log: it has no pod on a node.", deployed.state.detail)
+        raise GpuimgError(f"{deployed.name} has no log: it has not started.", deployed.state.detail)
     indexed = _INDEX in annotations_of(started[0])
     for pod in started if indexed else started[-1:]:
         if indexed:
@@ -164,19 +167,29 @@ def remove(cluster: Cluster, objects: Iterable[Object]) -> None:
         time.sleep(_POLL_SECONDS)
 
 
+def _has_started(pod: Object) -> bool:
+    return pod.get("status", {}).get("phase") in ("Running", "Succeeded", "Failed")
+
+
+def _awaits_start(deployed: Deployed) -> bool:
+    return deployed.state.word in ("pending", "starting") and not (
+        deployed.pods and all(map(_has_started, deployed.pods))
+    )
+
+
 def _still_there(cluster: Cluster, found: Object) -> bool:
     now = cluster.get(found["kind"], name_of(found))
     return now is not None and now["metadata"]["uid"] == found["metadata"]["uid"]
 
 
-def _belongs(pod: Object, runner: Object) -> bool:
+def _pods_of(runner: Object, pods: Sequence[Object]) -> tuple[Object, ...]:
     def mark(found: Object) -> tuple[str, str | None]:
         return labels_of(found)[labels.NAME], annotations_of(found).get(labels.SPEC)
 
+    own = tuple(pod for pod in pods if mark(pod) == mark(runner))
     # A Deployment replaces a pod that was evicted, but leaves it lying.
-    replaced = runner["kind"] == "Deployment" and pod.get("status", {}).get("phase") in ("Failed", "Succeeded")
-    admitted = bool(pod.get("status", {}).get("containerStatuses"))
-    return mark(pod) == mark(runner) and not (replaced and admitted)
+    live = tuple(pod for pod in own if pod.get("status", {}).get("phase") not in ("Failed", "Succeeded"))
+    return live if live and runner["kind"] == "Deployment" else own
 
 
 def _unknown(cluster: Cluster, name: str | None) -> InputError:

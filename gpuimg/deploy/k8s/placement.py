@@ -56,6 +56,12 @@ class Placement:
             raise InputError(f"{self.cpus!r} is not a number of CPUs.", "Write it like 4, 0.5 or 500m.")
         if self.each and self.workload_kind not in (None, "Job"):
             raise InputError(f"--each cannot make a {self.workload_kind}.", "Use --kind job.")
+        if self.each and self.asks_for_storage:
+            raise InputError("The jobs of --each cannot share a new volume.", "Give a ReadWriteMany claim with --data.")
+
+    @property
+    def asks_for_storage(self) -> bool:
+        return self.storage != NO_STORAGE and bool(self.storage or self.storage_class)
 
     @property
     def route(self) -> Route | None:

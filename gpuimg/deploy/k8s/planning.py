@@ -12,7 +12,7 @@ from gpuimg.deploy.k8s.images import LocalImages
 from gpuimg.deploy.k8s.placement import Placement, Route
 from gpuimg.deploy.k8s.release import Release, check, check_route, make_release, named, push_advice
 from gpuimg.deploy.k8s.routes import CAPABILITY_LABEL
-from gpuimg.deploy.official import archs_of
+from gpuimg.deploy.official import official_objection
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding
 from gpuimg.gpus.cluster import ClusterGpus, Holder, read_cluster_gpus
@@ -115,12 +115,11 @@ class Planner:
         return selector.resolve(replace(inventory, gpus=offered) if selector.kind == "all" else inventory, wanted.needs)
 
     def _with_archs(self, wanted: Wanted) -> Wanted:
-        """What `auto` must suit, where the user has not said: the image."""
-        if wanted.selector.kind != "auto" or wanted.needs.archs or self._placement.any_arch:
+        """What `auto` must suit, where the user has not said: what their image was built for."""
+        image = wanted.options.image
+        if not image or wanted.selector.kind != "auto" or wanted.needs.archs or self._placement.any_arch:
             return wanted
-        image, official = wanted.options.image, wanted.profile.images
-        archs = self._images.archs(image) if image else archs_of(official[0]) if official else None
-        return replace(wanted, needs=replace(wanted.needs, archs=archs))
+        return replace(wanted, needs=replace(wanted.needs, archs=self._images.archs(image)))
 
     def _unlisted(self, wanted: Wanted) -> tuple[Gpu, ...]:
         if gpus := wanted.selector.without_inventory():
@@ -145,8 +144,12 @@ class Planner:
 
     def _pick(self, wanted: Wanted, offered: Sequence[Gpu]) -> tuple[Gpu, ...]:
         """A workload keeps the GPUs that it has, as long as they do."""
-        theirs = wanted.needs.objection or (lambda _: None)
-        needs = replace(wanted.needs, objection=lambda gpu: self._found.faults.get(gpu.uuid) or theirs(gpu))
+        official = not wanted.options.image and not self._placement.any_arch
+
+        def objection(gpu: Gpu) -> str | None:
+            return self._found.faults.get(gpu.uuid) or (official_objection(wanted.profile, gpu) if official else None)
+
+        needs = wanted.needs_with(objection)
         held = {
             uuid: ", ".join(map(str, others))
             for uuid in self._found.holders

@@ -24,6 +24,7 @@ from gpuimg.profiles.workloads_file import Wanted
 # A Service's name is a DNS label, and names made from this one need room.
 _NAME = re.compile(r"[a-z]([-a-z0-9]{0,46}[a-z0-9])?")
 _MAX_CLAIMED_DEVICES = 32
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,13 @@ def _check_request(wanted: Wanted, placement: Placement, via: Route) -> None:
         raise InputError(f"{wanted.name!r} cannot be a name in Kubernetes.", fix)
     if options.bind:
         raise InputError("A Service has no address to bind.", "Leave it out, and use `kubectl port-forward`.")
-    if placement.each and any("{uuid}" in text for text in (*options.args, *options.env.values())):
+    texts = (*options.args, *options.env.values(), options.model or "")
+    if any(_UNDECODED.search(text) for text in texts):
+        raise InputError("An argument or variable is not UTF-8.", "Kubernetes takes only text; re-encode it.")
+    if placement.each and any("{uuid}" in text for text in texts):
         raise InputError("{uuid} is not known until the scheduler has chosen.", "Ask nvidia-smi -L in the job.")
+    if placement.each and wanted.profile.port:
+        raise InputError(f"{wanted.profile.name} is a server, so its jobs would never end.", "Deploy one for each GPU.")
     if via == "hami" and any(gpu.is_mig for gpu in gpus):
         raise InputError("HAMi pins whole GPUs, not MIG devices.", "Use --via dra or runtime.")
     if via == "dra" and (len(gpus) or (not placement.each and wanted.selector.count)) > _MAX_CLAIMED_DEVICES:
@@ -187,8 +193,8 @@ def _with_storage(release: Release, options: Options) -> Release:
     if any(Mount.parse(text).target == data.target for text in options.volumes):
         return replace(release, data_claim=data.source)
     # A claim would tie every later job of this name to one node or zone, for the sake of a cache.
-    lasting = release.kind == "Deployment" or (release.workload.is_service and not release.jobs)
-    if storage == NO_STORAGE or not (storage or lasting):
+    lasting = release.kind == "Deployment" or release.workload.is_service
+    if storage == NO_STORAGE or not (release.placement.asks_for_storage or lasting):
         return release
     return replace(release, data_claim=f"{release.name}-data", claim_mib=parse_size_mib(storage or profile.data.size))
 

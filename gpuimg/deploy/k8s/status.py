@@ -10,9 +10,15 @@ _HOPELESS = {"CreateContainerConfigError", "ErrImageNeverPull", "ImagePullBackOf
 
 @dataclass(frozen=True)
 class State:
-    word: Literal["pending", "starting", "ready", "finished", "failed", "stopping"]
+    word: Literal["pending", "starting", "running", "ready", "finished", "failed", "stopping"]
     detail: str = ""
     container: str | None = None  # whose log says why it failed
+
+    @property
+    def sentence(self) -> str:
+        if self.word == "failed":
+            return self.detail
+        return f"waiting for a node. {self.detail}" if self.word == "pending" else f"{self.word} {self.detail}".strip()
 
 
 def state_of(pod: Object) -> State:
@@ -22,7 +28,7 @@ def state_of(pod: Object) -> State:
     if status.get("phase") == "Succeeded":
         return State("finished")
     if condition_of(pod, "Ready").get("status") == "True":
-        return State("ready")
+        return State("ready" if "readinessProbe" in pod["spec"]["containers"][0] else "running")
     for container in status.get("containerStatuses", ()):
         if failure := _failure(container):
             return failure

@@ -20,6 +20,7 @@ from gpuimg.gpus.cluster import read_cluster_gpus
 
 # No autoscaler can bring a named GPU, so a pod that cannot be placed for this long never will be.
 STUCK_SECONDS = 120
+_STEADY_SECONDS = 5  # Without a probe, even a pod that crashes at once runs for a moment.
 _LOG_LINES = 200
 _SHOWN_LINES = 15
 
@@ -43,18 +44,20 @@ class Waiter:
         to_the_end = (release.kind != "Deployment" and not workload.container_port) or bool(release.jobs)
         if seconds is None and not to_the_end:
             seconds = workload.profile.health.start_seconds + PULL_SECONDS
-        start = unstuck = time.monotonic()
+        start = changed = time.monotonic()
+        word = ""
         while True:
             deployed = self._look()
             state, now = deployed.state, time.monotonic()
-            if state.word == "finished" or (state.word == "ready" and not to_the_end):
+            word, changed = state.word, changed if word == state.word else now
+            is_up = word == "ready" or (word == "running" and now - changed > _STEADY_SECONDS)
+            if word == "finished" or (is_up and not to_the_end):
                 self._check_log(deployed)
                 return deployed
-            if state.word == "failed" and (deployed.has_ended or not self._has_work_left(deployed)):
+            if word == "failed" and (deployed.has_ended or not self._has_work_left(deployed)):
                 raise self._failure(deployed, f"{release.name} failed")
-            if not (state.word == "pending" and state.detail and workload.gpus):
-                unstuck = now
-            if now - unstuck > STUCK_SECONDS or (seconds is not None and now - start > seconds):
+            stuck = word == "pending" and state.detail and workload.gpus and now - changed > STUCK_SECONDS
+            if stuck or (seconds is not None and now - start > seconds):
                 raise self._failure(deployed, f"{release.name} is not done after {now - start:.0f} s")
             time.sleep(min(0.2 + (now - start) / 20, 3))
 
@@ -65,10 +68,12 @@ class Waiter:
             raise GpuimgError(f"{name} was deleted while it was starting.")
         deployed = found[0]
         if self.release.jobs:
-            counts = Counter(state_of(pod).word.replace("ready", "running") for pod in deployed.pods)
+            counts = Counter(state_of(pod).word for pod in deployed.pods)
             self._say(", ".join(f"{count} {word}" for word, count in sorted(counts.items())))
-        elif deployed.pods and deployed.state.word in ("pending", "starting"):
-            self._say(f"{deployed.state.word} {deployed.state.detail}" if deployed.state.detail else "")
+        elif deployed.state.word == "running":
+            self._say(f"running. To follow it: gpuimg logs --follow {self.cluster.flags} {name}")
+        elif deployed.state.word in ("pending", "starting") and deployed.state.detail:
+            self._say(deployed.state.sentence)
         for event in self._events(deployed):
             if event["reason"] == "Pulling" or (event["type"] == "Warning" and _is_news(event)):
                 self._say(event["message"])
@@ -79,8 +84,9 @@ class Waiter:
         return deployed
 
     def _has_work_left(self, deployed: Deployed) -> bool:
-        """One failed job leaves the others to finish, unless it could not even start."""
-        return bool(self.release.jobs) and deployed.state.container is not None
+        """A Job ends by itself once its commands have, unless one could not even start."""
+        ends = self.release.kind == "Job" and not self.release.workload.fetch_command
+        return ends and deployed.state.container is not None
 
     def _say(self, text: str) -> None:
         if text and text not in self._told:
@@ -129,8 +135,7 @@ class Waiter:
         events = [event["message"] for event in self._events(deployed) if event["type"] == "Warning"]
         findings = self._holders(deployed) or explain_text("\n".join([*events, state.detail, log]))
         shown = [f"> {line}" for line in log.splitlines()[-_SHOWN_LINES:]]
-        detail = state.detail if state.word == "failed" else f"it is {state.word} {state.detail}".strip()
-        return StartError(f"{headline}: {detail}", "\n".join([*shown, self._next_steps()]), findings)
+        return StartError(f"{headline}: {state.sentence}", "\n".join([*shown, self._next_steps()]), findings)
 
     def _holders(self, deployed: Deployed) -> list[Finding]:
         """Another pod may have taken a GPU since it was planned."""

@@ -69,10 +69,10 @@ class OneNodeCluster(ControlPlane):
         super().stop()
         wait_for(self._remove_cgroups, "the pods' cgroups to empty")
 
-    def add_image(self, name, script):
-        """A busybox image whose entrypoint is a shell script."""
+    def add_image(self, name, script, programs=None):
+        """A busybox image whose entrypoint is a shell script, with more scripts at the paths of `programs`."""
         archive = self.folder / "image.tar"
-        archive.write_bytes(image_archive(name, script))
+        archive.write_bytes(image_archive(name, script, programs or {}))
         self.run("ctr", "--namespace=k8s.io", "images", "import", archive, check=True)
 
     def _boot(self):
@@ -153,10 +153,11 @@ def tar_of(files, links=()):
     return buffer.getvalue()
 
 
-def image_archive(name, script):
+def image_archive(name, script, programs):
     busybox = need("bin/busybox")
     applets = subprocess.check_output([busybox, "--list"], text=True).split()
-    layer = tar_of({"busybox": busybox.read_bytes()}, [f"bin/{applet}" for applet in applets])
+    files = {"busybox": busybox.read_bytes()} | {path: text.encode() for path, text in programs.items()}
+    layer = tar_of(files, sorted({f"bin/{applet}" for applet in applets} - set(files)))
     config = {
         "architecture": "amd64",
         "os": "linux",

@@ -1,0 +1,166 @@
+# Written by scripts/generate_kubernetes.py. Change gpuimg/profiles/data instead.
+torch:
+  name: torch
+  arguments: command
+  env:
+    USER: app
+    XDG_CACHE_HOME: /home/app/.cache
+  needsGpu: false
+  takesUuids: true
+  user: "1000:0"
+  data:
+    path: /home/app/.cache
+    size: 20Gi
+  shmMibPerGpu: 8192
+  health:
+    path: ""
+    command: []
+    startSeconds: 120
+  stopSeconds: 10
+vllm:
+  name: vllm
+  app: vllm
+  image: vllm/vllm-openai:v0.35.0
+  capabilities:
+    - "7.5"
+    - "8.0"
+    - "8.6"
+    - "8.7"
+    - "8.8"
+    - "8.9"
+    - "9.0"
+    - "10.0"
+    - "10.1"
+    - "10.3"
+    - "10.7"
+    - "11.0"
+    - "12.0"
+    - "12.1"
+  arguments: append
+  args:
+    - "{model}"
+    - --port
+    - "{port}"
+    - --max-model-len
+    - auto
+    - --shutdown-timeout
+    - "20"
+  env:
+    HOME: /var/tmp
+    USER: vllm
+    VLLM_NO_USAGE_STATS: "1"
+  secrets:
+    - HF_TOKEN
+    - VLLM_API_KEY
+  secretFlags:
+    --api-key: VLLM_API_KEY
+    --hf-token: HF_TOKEN
+  needsGpu: true
+  takesUuids: false
+  model:
+    default: Qwen/Qwen3-0.6B
+    fetch: []
+    present: []
+  port: 8000
+  user: "2000:0"
+  data:
+    path: /var/tmp
+    size: 50Gi
+  shmMibPerGpu: 2048
+  health:
+    path: /health
+    command:
+      - python3
+      - -c
+      - "import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])"
+      - "http://127.0.0.1:{port}/health"
+    startSeconds: 1800
+  stopSeconds: 30
+ollama:
+  name: ollama
+  app: ollama
+  image: ollama/ollama:0.40.16
+  capabilities:
+    - "5.0"
+    - "5.2"
+    - "5.3"
+    - "6.0"
+    - "6.1"
+    - "6.2"
+    - "7.0"
+    - "7.2"
+    - "7.5"
+    - "8.0"
+    - "8.6"
+    - "8.7"
+    - "8.8"
+    - "8.9"
+    - "9.0"
+    - "10.0"
+    - "10.1"
+    - "10.3"
+    - "10.7"
+    - "11.0"
+    - "12.0"
+    - "12.1"
+  arguments: append
+  args:
+    - serve
+  env:
+    HOME: /var/tmp
+    OLLAMA_HOST: "0.0.0.0:{port}"
+    OLLAMA_CONTEXT_LENGTH: "8192"
+    OLLAMA_KEEP_ALIVE: "-1"
+    OLLAMA_NOPRUNE: "1"
+    OLLAMA_NO_CLOUD: "1"
+    OLLAMA_VULKAN: "0"
+  needsGpu: false
+  takesUuids: true
+  model:
+    default: ""
+    fetch:
+      - sh
+      - -c
+      - "until ollama list >/dev/null 2>&1; do sleep 1; done; ollama show \"$0\" >/dev/null 2>&1 || ollama pull \"$0\""
+      - "{model}"
+    present:
+      - ollama
+      - show
+      - "{model}"
+  port: 11434
+  user: "1000:0"
+  data:
+    path: /var/tmp
+    size: 50Gi
+  health:
+    path: /
+    command:
+      - ollama
+      - list
+    startSeconds: 600
+  stopSeconds: 10
+comfyui:
+  name: comfyui
+  app: comfyui
+  arguments: append
+  cpuArgs:
+    - --cpu
+  env:
+    HOME: /data
+    USER: comfyui
+  needsGpu: false
+  takesUuids: true
+  port: 8188
+  user: "1000:0"
+  data:
+    path: /data
+    size: 100Gi
+  health:
+    path: /system_stats
+    command:
+      - python
+      - -c
+      - "import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])"
+      - "http://127.0.0.1:{port}/prompt"
+    startSeconds: 300
+  stopSeconds: 10

@@ -1,0 +1,61 @@
+{{/* What the schema cannot say, or cannot say clearly. */}}
+{{- define "gpuimg.check" -}}
+{{- $v := .Values }}
+{{- $s := include "gpuimg.settings" . | fromJson }}
+
+{{- if not $s.profile }}
+  {{- fail "profile=custom needs customProfile. `gpuimg generate helm` writes it." }}
+{{- else if not (regexMatch "^[a-z]([-a-z0-9]{0,46}[a-z0-9])?$" $s.name) }}
+  {{- fail (printf "%q cannot name the objects. Set fullnameOverride to at most 48 small letters, digits and dashes." $s.name) }}
+{{- else if not $s.image }}
+  {{- fail (printf "%s has no official image. Push one with `gpuimg build --tag NAME --push`, and --set image=NAME." $v.profile) }}
+{{- else if and $v.model (not $s.profile.model) }}
+  {{- fail (printf "%s takes no model. Leave it out." $v.profile) }}
+{{- else if and $v.jobs (ne $s.kind "Job") }}
+  {{- fail (printf "jobs cannot make a %s. Leave kind out." $s.kind) }}
+{{- else if and $v.jobs $s.profile.port }}
+  {{- fail (printf "%s is a server, so its jobs would never end. Install a release for each GPU." $v.profile) }}
+{{- else if and $v.ingress.enabled (not (and $s.hasService $v.ingress.host)) }}
+  {{- fail "An Ingress needs ingress.host, and a server: for torch, set service.port." }}
+{{- end }}
+
+{{- if gt (list $v.gpus $v.gpuCount $v.cpuOnly | compact | len) 1 }}
+  {{- fail "Set only one of gpus, gpuCount and cpuOnly." }}
+{{- else if not (or $s.gpuCount $v.cpuOnly) }}
+  {{- fail "No GPU is chosen. Name one with --set 'gpus={GPU-...}', or take any with --set gpuCount=1." }}
+{{- else if and $v.cpuOnly $s.profile.needsGpu }}
+  {{- fail (printf "%s cannot run without a GPU. Choose one, or use ollama." $v.profile) }}
+{{- else if and $v.gpus (eq $v.via "count") }}
+  {{- fail "via=count cannot pin a UUID. Use dra, hami or runtime; or, for any GPU, gpuCount instead of gpus." }}
+{{- else if and $v.gpus $v.jobs }}
+  {{- fail "jobs cannot keep each pod on a named GPU. Leave gpus out." }}
+{{- else if and (eq $v.via "runtime") (not $v.cpuOnly) (not (and $v.gpus $v.node)) }}
+  {{- fail "via=runtime needs gpus, and their node: --set node=NAME." }}
+{{- else if and (eq $v.via "hami") (contains "MIG-" (join "," $v.gpus)) }}
+  {{- fail "HAMi pins whole GPUs, not MIG devices. Use via=dra or via=runtime." }}
+{{- end }}
+
+{{- range keys ($v.resources.limits | default dict) ($v.resources.requests | default dict) }}
+  {{- if and (hasPrefix "nvidia.com/" .) (not (and (eq $v.via "hami") (ne . "nvidia.com/gpu"))) }}
+    {{- fail (printf "%s in resources would bring a GPU that nobody chose. Use gpus or gpuCount." .) }}
+  {{- end }}
+{{- end }}
+
+{{- $variables := keys $v.env }}
+{{- range $v.extraEnv }}{{ $variables = append $variables .name }}{{ end }}
+{{- range $variables }}
+  {{- if has . (list "CUDA_VISIBLE_DEVICES" "NVIDIA_VISIBLE_DEVICES") }}
+    {{- fail (printf "%s would fight the choice of GPUs. Leave it out." .) }}
+  {{- end }}
+{{- end }}
+{{- range $s.profile.secrets }}
+  {{- if hasKey $v.env . }}
+    {{- fail (printf "env.%s would be plain text in the pod. Put it in a Secret, and set existingSecret." .) }}
+  {{- end }}
+{{- end }}
+{{- range $flag, $variable := $s.profile.secretFlags }}
+  {{- if has $flag (include "gpuimg.flags" $ | splitList " ") }}
+    {{- fail (printf "%s would be plain text in the pod. Put %s in a Secret, and set existingSecret." $flag $variable) }}
+  {{- end }}
+{{- end }}
+{{- end }}

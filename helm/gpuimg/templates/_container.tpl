@@ -1,0 +1,140 @@
+{{/* The flags among the user's arguments, without their values, joined by spaces. */}}
+{{- define "gpuimg.flags" -}}
+{{- range .Values.args }}{{ regexFind "^--?[A-Za-z][\\w-]*" (toString .) | replace "_" "-" }} {{ end }}
+{{- end }}
+
+{{/*
+Takes (list $ PROFILE_TEXTS USER_TEXTS), and gives them quoted and joined by commas, to arrive unchanged:
+the kubelet expands $(NAME), and turns $$ into $. Only a job's rank is left for it to expand.
+*/}}
+{{- define "gpuimg.literal" -}}
+{{- $ := first . }}
+{{- $s := include "gpuimg.settings" $ | fromJson }}
+{{- $texts := list }}
+{{- range index . 1 }}
+  {{- $texts = append $texts (replace "{port}" (toString (int $s.port)) . | replace "{model}" $s.model) }}
+{{- end }}
+{{- range index . 2 }}{{ $texts = append $texts (include "gpuimg.text" .) }}{{ end }}
+{{- $literal := list }}
+{{- range $texts }}
+  {{- $text := replace "$" "$$" . }}
+  {{- with $.Values.jobs }}{{ $text = replace "{rank}" "$(GPUIMG_RANK)" $text | replace "{count}" (toString (int .)) }}{{ end }}
+  {{- /* Helm deletes this phrase from what it renders. */}}
+  {{- $literal = append $literal (quote $text | replace "<no value>" `\x3cno value>`) }}
+{{- end }}
+{{- join ", " $literal }}
+{{- end }}
+
+{{- define "gpuimg.arguments" -}}
+{{- $s := include "gpuimg.settings" . | fromJson }}
+{{- $defaults := list }}
+{{- if and .Values.profileArgs (not $s.isCommand) }}
+  {{- $defaults = concat ($s.profile.args | default list) (ternary ($s.profile.cpuArgs | default list) list .Values.cpuOnly) }}
+{{- end }}
+{{- $args := .Values.args }}
+{{- $flags := include "gpuimg.flags" . }}
+{{- $count := int $s.gpuCount }}
+{{- /* vLLM leaves all but one GPU idle unless told. Nearly every model's layers split by 2, 4 and 8. */}}
+{{- if and (eq ($s.profile.app | default "") "vllm") (gt $count 1) (not (regexMatch "-parallel-size |(^| )(-[tpd]p|--config) " $flags)) }}
+  {{- $tensor := 1 }}
+  {{- range list 2 4 8 }}{{ if eq (mod $count .) 0 }}{{ $tensor = . }}{{ end }}{{ end }}
+  {{- $args = concat $args (list "--tensor-parallel-size" $tensor) }}
+  {{- if lt $tensor $count }}{{ $args = concat $args (list "--pipeline-parallel-size" (div $count $tensor)) }}{{ end }}
+{{- end }}
+{{- include "gpuimg.literal" (list . $defaults $args) }}
+{{- end }}
+
+{{/* What all containers have. Takes (list $ NVIDIA_VISIBLE_DEVICES), where "" leaves that to NVIDIA's plugins. */}}
+{{- define "gpuimg.container" -}}
+{{- $ := first . }}
+{{- $v := $.Values }}
+{{- $s := include "gpuimg.settings" $ | fromJson }}
+{{- $given := deepCopy $v.env }}
+{{- with last . }}{{ $_ := set $given "NVIDIA_VISIBLE_DEVICES" . }}{{ end }}
+{{- if and (gt (len $v.gpus) 1) $s.profile.takesUuids }}{{ $_ := set $given "CUDA_VISIBLE_DEVICES" (join "," $v.gpus) }}{{ end }}
+{{- $defaults := $s.profile.env | default dict }}
+{{- $optional := ternary list ($s.profile.secrets | default list) (ne $v.existingSecret "") -}}
+image: {{ $s.image | quote }}
+{{- with $v.imagePullPolicy | default (ternary "Never" "" (hasPrefix "localhost/gpuimg/" (toString $s.image))) }}
+imagePullPolicy: {{ . }}
+{{- end }}
+{{- if or $defaults $given $optional $v.secrets $v.jobs $v.extraEnv }}
+env:
+  {{- if $v.jobs }}
+  - name: GPUIMG_RANK
+    valueFrom:
+      fieldRef:
+        fieldPath: metadata.annotations['batch.kubernetes.io/job-completion-index']
+  {{- end }}
+  {{- range $name := keys $defaults $given | uniq | sortAlpha }}
+  {{- $source := ternary (list $ list (list (get $given $name))) (list $ (list (get $defaults $name)) list) (hasKey $given $name) }}
+  - name: {{ quote $name }}
+    value: {{ include "gpuimg.literal" $source }}
+  {{- end }}
+  {{- range concat $optional $v.secrets | uniq }}
+  - name: {{ quote . }}
+    valueFrom:
+      secretKeyRef:
+        name: {{ $s.name }}-secrets
+        key: {{ quote . }}
+        optional: {{ has . $optional }}
+  {{- end }}
+  {{- with $v.extraEnv }}{{ toYaml . | nindent 2 }}{{ end }}
+{{- end }}
+{{- with $v.existingSecret }}
+envFrom:
+  - secretRef:
+      name: {{ quote . }}
+{{- end }}
+{{- if or $s.profile.data $s.profile.shmMibPerGpu $v.shmSize $v.volumeMounts }}
+volumeMounts:
+  {{- with $s.profile.data }}
+  - name: data
+    mountPath: {{ toJson .path }}
+    {{- if $v.persistence.readOnly }}
+    readOnly: true
+    {{- end }}
+  {{- end }}
+  {{- if or $s.profile.shmMibPerGpu $v.shmSize }}
+  - name: shm
+    mountPath: /dev/shm
+  {{- end }}
+  {{- with $v.volumeMounts }}{{ toYaml . | nindent 2 }}{{ end }}
+{{- end }}
+securityContext:
+  {{- $restricted := dict "allowPrivilegeEscalation" false "capabilities" (dict "drop" (list "ALL")) }}
+  {{- mergeOverwrite $restricted $v.securityContext | toYaml | nindent 2 }}
+{{- end }}
+
+{{- define "gpuimg.probes" -}}
+{{- $s := include "gpuimg.settings" . | fromJson }}
+{{- $health := $s.profile.health | default dict }}
+{{- $alive := "" }}
+{{- if $health.path }}
+  {{- $alive = printf "httpGet: {path: %s, port: http}" (toJson $health.path) }}
+{{- else if $health.command }}
+  {{- $alive = printf "exec: {command: [%s]}" (include "gpuimg.literal" (list . $health.command list)) }}
+{{- else if $s.profile.port }}
+  {{- $alive = "tcpSocket: {port: http}" }}
+{{- end }}
+{{- $ready := $alive }}
+{{- if and $s.model (dig "model" "present" list $s.profile) }}
+  {{- $ready = printf "exec: {command: [%s]}" (include "gpuimg.literal" (list . $s.profile.model.present list)) }}
+{{- end }}
+{{- if $alive -}}
+startupProbe:
+  {{ $alive }}
+  periodSeconds: 5
+  timeoutSeconds: 5
+  failureThreshold: {{ div $s.startSeconds 5 | add1 }}
+readinessProbe:
+  {{ $ready }}
+  periodSeconds: 5
+  timeoutSeconds: 5
+livenessProbe:
+  {{ $alive }}
+  periodSeconds: 5
+  timeoutSeconds: 5
+  failureThreshold: 24
+{{- end }}
+{{- end }}

@@ -1,0 +1,134 @@
+{{- define "gpuimg.podAnnotations" -}}
+{{- $ours := dict "kubectl.kubernetes.io/default-container" "app" }}
+{{- with join "," .Values.gpus }}
+  {{- $_ := set $ours "gpuimg.gpus" . }}
+  {{- if eq $.Values.via "hami" }}{{ $_ := set $ours "nvidia.com/use-gpuuuid" . }}{{ end }}
+{{- end }}
+{{- merge $ours .Values.podAnnotations | toYaml }}
+{{- end }}
+
+{{- define "gpuimg.podLabels" -}}
+{{- merge (include "gpuimg.labels" . | fromYaml) .Values.podLabels | toYaml }}
+{{- end }}
+
+{{/* gpuimg/deploy/k8s/pod.py builds the same, and a test compares them. */}}
+{{- define "gpuimg.podSpec" -}}
+{{- $v := .Values }}
+{{- $s := include "gpuimg.settings" . | fromJson }}
+{{- $user := $v.user | default $s.profile.user | default "" | split ":" }}
+{{- $claim := include "gpuimg.claimTemplateName" . }}
+{{- $pinsByRuntime := and (eq $v.via "runtime") (not $v.cpuOnly) -}}
+restartPolicy: {{ if or (eq $s.kind "Deployment") (and (eq $s.kind "Pod") $s.profile.port) }}Always{{ else }}Never{{ end }}
+terminationGracePeriodSeconds: {{ int $s.profile.stopSeconds }}
+automountServiceAccountToken: false
+{{- /* Otherwise a Service named vllm would set VLLM_PORT, which vLLM refuses. */}}
+enableServiceLinks: false
+securityContext:
+  {{- mergeOverwrite (dict
+    "runAsNonRoot" (ne (int $user._0) 0)
+    "runAsUser" (int $user._0)
+    "runAsGroup" (int $user._1)
+    "fsGroup" (int $user._1)
+    "fsGroupChangePolicy" "OnRootMismatch"
+    "seccompProfile" (dict "type" "RuntimeDefault")
+  ) $v.podSecurityContext | toYaml | nindent 2 }}
+{{- range $key, $value := pick $v "imagePullSecrets" "nodeSelector" "priorityClassName" "serviceAccountName" }}
+{{- if $value }}
+{{ dict $key $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- with $v.runtimeClassName | default (ternary "nvidia" "" $pinsByRuntime) }}
+runtimeClassName: {{ quote . }}
+{{- end }}
+{{- with $claim }}
+resourceClaims:
+  - name: gpus
+    resourceClaimTemplateName: {{ . }}
+{{- end }}
+{{- with include "gpuimg.affinity" . | fromJson }}
+affinity:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- if or $s.gpuCount $v.tolerations }}
+tolerations:
+  {{- if $s.gpuCount }}
+  - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+  {{- end }}
+  {{- with $v.tolerations }}{{ toYaml . | nindent 2 }}{{ end }}
+{{- end }}
+containers:
+  - name: app
+    {{- $visible := ternary "void" (ternary (join "," $v.gpus) "" $pinsByRuntime) $v.cpuOnly }}
+    {{- include "gpuimg.container" (list . $visible) | nindent 4 }}
+    {{- with include "gpuimg.arguments" . }}
+    {{ if eq $s.profile.arguments "command" }}command{{ else }}args{{ end }}: [{{ . }}]
+    {{- end }}
+    {{- with $s.port }}
+    ports:
+      - {name: http, containerPort: {{ int . }}}
+    {{- end }}
+    resources:
+      {{- include "gpuimg.resources" . | nindent 6 }}
+    {{- with include "gpuimg.probes" . }}{{ nindent 4 . }}{{ end }}
+  {{- if and $s.model (dig "model" "fetch" list $s.profile) }}
+  - name: fetch-model
+    {{- include "gpuimg.container" (list . "void") | nindent 4 }}
+    {{- $thenSleep := list "sh" "-c" `"$@" || exit; trap "exit 0" TERM INT; sleep 2147483647 & wait` "sh" }}
+    command: [{{ include "gpuimg.literal" (list . (concat $thenSleep $s.profile.model.fetch) list) }}]
+    resources:
+      requests: {cpu: 10m, memory: 64Mi}
+      limits: {memory: 1Gi}
+  {{- end }}
+{{- if or $s.profile.data $s.profile.shmMibPerGpu $v.shmSize $v.volumes }}
+volumes:
+  {{- if $s.profile.data }}
+  - name: data
+    {{- with $s.dataClaim }}
+    persistentVolumeClaim:
+      claimName: {{ quote . }}
+    {{- else }}
+    emptyDir: {}
+    {{- end }}
+  {{- end }}
+  {{- if or $s.profile.shmMibPerGpu $v.shmSize }}
+  {{- $mib := mul (int $s.profile.shmMibPerGpu) (max 1 $s.gpuCount) }}
+  - name: shm
+    emptyDir:
+      medium: Memory
+      sizeLimit: {{ $v.shmSize | default (ternary (printf "%dGi" (div $mib 1024)) (printf "%dMi" $mib) (eq (mod $mib 1024) 0)) }}
+  {{- end }}
+  {{- with $v.volumes }}{{ toYaml . | nindent 2 }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "gpuimg.resources" -}}
+{{- $count := int (include "gpuimg.settings" . | fromJson).gpuCount }}
+{{- $resources := deepCopy .Values.resources }}
+{{- if include "gpuimg.claimTemplateName" . }}
+  {{- $_ := set $resources "claims" (list (dict "name" "gpus")) }}
+{{- else if and $count (has .Values.via (list "hami" "count")) }}
+  {{- $limits := set ($resources.limits | default dict) "nvidia.com/gpu" (toString $count) }}
+  {{- /* The whole card. Only HAMi offers this, so without HAMi the pod waits instead of getting just any GPU. */}}
+  {{- if and (eq .Values.via "hami") (not (pick $limits "nvidia.com/gpumem" "nvidia.com/gpumem-percentage")) }}
+    {{- $_ := set $limits "nvidia.com/gpumem-percentage" "100" }}
+  {{- end }}
+  {{- $_ := set $resources "limits" $limits }}
+{{- end }}
+{{- toYaml $resources }}
+{{- end }}
+
+{{- define "gpuimg.podTemplate" -}}
+metadata:
+  labels:
+    {{- include "gpuimg.podLabels" . | nindent 4 }}
+  annotations:
+    {{- include "gpuimg.podAnnotations" . | nindent 4 }}
+spec:
+  {{- include "gpuimg.podSpec" . | nindent 2 }}
+{{- end }}
+
+{{/* A Job or a Pod cannot be changed, so its name changes with it. */}}
+{{- define "gpuimg.immutableName" -}}
+{{- $s := include "gpuimg.settings" . | fromJson }}
+{{- printf "%s-%s" $s.name (print (include "gpuimg.podTemplate" .) .Values.jobs | sha256sum | trunc 8) }}
+{{- end }}

@@ -1,0 +1,153 @@
+# Written by scripts/generate_kubernetes.py. For your own GPU, adapt:
+#   gpuimg generate k8s comfyui --gpu GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa --via hami --name comfyui --image registry.example/comfyui:1
+
+# Models, caches and outputs. Deleting this deletes them.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: comfyui-data
+  labels:
+    app.kubernetes.io/name: comfyui
+    app.kubernetes.io/instance: comfyui
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: comfyui
+    gpuimg.profile: comfyui
+    gpuimg.format: "1"
+spec:
+  accessModes:
+    - ReadWriteOnce
+  resources:
+    requests:
+      storage: 100Gi
+---
+# Any pod of the cluster can reach this. From outside, use kubectl port-forward.
+apiVersion: v1
+kind: Service
+metadata:
+  name: comfyui
+  labels:
+    app.kubernetes.io/name: comfyui
+    app.kubernetes.io/instance: comfyui
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: comfyui
+    gpuimg.profile: comfyui
+    gpuimg.format: "1"
+spec:
+  selector:
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: comfyui
+  ports:
+    - name: http
+      port: 8188
+      targetPort: http
+---
+# comfyui on GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: comfyui
+  labels:
+    app.kubernetes.io/name: comfyui
+    app.kubernetes.io/instance: comfyui
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: comfyui
+    gpuimg.profile: comfyui
+    gpuimg.format: "1"
+  annotations:
+    gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
+    gpuimg.spec: bc1ac404
+spec:
+  replicas: 1
+  # The old pod must give up its GPU before the new one can have it.
+  strategy:
+    type: Recreate
+  progressDeadlineSeconds: 1200
+  selector:
+    matchLabels:
+      app.kubernetes.io/managed-by: gpuimg
+      gpuimg.name: comfyui
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: comfyui
+        app.kubernetes.io/instance: comfyui
+        app.kubernetes.io/managed-by: gpuimg
+        gpuimg.name: comfyui
+        gpuimg.profile: comfyui
+        gpuimg.format: "1"
+      annotations:
+        gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
+        gpuimg.spec: bc1ac404
+        # HAMi may choose only among these, and the limit asks for as many as there are.
+        nvidia.com/use-gpuuuid: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
+        kubectl.kubernetes.io/default-container: app
+    spec:
+      restartPolicy: Always
+      terminationGracePeriodSeconds: 10
+      automountServiceAccountToken: false
+      # Otherwise a Service named vllm would set VLLM_PORT, which vLLM refuses.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 0
+        fsGroup: 0
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile:
+          type: RuntimeDefault
+      tolerations:
+        - key: nvidia.com/gpu
+          operator: Exists
+          effect: NoSchedule
+      containers:
+        - name: app
+          image: registry.example/comfyui:1
+          ports:
+            - name: http
+              containerPort: 8188
+          resources:
+            requests:
+              cpu: "1"
+              memory: 4Gi
+            limits:
+              nvidia.com/gpu: "1"
+              # The whole card. Without HAMi no node offers this, so no wrong GPU is used.
+              nvidia.com/gpumem-percentage: "100"
+          # Downloading and compiling can take long. The other probes wait for this one.
+          startupProbe:
+            httpGet:
+              path: /system_stats
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 61
+          readinessProbe:
+            httpGet:
+              path: /system_stats
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet:
+              path: /system_stats
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 24
+          env:
+            - name: HOME
+              value: /data
+            - name: USER
+              value: comfyui
+          volumeMounts:
+            - name: data
+              mountPath: /data
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+      volumes:
+        - name: data
+          persistentVolumeClaim:
+            claimName: comfyui-data

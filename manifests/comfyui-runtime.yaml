@@ -1,0 +1,163 @@
+# Written by scripts/generate_kubernetes.py. For your own GPU, adapt:
+#   gpuimg generate k8s comfyui --gpu GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa --via runtime --node gpu-node-1 --name comfyui --image registry.example/comfyui:1
+
+# Models, caches and outputs. Deleting this deletes them.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: comfyui-data
+  labels:
+    app.kubernetes.io/name: comfyui
+    app.kubernetes.io/instance: comfyui
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: comfyui
+    gpuimg.profile: comfyui
+    gpuimg.format: "1"
+spec:
+  accessModes:
+    - ReadWriteOnce
+  resources:
+    requests:
+      storage: 100Gi
+---
+# Any pod of the cluster can reach this. From outside, use kubectl port-forward.
+apiVersion: v1
+kind: Service
+metadata:
+  name: comfyui
+  labels:
+    app.kubernetes.io/name: comfyui
+    app.kubernetes.io/instance: comfyui
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: comfyui
+    gpuimg.profile: comfyui
+    gpuimg.format: "1"
+spec:
+  selector:
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: comfyui
+  ports:
+    - name: http
+      port: 8188
+      targetPort: http
+---
+# comfyui on GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa.
+# WARNING: the scheduler does not know that this pod uses its GPU, and may give it to others.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: comfyui
+  labels:
+    app.kubernetes.io/name: comfyui
+    app.kubernetes.io/instance: comfyui
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: comfyui
+    gpuimg.profile: comfyui
+    gpuimg.format: "1"
+  annotations:
+    gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
+    gpuimg.spec: "5f4c142c"
+spec:
+  replicas: 1
+  # The old pod must give up its GPU before the new one can have it.
+  strategy:
+    type: Recreate
+  progressDeadlineSeconds: 1200
+  selector:
+    matchLabels:
+      app.kubernetes.io/managed-by: gpuimg
+      gpuimg.name: comfyui
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: comfyui
+        app.kubernetes.io/instance: comfyui
+        app.kubernetes.io/managed-by: gpuimg
+        gpuimg.name: comfyui
+        gpuimg.profile: comfyui
+        gpuimg.format: "1"
+      annotations:
+        gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
+        gpuimg.spec: "5f4c142c"
+        kubectl.kubernetes.io/default-container: app
+    spec:
+      restartPolicy: Always
+      terminationGracePeriodSeconds: 10
+      automountServiceAccountToken: false
+      # Otherwise a Service named vllm would set VLLM_PORT, which vLLM refuses.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 0
+        fsGroup: 0
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile:
+          type: RuntimeDefault
+      # NVIDIA's runtime puts the GPUs into the container.
+      runtimeClassName: nvidia
+      # Only nodes with the right GPUs.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchFields:
+                  - key: metadata.name
+                    operator: In
+                    values:
+                      - gpu-node-1
+      tolerations:
+        - key: nvidia.com/gpu
+          operator: Exists
+          effect: NoSchedule
+      containers:
+        - name: app
+          image: registry.example/comfyui:1
+          ports:
+            - name: http
+              containerPort: 8188
+          resources:
+            requests:
+              cpu: "1"
+              memory: 4Gi
+          # Downloading and compiling can take long. The other probes wait for this one.
+          startupProbe:
+            httpGet:
+              path: /system_stats
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 61
+          readinessProbe:
+            httpGet:
+              path: /system_stats
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet:
+              path: /system_stats
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 24
+          env:
+            - name: HOME
+              value: /data
+            # Images ask for all GPUs by default.
+            - name: NVIDIA_VISIBLE_DEVICES
+              value: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
+            - name: USER
+              value: comfyui
+          volumeMounts:
+            - name: data
+              mountPath: /data
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+      volumes:
+        - name: data
+          persistentVolumeClaim:
+            claimName: comfyui-data

@@ -1,0 +1,77 @@
+# The least that `gpuimg deploy`, `ps`, `logs`, `stop` and `gpus` need. It grants them to the service account
+# default/gpuimg, for workloads in the namespace default. Put your own namespace and subjects in their place.
+
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gpuimg
+  namespace: default
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gpuimg-deploy
+  namespace: default
+rules:
+  # Server-side apply takes both create and patch.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, patch, delete]
+  # gpuimg never deletes a volume.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, create, patch]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gpuimg-deploy
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gpuimg-deploy}
+subjects:
+  - {kind: ServiceAccount, name: gpuimg, namespace: default}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpuimg-read-gpus
+rules:
+  # Which GPUs the DRA driver offers, and who holds each.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices, resourceclaims]
+    verbs: [list]
+  # Which GPUs HAMi offers, and whether a GPU's node can take a pod.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list]
+  # Who holds a GPU through HAMi or the runtime route. gpuimg asks only for metadata, but this rule shows every
+  # pod's spec. Without it gpuimg warns, and sees such holders in its own namespace alone.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: gpuimg-read-gpus
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gpuimg-read-gpus}
+subjects:
+  - {kind: ServiceAccount, name: gpuimg, namespace: default}

@@ -1,0 +1,84 @@
+# Written by scripts/generate_kubernetes.py. For your own GPU, adapt:
+#   gpuimg generate k8s torch --gpu auto --via count --name torch --image registry.example/torch:1 -- python -c 'import torch; print(torch.cuda.get_device_properties(0))'
+
+# torch on any 1 of the GPUs.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: torch
+  labels:
+    app.kubernetes.io/name: torch
+    app.kubernetes.io/instance: torch
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: torch
+    gpuimg.profile: torch
+    gpuimg.format: "1"
+  annotations:
+    gpuimg.spec: cd6d5d6e
+spec:
+  backoffLimit: 0
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: torch
+        app.kubernetes.io/instance: torch
+        app.kubernetes.io/managed-by: gpuimg
+        gpuimg.name: torch
+        gpuimg.profile: torch
+        gpuimg.format: "1"
+      annotations:
+        gpuimg.spec: cd6d5d6e
+        kubectl.kubernetes.io/default-container: app
+    spec:
+      restartPolicy: Never
+      terminationGracePeriodSeconds: 10
+      automountServiceAccountToken: false
+      # Otherwise a Service named vllm would set VLLM_PORT, which vLLM refuses.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 0
+        fsGroup: 0
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile:
+          type: RuntimeDefault
+      tolerations:
+        - key: nvidia.com/gpu
+          operator: Exists
+          effect: NoSchedule
+      containers:
+        - name: app
+          image: registry.example/torch:1
+          command:
+            - python
+            - -c
+            - "import torch; print(torch.cuda.get_device_properties(0))"
+          resources:
+            requests:
+              cpu: "1"
+              memory: 4Gi
+            limits:
+              nvidia.com/gpu: "1"
+          env:
+            - name: USER
+              value: app
+            - name: XDG_CACHE_HOME
+              value: /home/app/.cache
+          volumeMounts:
+            - name: data
+              mountPath: /home/app/.cache
+            - name: shm
+              mountPath: /dev/shm
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+      volumes:
+        - name: data
+          emptyDir: {}
+        - name: shm
+          emptyDir:
+            medium: Memory
+            sizeLimit: 8Gi

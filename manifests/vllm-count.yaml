@@ -1,0 +1,244 @@
+# Written by scripts/generate_kubernetes.py. For your own GPU, adapt:
+#   gpuimg generate k8s vllm --gpu auto --via count --name vllm
+
+# Models, caches and outputs. Deleting this deletes them.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: vllm-data
+  labels:
+    app.kubernetes.io/name: vllm
+    app.kubernetes.io/instance: vllm
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: vllm
+    gpuimg.profile: vllm
+    gpuimg.format: "1"
+spec:
+  accessModes:
+    - ReadWriteOnce
+  resources:
+    requests:
+      storage: 50Gi
+---
+# Any pod of the cluster can reach this. From outside, use kubectl port-forward.
+apiVersion: v1
+kind: Service
+metadata:
+  name: vllm
+  labels:
+    app.kubernetes.io/name: vllm
+    app.kubernetes.io/instance: vllm
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: vllm
+    gpuimg.profile: vllm
+    gpuimg.format: "1"
+spec:
+  selector:
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: vllm
+  ports:
+    - name: http
+      port: 8000
+      targetPort: http
+---
+# vllm on any 1 of the GPUs.
+# It reads HF_TOKEN, VLLM_API_KEY from a Secret, which is not in this file:
+#   kubectl create secret generic vllm-secrets --from-file=HF_TOKEN=<(printf %s "$HF_TOKEN")
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: vllm
+  labels:
+    app.kubernetes.io/name: vllm
+    app.kubernetes.io/instance: vllm
+    app.kubernetes.io/managed-by: gpuimg
+    gpuimg.name: vllm
+    gpuimg.profile: vllm
+    gpuimg.format: "1"
+  annotations:
+    gpuimg.spec: "9d51dd1b"
+spec:
+  replicas: 1
+  # The old pod must give up its GPU before the new one can have it.
+  strategy:
+    type: Recreate
+  progressDeadlineSeconds: 2700
+  selector:
+    matchLabels:
+      app.kubernetes.io/managed-by: gpuimg
+      gpuimg.name: vllm
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: vllm
+        app.kubernetes.io/instance: vllm
+        app.kubernetes.io/managed-by: gpuimg
+        gpuimg.name: vllm
+        gpuimg.profile: vllm
+        gpuimg.format: "1"
+      annotations:
+        gpuimg.spec: "9d51dd1b"
+        kubectl.kubernetes.io/default-container: app
+    spec:
+      restartPolicy: Always
+      terminationGracePeriodSeconds: 30
+      automountServiceAccountToken: false
+      # Otherwise a Service named vllm would set VLLM_PORT, which vLLM refuses.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 2000
+        runAsGroup: 0
+        fsGroup: 0
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile:
+          type: RuntimeDefault
+      # Only nodes with the right GPUs.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - key: nvidia.com/gpu.compute.major
+                    operator: In
+                    values:
+                      - "7"
+                  - key: nvidia.com/gpu.compute.minor
+                    operator: In
+                    values:
+                      - "5"
+              - matchExpressions:
+                  - key: nvidia.com/gpu.compute.major
+                    operator: In
+                    values:
+                      - "8"
+                  - key: nvidia.com/gpu.compute.minor
+                    operator: In
+                    values:
+                      - "0"
+                      - "6"
+                      - "7"
+                      - "8"
+                      - "9"
+              - matchExpressions:
+                  - key: nvidia.com/gpu.compute.major
+                    operator: In
+                    values:
+                      - "9"
+                  - key: nvidia.com/gpu.compute.minor
+                    operator: In
+                    values:
+                      - "0"
+              - matchExpressions:
+                  - key: nvidia.com/gpu.compute.major
+                    operator: In
+                    values:
+                      - "10"
+                  - key: nvidia.com/gpu.compute.minor
+                    operator: In
+                    values:
+                      - "0"
+                      - "1"
+                      - "3"
+                      - "7"
+              - matchExpressions:
+                  - key: nvidia.com/gpu.compute.major
+                    operator: In
+                    values:
+                      - "11"
+                  - key: nvidia.com/gpu.compute.minor
+                    operator: In
+                    values:
+                      - "0"
+              - matchExpressions:
+                  - key: nvidia.com/gpu.compute.major
+                    operator: In
+                    values:
+                      - "12"
+                  - key: nvidia.com/gpu.compute.minor
+                    operator: In
+                    values:
+                      - "0"
+                      - "1"
+      tolerations:
+        - key: nvidia.com/gpu
+          operator: Exists
+          effect: NoSchedule
+      containers:
+        - name: app
+          image: vllm/vllm-openai:v0.35.0
+          args:
+            - Qwen/Qwen3-0.6B
+            - --port
+            - "8000"
+            - --max-model-len
+            - auto
+            - --shutdown-timeout
+            - "20"
+          ports:
+            - name: http
+              containerPort: 8000
+          resources:
+            requests:
+              cpu: "1"
+              memory: 4Gi
+            limits:
+              nvidia.com/gpu: "1"
+          # Downloading and compiling can take long. The other probes wait for this one.
+          startupProbe:
+            httpGet:
+              path: /health
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 361
+          readinessProbe:
+            httpGet:
+              path: /health
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet:
+              path: /health
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 24
+          env:
+            - name: HOME
+              value: /var/tmp
+            - name: USER
+              value: vllm
+            - name: VLLM_NO_USAGE_STATS
+              value: "1"
+            - name: HF_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  name: vllm-secrets
+                  key: HF_TOKEN
+                  optional: true
+            - name: VLLM_API_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: vllm-secrets
+                  key: VLLM_API_KEY
+                  optional: true
+          volumeMounts:
+            - name: data
+              mountPath: /var/tmp
+            - name: shm
+              mountPath: /dev/shm
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+      volumes:
+        - name: data
+          persistentVolumeClaim:
+            claimName: vllm-data
+        - name: shm
+          emptyDir:
+            medium: Memory
+            sizeLimit: 2Gi

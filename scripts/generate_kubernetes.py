@@ -1,0 +1,56 @@
+"""Write the examples in manifests/ and the chart's profile data. Run it after changing a profile or a manifest."""
+
+import shlex
+from pathlib import Path
+from typing import get_args
+
+from gpuimg.deploy.k8s.helm import chart_profile
+from gpuimg.deploy.k8s.placement import Placement, Route
+from gpuimg.deploy.k8s.planning import plan_offline
+from gpuimg.deploy.k8s.text import dump, manifest
+from gpuimg.files import write_file
+from gpuimg.gpus.selectors import Selector
+from gpuimg.profiles import BUILT_IN, load_profile
+from gpuimg.profiles.options import Options
+from gpuimg.profiles.workloads_file import Wanted
+
+ROOT = Path(__file__).parents[1]
+UUID = "GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa"
+NOTICE = "# Written by scripts/generate_kubernetes.py."
+
+
+def example(name: str, via: Route) -> str:
+    profile = load_profile(name)
+    gpu = "auto" if via == "count" else UUID
+    node = "gpu-node-1" if via == "runtime" else None
+    options = Options(
+        name=name,
+        image=None if profile.images else f"registry.example/{name}:1",
+        model="qwen3:0.6b" if name == "ollama" else None,
+        args=("python", "-c", "import torch; print(torch.cuda.get_device_properties(0))") if name == "torch" else (),
+    )
+    [release] = plan_offline(Wanted(profile, Selector.parse(gpu), options), Placement(via=via, node=node), [])
+    flags = {
+        "--gpu": gpu,
+        "--via": via,
+        "--node": node,
+        "--name": name,
+        "--image": options.image,
+        "--model": options.model,
+    }
+    words = [word for flag, value in flags.items() if value for word in (flag, value)]
+    command = shlex.join(["gpuimg", "generate", "k8s", name, *words, *(("--", *options.args) if options.args else ())])
+    return f"{NOTICE} For your own GPU, adapt:\n#   {command}\n\n{manifest(release)}"
+
+
+def generated() -> dict[Path, str]:
+    profiles = {name: chart_profile(load_profile(name)) for name in BUILT_IN}
+    return {
+        ROOT / "helm/gpuimg/profiles.yaml": f"{NOTICE} Change gpuimg/profiles/data instead.\n{dump(profiles)}",
+        **{ROOT / f"manifests/{name}-{via}.yaml": example(name, via) for name in BUILT_IN for via in get_args(Route)},
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        write_file(path, text)

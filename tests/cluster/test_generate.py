@@ -1,0 +1,217 @@
+"""`generate k8s`, `generate helm` and the chart, with no cluster."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from gpuimg.profiles import BUILT_IN
+from scripts.generate_kubernetes import generated
+from tests.cluster.conftest import CHART, IMAGE, OTHER_UUID, UUID, documents, only, pod_of, variables_of
+from tests.lab.programs import ROOT
+
+BOTH = f"{UUID},{OTHER_UUID}"
+MIG = UUID.replace("GPU", "MIG")
+TORCH = ("torch", "--image", IMAGE)
+AWKWARD = [
+    "1e3",
+    "0o7",
+    "y",
+    "No",
+    "~",
+    "",
+    "a: b",
+    "# c",
+    "it's",
+    '"',
+    "{{ x }}",
+    "<no value>",
+    "a\n strategy:\n",
+    "é\U0001f600\u2028\x85",
+]
+
+
+def test_the_generated_files_are_fresh():
+    stale = [path.name for path, text in generated().items() if path.read_text() != text]
+    assert not stale, "Run: python scripts/generate_kubernetes.py"
+    assert set((ROOT / "manifests").iterdir()) - set(generated()) == {ROOT / "manifests/rbac.yaml"}
+    assert set(json.loads((CHART / "values.schema.json").read_text())["properties"]["profile"]["enum"]) == {
+        *BUILT_IN,
+        "custom",
+    }
+
+
+@pytest.mark.parametrize("program", ["helm", "helm3"])
+def test_the_chart_lints_clean_and_its_defaults_choose_no_gpu(helm, program):
+    for values in ({}, {"gpus": [UUID]}):
+        done = helm("lint", "--strict", values=values, program=program)
+        assert done.returncode == 0, done.stdout
+    assert "No GPU is chosen" in helm("template", "demo", program=program).stderr
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["vllm", "--gpu", BOTH, "--model", "org/model", "--port", "80", "--", "--max-model-len", "4096"],
+        ["vllm", "--gpu", "auto:6", "--min-memory", "40GB", "--node", "n1", "-e", "HOME=/tmp", "-e", "MY_TOKEN=x"],
+        ["vllm", "--gpu", "auto", "--via", "count", "--any-arch", "--memory", "32g", "--cpus", "8", "--kind", "pod"],
+        ["vllm", "--gpu", "auto", "--via", "hami", "--archs", "8.6,9.0", "--min-memory", "20GB", "--node", "n1"],
+        ["vllm", "--gpu", MIG, "--storage", "1500m", "--storage-class", "fast", "--tolerate", "sku"],
+        ["ollama", "--gpu", BOTH, "--via", "hami", "--model", "a$b", "--data", "mine", "--pull-secret", "registry"],
+        ["ollama", "--gpu", BOTH, "--via", "runtime", "--node", "n1", "--runtime-class", "nvidia-legacy"],
+        ["comfyui", "--gpu", "none", "--storage", "none", "-v", "models:/data/models:ro", "--user", "5:6"],
+        [*TORCH, "--gpu", UUID, "--port", "8888", "--shm-size", "1g", "--", "jupyter", "lab"],
+        [*TORCH, "--gpu", UUID, "--kind", "pod", "-v", "cache:/home/app/.cache:ro"],
+        [*TORCH, "--gpu", "auto:4", "--each", "--via", "count", "-e", "SHARD={rank}", "--", "work", "{count}$(X)"],
+        [*TORCH, "--gpu", UUID, *(f"--env=V{n}={text}" for n, text in enumerate(AWKWARD)), "--", "echo", *AWKWARD],
+    ],
+    ids=lambda args: " ".join(args)[:70],
+)
+@pytest.mark.parametrize("program", ["helm", "helm3"])
+def test_the_values_give_what_the_manifests_do(cli, generate, template, args, program):
+    args = ["--name", "demo", *args]
+    manifests, chart = generate(*args), template(cli("generate", "helm", *args).out, program=program)
+    assert pod_of(chart)["spec"] == pod_of(manifests)["spec"]
+
+    def essence(objects):
+        ignored = ("selector", "metadata", "template", "type")
+        return {one["kind"]: {key: part for key, part in one["spec"].items() if key not in ignored} for one in objects}
+
+    assert essence(chart) == essence(manifests)
+
+
+@pytest.mark.parametrize("count", [2, 3, 6, 8])
+def test_the_chart_sizes_vllm_as_gpuimg_does(generate, template, count):
+    manifests = generate("vllm", "--name", "demo", "--gpu", f"auto:{count}")
+    assert pod_of(template({"gpuCount": count}))["spec"] == pod_of(manifests)["spec"]
+
+
+def test_a_users_own_profile_goes_through_the_chart(cli, generate, template, tmp_path):
+    profile = tmp_path / "server.yaml"
+    profile.write_text(
+        json.dumps({"name": "server", "images": [{"name": IMAGE}], "port": 9000, "args": ["-p", "{port}"]})
+    )
+    args = [profile, "--name", "demo", "--gpu", UUID]
+    pod = pod_of(template(cli("generate", "helm", *args).out))
+    assert pod["spec"] == pod_of(generate(*args))["spec"]
+    assert pod["spec"]["containers"][0]["args"] == ["-p", "9000"]
+    assert pod["spec"]["containers"][0]["readinessProbe"]["tcpSocket"] == {"port": "http"}
+
+
+def test_kubernetes_own_parser_reads_text_as_text(cli, control_plane):
+    manifest = cli("generate", "k8s", *TORCH, "--gpu", "none", "--", *AWKWARD).out
+    job = json.loads(control_plane.kubectl("create", "--dry-run=server", "-f", "-", "-o", "json", input=manifest))
+    assert job["spec"]["template"]["spec"]["containers"][0]["command"] == AWKWARD
+
+
+def test_a_server_gets_the_safe_settings(generate):
+    objects = generate("vllm", "--gpu", BOTH, "-n", "lab")
+    assert [one["kind"] for one in objects] == [
+        "PersistentVolumeClaim",
+        "ResourceClaimTemplate",
+        "Service",
+        "Deployment",
+    ]
+    assert {one["metadata"]["namespace"] for one in objects} == {"lab"}
+    assert only(objects, "Deployment")["spec"]["strategy"] == {"type": "Recreate"}
+    spec = pod_of(objects)["spec"]
+    assert (spec["enableServiceLinks"], spec["automountServiceAccountToken"]) == (False, False)
+    assert spec["containers"][0].keys() >= {"startupProbe", "readinessProbe", "livenessProbe"}
+    assert {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": "4Gi"}} in spec["volumes"]
+
+
+def test_the_runtime_route_warns_and_asks_the_plugin_for_nothing(cli):
+    result = cli("generate", "k8s", "ollama", "--gpu", BOTH, "--via", "runtime", "--node", "n1")
+    assert "scheduler does not know" in result.err
+    assert "scheduler does not know" in result.out
+    pod = pod_of(documents(result.out))
+    assert variables_of(pod)["NVIDIA_VISIBLE_DEVICES"] == variables_of(pod)["CUDA_VISIBLE_DEVICES"] == BOTH
+    assert "nvidia.com" not in json.dumps(pod["spec"]["containers"])
+
+
+@pytest.mark.parametrize("form", ["k8s", "helm"])
+def test_no_secret_is_written(cli, monkeypatch, form):
+    monkeypatch.setenv("HF_TOKEN", "hunter2")
+    result = cli("generate", form, "vllm", "--gpu", UUID, "-e", "VLLM_API_KEY=hunter2", "-e", "DB_PASSWORD=hunter2")
+    assert "DB_PASSWORD" in result.out
+    assert "hunter2" not in result.out + result.err
+
+
+def test_a_certain_failure_is_only_a_warning(cli):
+    result = cli("generate", "k8s", "vllm", "--gpu", "GPU-91c7", "--inventory", ROOT / "examples/inventory.json")
+    assert result.code == 0
+    assert "warning: GPU-91c7" in result.err
+
+
+def test_generating_loads_no_cluster_library():
+    command = [sys.executable, "-X", "importtime", "-m", "gpuimg", "generate", "k8s", "vllm", "--gpu", UUID]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert not {"kubernetes", "urllib3", "docker"} & set(imported)
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (["--gpu", UUID, "--via", "count"], "cannot pin"),
+        (["--gpu", UUID, "--via", "cdi"], "dra, hami, runtime, count"),
+        (["--gpu", UUID, "--via", "runtime"], "--node"),
+        (["--gpu", MIG, "--via", "hami"], "not MIG"),
+        (["--gpu", "0"], "--inventory"),
+        (["--gpu", "auto:33"], "at most 32"),
+        (["--gpu", UUID, "--each"], "auto:N"),
+        (["--gpu", "auto:2", "--each", "--kind", "pod"], "--kind job"),
+        (["--gpu", "auto:2", "--each", "--", "{uuid}"], "not known"),
+        (["--gpu", "auto:2", "--each", "--storage", "1Gi"], "ReadWriteMany"),
+        (["--gpu", "auto:2", "--each"], "never end"),
+        (["--gpu", UUID, "--name", "My_Chat"], "cannot be a name"),
+        (["--gpu", UUID, "-v", "./src:/src"], "PersistentVolumeClaim"),
+        (["--gpu", UUID, "--cpus", "many"], "number of CPUs"),
+        (["--gpu", UUID, "--storage", "big"], "not a size"),
+        (["--gpu", UUID, "--node", "a b"], "Kubernetes object"),
+        (["--gpu", UUID, "--", "\udcff"], "not UTF-8"),
+    ],
+)
+def test_what_cannot_work_is_refused(cli, args, said):
+    result = cli("generate", "k8s", "ollama", *args)
+    assert (result.code, result.out) == (2, "")
+    assert said in result.err
+
+
+@pytest.mark.parametrize(
+    ("values", "said"),
+    [
+        ({"gpus": [UUID[:12]]}, "gpus"),
+        ({"gpus": [UUID.lower()]}, "gpus"),
+        ({"gpus": [UUID, UUID]}, "gpus"),
+        ({"gpu": UUID}, "gpu"),
+        ({"via": "count"}, "cannot pin"),
+        ({"via": "runtime"}, "node=NAME"),
+        ({"gpuCount": 1}, "only one of"),
+        ({"jobs": 2, "profile": "torch", "image": IMAGE}, "named GPU"),
+        ({"jobs": 2, "gpus": []}, "never end"),
+        ({"profile": "comfyui"}, "no official image"),
+        ({"gpus": [], "cpuOnly": True}, "cannot run without"),
+        ({"resources": {"limits": {"nvidia.com/gpu": 1}}}, "nobody chose"),
+        ({"extraEnv": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]}, "would fight"),
+        ({"env": {"HF_TOKEN": "x"}}, "existingSecret"),
+        ({"args": ["--api_key=x"]}, "existingSecret"),
+        ({"ingress": {"enabled": True}}, "ingress.host"),
+    ],
+)
+def test_the_chart_refuses_it_too(helm, values, said):
+    done = helm("template", "demo", values={"gpus": [UUID]} | values)
+    assert done.returncode != 0
+    assert said in done.stderr
+
+
+def test_the_chart_narrows_a_users_affinity_and_reads_numbers_as_written(template):
+    zone = {"key": "zone", "operator": "In", "values": ["a"]}
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    affinity = {"nodeAffinity": {required: {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}}}
+    pod = pod_of(template({"via": "count", "capabilities": [8.0, "9.0"], "affinity": affinity, "env": {"N": 10**7}}))
+    terms = pod["spec"]["affinity"]["nodeAffinity"][required]["nodeSelectorTerms"]
+    assert [[match["values"] for match in term["matchExpressions"]] for term in terms] == [
+        [[n], ["0"], ["a"]] for n in "89"
+    ]
+    assert variables_of(pod)["N"] == "10000000"

@@ -1,0 +1,57 @@
+"""The tests' own way to a control plane: quicker than kubectl, and independent of the client under test."""
+
+import json
+
+import urllib3
+
+GROUPS = {
+    "apps/v1": ["Deployment"],
+    "batch/v1": ["Job"],
+    "resource.k8s.io/v1": ["ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"],
+}
+
+
+class ApiError(Exception):
+    pass
+
+
+class Api:
+    def __init__(self, cluster):
+        self._server = cluster.server
+        self._headers = {"Authorization": f"Bearer {cluster.token}"}
+        self._pool = urllib3.PoolManager(ca_certs=cluster.certificate, maxsize=4)
+
+    def create(self, *objects, dry_run=False):
+        """A field that the server does not know is an error."""
+        query = "?fieldValidation=Strict" + "&dryRun=All" * dry_run
+        return [self._ask("POST", _collection(one) + query, one) for one in objects]
+
+    def list(self, kind, namespace=None, **query):
+        version = next((version for version, kinds in GROUPS.items() if kind in kinds), "v1")
+        about = {"apiVersion": version, "kind": kind}
+        found = self._ask("GET", _collection(about | {"metadata": {"namespace": namespace}}), fields=query)
+        return [about | one for one in found["items"]]
+
+    def patch(self, found, patch, part=""):
+        return self._ask("PATCH", _path(found) + part, patch, "application/merge-patch+json")
+
+    def delete(self, found):
+        self._ask("DELETE", _path(found), {"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
+
+    def _ask(self, method, path, body=None, content_type="application/json", **options):
+        headers = self._headers | {"Content-Type": content_type}
+        options |= {"body": json.dumps(body)} if body else {}
+        response = self._pool.request(method, self._server + path, headers=headers, **options)
+        if response.status >= 400:
+            raise ApiError(response.json()["message"])
+        return response.json()
+
+
+def _collection(one):
+    version, namespace = one["apiVersion"], one["metadata"].get("namespace")
+    plural = one["kind"].lower() + ("es" if one["kind"].endswith("s") else "s")
+    return f"/{'apis' if '/' in version else 'api'}/{version}{f'/namespaces/{namespace}' if namespace else ''}/{plural}"
+
+
+def _path(one):
+    return f"{_collection(one)}/{one['metadata']['name']}"
