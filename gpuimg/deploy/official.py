@@ -7,14 +7,14 @@ from gpuimg.cuda.toolkits import compatibility_floor, min_driver
 from gpuimg.cuda.version import Version
 from gpuimg.deploy.workload import Workload
 from gpuimg.findings import Finding
-from gpuimg.gpus.model import Gpu
+from gpuimg.gpus.model import Gpu, Inventory
 from gpuimg.profiles import OfficialImage, Profile
 from gpuimg.profiles.values import parse_held_archs
 
 
 def choose_official(profile: Profile, gpus: Sequence[Gpu]) -> OfficialImage | None:
     """The best image that the driver fully supports, else the one that asks least of it."""
-    driver = oldest_driver(gpus)
+    driver = Inventory(tuple(gpus)).driver
     allowed = (image for image in profile.images if not driver or driver >= _full_driver(image))
     return next(allowed, None) or min(profile.images, key=_full_driver, default=None)
 
@@ -28,10 +28,6 @@ def archs_of(image: OfficialImage, cpu: str | None = None) -> ArchList | None:
     """What it holds for a CPU platform or, where that is unknown, for any."""
     texts = [text for platform, text in image.archs.items() if cpu in (None, platform)]
     return parse_held_archs(" ".join(texts)) if texts else None
-
-
-def oldest_driver(gpus: Sequence[Gpu]) -> Version | None:
-    return min((gpu.driver for gpu in gpus if gpu.driver), default=None)
 
 
 def official_objection(profile: Profile, gpu: Gpu, cpu: str | None = None) -> str | None:
@@ -52,7 +48,7 @@ def check_official(profile: Profile, image: OfficialImage, gpus: Sequence[Gpu], 
                 held = ", ".join(map(str, archs))
                 cause = f"{gpu} has compute capability {arch}, and {image.name} has kernels only for {held}."
                 yield Finding("arch-missing", "error", cause, _instead(profile, arch, archs))
-    if driver := oldest_driver(gpus):
+    if driver := Inventory(tuple(gpus)).driver:
         yield from _check_driver(image, driver)
 
 

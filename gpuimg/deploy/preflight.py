@@ -6,10 +6,11 @@ from ipaddress import ip_address
 
 from gpuimg.cuda.version import Version
 from gpuimg.deploy.apps import app_of
-from gpuimg.deploy.official import check_official, official_of, oldest_driver
+from gpuimg.deploy.official import check_official, official_of
 from gpuimg.deploy.workload import Workload
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
+from gpuimg.gpus.model import Inventory
 
 _DRIVER_FOR_SEVERAL_MIG_DEVICES = Version.parse("570")
 
@@ -43,7 +44,7 @@ def as_warnings(findings: Iterable[Finding]) -> list[Finding]:
 def _check_mig(workload: Workload) -> Iterator[Finding]:
     parts = [gpu for gpu in workload.gpus if gpu.is_mig]
     if parts and len(workload.gpus) > 1:
-        driver = oldest_driver(workload.gpus)
+        driver = Inventory(workload.gpus).driver
         fix = "Give it one MIG device, or start a workload on each with --each."
         if driver and driver < _DRIVER_FOR_SEVERAL_MIG_DEVICES:
             cause = f"Under driver {driver} a process that is given a MIG device sees that one alone."

@@ -103,6 +103,24 @@ def test_an_image_from_plain_docker_build_is_used_and_ours_are_never_pulled(mach
     assert machine.gpuimg("run", "--gpu", "0", "torch", *LIST_GPUS).stdout.split() == [A]
 
 
+def test_a_missing_image_is_pulled_with_progress(machine, tmp_path):
+    settings = {"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": "127.0.0.1:5000"}}
+    (tmp_path / "registry.yaml").write_text(json.dumps(settings))
+    serve = machine.command(need("bin/docker-registry"), "serve", tmp_path / "registry.yaml")
+    image = "127.0.0.1:5000/box"
+    with subprocess.Popen(serve, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as registry:
+        try:
+            machine.docker("tag", BOX, image)
+            wait_for(lambda: machine.run("docker", "push", image).returncode == 0, "the registry")
+            machine.docker("rmi", image)
+            pulled = machine.gpuimg("run", "--gpu", "0", "torch", "--image", image, "--", *LIST_GPUS)
+            absent = machine.gpuimg("run", "--gpu", "0", "torch", "--image", f"{image}:absent")
+        finally:
+            registry.kill()
+    assert (pulled.stdout.split(), "Digest: sha256" in pulled.stderr) == ([A], True)
+    assert (absent.returncode, f"Cannot pull {image}:absent" in absent.stderr) == (1, True)
+
+
 def test_a_failure_is_explained(machine):
     script = "echo 'RuntimeError: CUDA error: no kernel image is available for execution on the device'; exit 1"
     done = machine.gpuimg("run", "--gpu", "0", *IN_BOX, "--", "sh", "-c", script)
