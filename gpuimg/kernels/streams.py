@@ -108,6 +108,8 @@ def members(stream: Stream, allowance: Allowance | None) -> Iterator[tuple[tarfi
     for magic, unpack in _UNPACKERS.items():
         if head.startswith(magic):
             stream = Stream(cast("IO[bytes]", unpack(cast("IO[bytes]", stream))).read)
+    if stream.peek(_BLOCK) == bytes(_BLOCK):  # In an empty archive, Python 3.10 would seek to before the start.
+        return
     try:
         archive = tarfile.TarFile(fileobj=cast("IO[bytes]", stream))
         while member := archive.next():
