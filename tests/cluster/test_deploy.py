@@ -2,6 +2,9 @@
 
 import base64
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -300,3 +303,19 @@ def test_a_profile_without_an_official_image_asks_for_a_pushed_one(cli):
     result = cli("deploy", "--gpu", Card.named("any").uuid, "comfyui")
     assert result.code == 2
     assert "gpuimg build" in result.err
+
+
+def test_ctrl_c_ends_the_wait_and_not_the_workload(site):
+    command = [sys.executable, "-m", "gpuimg", "deploy", "--gpu", site.add_dra("a")[0].uuid, *torch("hang")]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "starting on" in line)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert (process.returncode, len(site.list("Job"))) == (128 + signal.SIGINT, 1)
+
+
+def test_an_evicted_pod_beside_its_replacement_is_no_failure(site, deploy, cli):
+    deploy("--gpu", site.add_dra("a")[0].uuid, "ollama", "--storage=none")
+    site.api.patch(site.pod(), {"status": {"phase": "Failed", "reason": "Evicted", "conditions": []}}, "/status")
+    wait_for(lambda: " ready " in cli("ps", "--cluster").out, "the replacement")
+    assert len(site.list("Pod")) == 2

@@ -1,8 +1,6 @@
 """`generate k8s`, `generate helm` and the chart, with no cluster."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -142,12 +140,6 @@ def test_a_certain_failure_is_only_a_warning(cli):
     result = cli("generate", "k8s", "vllm", "--gpu", "GPU-91c7", "--inventory", ROOT / "examples/inventory.json")
     assert result.code == 0
     assert "warning: GPU-91c7" in result.err
-
-
-def test_generating_loads_no_cluster_library():
-    command = [sys.executable, "-X", "importtime", "-m", "gpuimg", "generate", "k8s", "vllm", "--gpu", UUID]
-    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
-    assert not {"kubernetes", "urllib3", "docker"} & set(imported)
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,18 @@ def test_each_job_gets_its_rank_a_gpu_and_its_text_unchanged(node, deploy):
 def test_a_crash_is_shown_and_explained(deploy):
     crash = "echo 'RuntimeError: CUDA error: no kernel image is available for execution on the device'; exit 7"
     said = deploy(
-        "--gpu", CARDS[0].uuid, "--kind=deployment", "torch", "--image", SERVER, "--", "sh", "-c", crash, code=1
+        "--gpu",
+        CARDS[0].uuid,
+        "--kind=deployment",
+        "--storage=none",
+        "torch",
+        "--image",
+        SERVER,
+        "--",
+        "sh",
+        "-c",
+        crash,
+        code=1,
     ).stderr
     assert "ended with code 7" in said
     assert "> RuntimeError: CUDA error" in said
@@ -158,6 +169,7 @@ def test_a_closed_pipe_ends_logs_quietly(node, deploy):
     deploy(
         "--gpu=none",
         "--kind=deployment",
+        "--storage=none",
         "torch",
         "--image",
         SERVER,

@@ -146,10 +146,9 @@ class Planner:
         """A workload keeps the GPUs that it has, as long as they do."""
         official = not wanted.options.image and not self._placement.any_arch
 
-        def objection(gpu: Gpu) -> str | None:
-            return self._found.faults.get(gpu.uuid) or (official_objection(wanted.profile, gpu) if official else None)
-
-        needs = wanted.needs_with(objection)
+        models = {(gpu.arch, gpu.driver): gpu for gpu in offered if official}
+        unserved = {model: official_objection(wanted.profile, gpu) for model, gpu in models.items()}
+        needs = wanted.needs_with(lambda gpu: self._found.faults.get(gpu.uuid) or unserved.get((gpu.arch, gpu.driver)))
         held = {
             uuid: ", ".join(map(str, others))
             for uuid in self._found.holders
