@@ -13,10 +13,15 @@ from tests.lab.programs import LAB, need, need_root, wait_for
 
 
 class Podman:
-    """Ports are published through slirp4netns, since Podman's bridges need iptables. `run` can reach them."""
+    """Ports are published through slirp4netns, since Podman's bridges need iptables. `run` can reach them.
 
-    def __init__(self, folder, uuids=None):
+    With `online` it shares the machine's network instead, so that builds can fetch packages.
+    """
+
+    def __init__(self, folder, uuids=None, *, online=False):
         self.folder, self.uuids = Path(folder), uuids or example_uuids()
+        self._network = [] if online else ["--net"]
+        self._driver = "overlay" if online else "vfs"  # Builds have too many layers to copy each.
 
     def __enter__(self):
         programs = need("podman/bin/podman").parent
@@ -35,9 +40,10 @@ class Podman:
             "GPUIMG_ENGINE": "podman",
         }
         ready = self.folder / "ready"
-        private = "for d in /run /dev/shm /var/lib /var/cache; do mount -t tmpfs tmpfs $d; done; ip link set lo up"
+        private = "for d in /run /dev/shm /var/lib /var/cache; do mount -t tmpfs tmpfs $d; done"
+        private += "; ip link set lo up" if self._network else ""
         holder = f'{private}; : >"$0"; while sleep 9; do :; done'
-        namespaces = ["--mount", "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
+        namespaces = ["--mount", *self._network, "--pid", "--mount-proc", "--fork", "--kill-child"]
         self._process = subprocess.Popen(["unshare", *namespaces, "sh", "-c", holder, ready], start_new_session=True)
         wait_for(ready.exists, "Podman's namespaces")
         pid = self._process.pid
@@ -54,7 +60,7 @@ class Podman:
 
     def run(self, *args, env=None, check=False, **options):
         environment = {name: value for name, value in os.environ.items() if name != "CONTAINER_HOST"}
-        enter = ["nsenter", "--target", self._inside, "--mount", "--net", "--pid", f"--wdns={Path.cwd()}"]
+        enter = ["nsenter", "--target", self._inside, "--mount", *self._network, "--pid", f"--wdns={Path.cwd()}"]
         done = subprocess.run(
             [*enter, *map(str, args)],
             env=environment | self.env | (env or {}),
@@ -104,5 +110,5 @@ class Podman:
 
     def _storage(self, short):
         path = self.folder / "storage.conf"
-        path.write_text(f'[storage]\ndriver = "vfs"\ngraphroot = "{self.folder}/storage"\nrunroot = "{short}/run"\n')
+        path.write_text(f'[storage]\ndriver = "{self._driver}"\ngraphroot = "{self.folder}/storage"\nrunroot = "{short}/run"\n')
         return path
