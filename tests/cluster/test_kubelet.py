@@ -149,14 +149,16 @@ def test_helm_installs_a_pod_on_the_pinned_gpu_and_its_test_tells_up_from_down(n
         "persistence": {"enabled": False},
         "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}},
     }
-    node.run(program, "install", program, CHART, "--values=-", "--wait", input=json.dumps(values), check=True)
+    node.run(
+        program, "install", program, CHART, "--values=-", "--wait", "--timeout=2m", input=json.dumps(values), check=True
+    )
     assert f"GPU_1={CARDS[1].uuid}" in node.kubectl("logs", f"deployment/{program}")
 
-    # This cluster has no DNS or kube-proxy, so the test's wget is told the pod's address.
+    # This cluster has no DNS or kube-proxy, so the test's shell puts the pod's address in the URL.
     selector = f"app.kubernetes.io/instance={program}"
     address = node.kubectl("get", "pods", "-l", selector, "-o", "jsonpath={.items[0].status.podIP}")
-    wget = f'#!/bin/sh\nexec /busybox wget $(echo "$@" | sed s,//{program}:,//{address}:,)'
-    node.add_image(TESTER, "", {"bin/wget": wget})
+    shell = f'#!/busybox sh\nURL=${{URL/{program}:/{address}:}} exec /busybox sh "$@"'
+    node.add_image(TESTER, "", {"bin/sh": shell})
     node.run(program, "test", program, check=True)
     node.kubectl("scale", f"deployment/{program}", "--replicas=0")
     node.kubectl("wait", "--for=delete", "pods", "-l", selector, "--timeout=60s")
