@@ -8,11 +8,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from gpuimg.bench.dataset import Dataset
-from gpuimg.bench.energy import metering
 from gpuimg.bench.launch import Place, run_worker
 from gpuimg.bench.recipes import Recipe
 from gpuimg.bench.runs import Epoch, Run, save_run
 from gpuimg.errors import InputError
+from gpuimg.gpus.energy import metering
 
 
 def log_path(output: Path | None, recipe: Recipe, place: Place) -> Path:

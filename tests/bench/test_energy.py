@@ -6,7 +6,7 @@ from dataclasses import replace
 import pynvml
 import pytest
 
-from gpuimg.bench.energy import metering
+from gpuimg.gpus.energy import metering
 from gpuimg.gpus.model import Gpu
 from tests.lab.nvml import MIG_3G, RTX_3090
 

@@ -2,15 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
 from tests.kernels.archives import TORCH
 from tests.kernels.conftest import ampere, nvcc  # noqa: F401
+from tests.kernels.images import import_folder
 from tests.lab.gpu_engine import INVENTORY, GpuEngine
 from tests.lab.nvml import RTX_3090
 from tests.lab.programs import need, wait_for
@@ -63,11 +66,21 @@ def test_the_container_goes_even_if_gpuimg_is_killed(engine):
 @pytest.mark.acceptance
 def test_real_torch_trains_in_an_image(engine, tiny_data, tmp_path):
     """The image is Debian with this Python and its packages."""
-    files = shutil.copy(need("debian.tar"), tmp_path / "torch.tar")
-    folders = {sys.base_prefix, sys.prefix, sysconfig.get_path("stdlib")} - {"/usr"}
-    subprocess.run(["tar", "-rf", files, "--exclude=__pycache__", "--exclude=include", *folders], check=True)
-    engine.docker("import", files, "torch")
-    files.unlink()
+    if sys.base_prefix == "/usr":
+        pytest.skip("a distribution's Python cannot be copied into another system")
+    root = tmp_path / "root"
+    root.mkdir()
+    subprocess.run(["tar", "-C", root, "-xf", need("debian.tar")], check=True)
+    for folder in {sys.base_prefix, sys.prefix}:
+        others_packages = ["site-packages"] if folder != sys.prefix else []
+        unneeded = shutil.ignore_patterns("__pycache__", "include", "*.a", *others_packages)
+        shutil.copytree(folder, root / folder.lstrip("/"), symlinks=True, ignore=unneeded)
+    modules = Path(sysconfig.get_config_var("DESTSHARED")).glob("*.so")
+    for library in set(re.findall(r"=> /(\S+)", subprocess.check_output(["ldd", *modules], text=True))):
+        if not (root / library).exists():
+            shutil.copy(f"/{library}", root / library)
+    import_folder(engine, root, "torch")
+    shutil.rmtree(root)
     where = ("--gpu", "none", "--image", "torch", "--python", sys.executable, "--data", tiny_data, "-o", tmp_path)
     done = engine.gpuimg("bench", "cifar10", *where, "--epochs", 1, "--batch-size", 2, "--target", 0, "--json")
     engine.docker("rmi", "torch")
