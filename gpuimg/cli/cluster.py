@@ -14,12 +14,14 @@ from typer import Option
 
 from gpuimg.cli.option_groups import option_in
 from gpuimg.cli.output import format_table, note, print_findings, print_json
+from gpuimg.errors import InputError
 
 if TYPE_CHECKING:
     from gpuimg.cluster import Cluster
     from gpuimg.deploy.k8s.deployed import Deployed
     from gpuimg.deploy.k8s.placement import Placement
     from gpuimg.deploy.k8s.planning import Source
+    from gpuimg.deploy.k8s.release import Release
     from gpuimg.gpus.cluster import ClusterGpus
 
 _PANEL = "Kubernetes"
@@ -88,10 +90,12 @@ def generate(
     where: Where,
     pod: PodOptions,
     inventories: Sequence[Path] | None,
+    only: str | None = None,
 ) -> str:
     """The text to print; its warnings are printed here.
 
     `source` is a `Wanted` whose GPUs are not resolved yet, or the path of a gpuimg.yaml. `via` is as typed.
+    `only` picks one workload of the file.
     """
     from gpuimg.deploy.k8s import helm, release, text
     from gpuimg.deploy.k8s.planning import Planner, plan_offline
@@ -100,15 +104,24 @@ def generate(
     placement = pod.placement(via, where.namespace)
     if where.cluster or where.context is not None:
         planner = Planner(where.connect(), placement, inventories, note)
-        releases = planner.plan(source)
+        releases = _picked(planner.plan(source), only)
         findings = planner.check(releases)
     else:
-        releases = plan_offline(source, placement, inventories)
+        releases = _picked(plan_offline(source, placement, inventories), only)
         findings = [finding for one in releases for finding in release.check(one)]
     print_findings(as_warnings(dict.fromkeys(findings)))
     if form == "helm" and len(releases) > 1:
-        note("Each document holds the values of one release. Save them as separate files.")
+        note("Each document holds the values of one release. Save them as separate files, or pick one with --name.")
     return "---\n".join(map(helm.values_text if form == "helm" else text.manifest, releases))
+
+
+def _picked(releases: list["Release"], only: str | None) -> list["Release"]:
+    from gpuimg.profiles.reader import suggest
+
+    names = [release.name for release in releases]
+    if only and only not in names:
+        raise InputError(f"The file has no workload {only!r}.", suggest(only, names))
+    return [release for release in releases if only in (None, release.name)]
 
 
 def ps(where: Where, *, as_json: bool) -> None:

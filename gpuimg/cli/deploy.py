@@ -54,13 +54,14 @@ def command(
 ) -> None:
     """Run a workload on chosen GPUs of a Kubernetes cluster, and wait until it is ready or has finished.
 
-    Deploying again changes only what differs. Ctrl-C ends the wait, not the workload.
-    Here --data and --volume name PersistentVolumeClaims.
+    Deploying again changes only what differs. Here --data and --volume name PersistentVolumeClaims.
+
+    Ctrl-C ends the wait, not the workload.
 
     Examples:
 
         gpuimg deploy --gpu GPU-3a23 vllm --name chat
-        gpuimg deploy --gpu auto:8 --each --image REGISTRY/mine torch -- python embed.py {rank}
+        gpuimg deploy --gpu auto:8 --each --image IMAGE torch -- embed {rank}
         gpuimg deploy -f gpuimg.yaml --namespace lab --dry-run
     """
     asked = settings.options(args, share=share)
@@ -84,7 +85,9 @@ def command(
         _print_plan(rollouts, as_json=as_json)
         return
     for rollout in rollouts:
-        note(f"{rollout.summary}, in {cluster.context}/{cluster.namespace}")
+        note(f"{rollout.summary}, in the namespace {cluster.namespace} of {cluster.context}")
+        if sent := rollout.secrets_sent:
+            note(f"{rollout.release.name}: storing {' and '.join(sent)} in the Secret {rollout.release.secret_name}")
         rollout.carry_out()
     if detach:
         results = [one for release in releases for one in find_deployed(cluster, release.name)]

@@ -60,11 +60,11 @@ def test_no_such_gpu_a_held_one_and_two_nodes_are_told_apart(site, deploy):
     assert site.names(*KINDS) == before
 
 
-def test_a_forced_second_claim_is_explained_while_it_waits(site, deploy, monkeypatch):
+def test_a_forced_second_claim_is_explained_while_it_waits(site, deploy, cli, monkeypatch):
     monkeypatch.setattr(waiting, "STUCK_SECONDS", 2)
     card, _ = site.add_dra("a")
     deploy("--gpu", card.uuid, "ollama", "--name", "first")
-    said = deploy("--gpu", card.uuid, "ollama", "--force", "--storage=none", code=1).err
+    said = cli("deploy", "--gpu", card.uuid, "ollama", "--force", "--storage=none").err
     assert "cannot allocate all claims" in said
     assert f"error: {card.uuid[:12]} (NVIDIA A100-SXM4-80GB, on {site.node('a')}) is held by pod" in said
     assert "unchanged" in deploy("--gpu", card.uuid, "ollama", "--name", "first").err
@@ -121,6 +121,14 @@ def test_without_dra_or_hami_it_stops_and_explains_the_other_routes(site, deploy
     saved.write_text(f"GPU 1: {card.product} (UUID: {card.uuid})\n")
     deploy("--gpu", "1", "--inventory", saved, "--via", "runtime", "vllm")
     assert variables_of(site.pod())["NVIDIA_VISIBLE_DEVICES"] == card.uuid
+
+
+def test_an_index_is_refused_until_its_node_is_named(site, deploy):
+    site.add_dra("without-indices")
+    _, card = site.add_hami("h")
+    for selector in ("1", "all"):
+        assert "--node" in deploy("--gpu", selector, "ollama", code=2).err
+    assert card.uuid[:12] in deploy("--gpu", "1", "--node", site.node("h"), "ollama", "--dry-run").out
 
 
 def test_count_lands_only_where_the_image_has_kernels(site, deploy):
@@ -229,6 +237,7 @@ def test_secrets_reach_only_the_secret_and_survive_a_deploy_without_them(site, d
     card, _ = site.add_dra("a")
     monkeypatch.setenv("HF_TOKEN", "first-secret")
     result = deploy("--gpu", card.uuid, "vllm", "-e", "VLLM_API_KEY=second-secret", "--json")
+    assert "storing HF_TOKEN and VLLM_API_KEY" in result.err
     pod = site.pod()
     assert "-secret" not in json.dumps([pod, site.list("Deployment"), result.out, result.err]).replace("-secrets", "")
 
@@ -290,6 +299,7 @@ def test_each_queues_for_gpus_and_fails_if_any_job_does(site, deploy):
     site.add_dra("a", 1)
     said = deploy("--gpu", "auto:3", "--each", *torch("exit", "{rank}"), code=1).err
     assert "failed in 2 of 3 jobs, first in rank 1" in said
+    assert "cannot allocate" not in said
 
 
 def test_a_start_that_takes_too_long_ends_the_wait(site, deploy):

@@ -93,6 +93,7 @@ def test_each_job_gets_its_rank_a_gpu_and_its_text_unchanged(node, deploy):
     assert lines[0][3] != lines[1][3]
 
 
+@pytest.mark.acceptance
 def test_a_crash_is_shown_and_explained(deploy):
     crash = "echo 'RuntimeError: CUDA error: no kernel image is available for execution on the device'; exit 7"
     said = deploy(

@@ -17,6 +17,8 @@ from gpuimg.findings import Finding
 
 Action = Literal["create", "update", "replace", "keep", "delete"]
 
+_TRIAL = "dry-run--"  # begins the names of objects that are only tried, which no real one may have
+
 
 @dataclass(frozen=True)
 class Change:
@@ -51,6 +53,13 @@ class Rollout:
     @property
     def changes_anything(self) -> bool:
         return any(change.action != "keep" for change in self.changes)
+
+    @property
+    def secrets_sent(self) -> list[str]:
+        """The names of those whose values in the cluster are to change."""
+        wanted, present = (self._secret.wanted, self._secret.present) if self._secret else (None, None)
+        held = (present or {}).get("data") or {}
+        return [name for name, value in (wanted or {}).get("data", {}).items() if held.get(name) != value]
 
     @property
     def summary(self) -> str:
@@ -112,7 +121,7 @@ class Rollout:
             self._check_kept_storage(present)
             return Change("keep", wanted, present)
         if kind in RUNNERS and self._must_replace(wanted, present):
-            cluster.apply(wanted | {"metadata": metadata(self.release, f"{name_of(wanted)}-trial")}, dry_run=True)
+            cluster.apply(wanted | {"metadata": metadata(self.release, _TRIAL + name_of(wanted))}, dry_run=True)
             return Change("replace", wanted, present)
         if kind in ("Job", "Pod"):
             return Change("keep", wanted, present)
@@ -156,7 +165,7 @@ class Rollout:
 
     def _try_pod(self) -> None:
         """The server accepts a Deployment whose pods it will refuse: for a quota, a policy or a runtime class."""
-        about = metadata(self.release, f"{self.release.name}-trial")
+        about = metadata(self.release, _TRIAL + self.release.name)
         trial = {"apiVersion": "v1", "kind": "Pod", "metadata": about, "spec": pod_spec(self.release)}
         try:
             self._cluster.apply(trial, dry_run=True)

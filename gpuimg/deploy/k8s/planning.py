@@ -36,9 +36,12 @@ def plan_offline(source: Source, placement: Placement, inventories: Sequence[Pat
         check_route(wanted, placement, via)
         if wanted.selector.kind == "auto" and via != "runtime":
             return None
-        if wanted.selector.without_inventory() is None and not inventory_files(inventories) and via != "runtime":
-            # This machine's own GPUs may be the cluster's, as with k3s, but only a UUID cannot be mistaken.
-            _refuse_places(wanted)
+        # This machine's GPUs may be the cluster's, as with k3s, but only a UUID cannot be mistaken.
+        if _names_places(wanted) and not inventory_files(inventories):
+            raise InputError(
+                f"{str(wanted.selector)!r} does not say which of a cluster's GPUs is meant.",
+                "Give UUIDs, or add --cluster, or pass the node's saved `nvidia-smi -L` with --inventory.",
+            )
         return select(wanted.selector, inventories, wanted.needs, elsewhere=True)
 
     return [make_release(wanted, placement, via) for wanted in _read(source, placement, resolve)]
@@ -53,12 +56,10 @@ def require_pushed_images(source: Source) -> None:
             )
 
 
-def _refuse_places(wanted: Wanted) -> None:
-    if wanted.selector.kind == "all" or any(name.kind in ("position", "pci") for name in wanted.selector.names):
-        raise InputError(
-            f"{str(wanted.selector)!r} does not say which of a cluster's GPUs is meant.",
-            "Give UUIDs, or save `gpuimg gpus --cluster --json` and pass the file with --inventory.",
-        )
+def _names_places(wanted: Wanted) -> bool:
+    """Whether the selector would mean other GPUs on another machine."""
+    selector = wanted.selector
+    return selector.kind in ("all", "auto") or any(name.kind in ("position", "pci") for name in selector.names)
 
 
 def _read(source: Source, placement: Placement, resolve: Callable[[Wanted], tuple[Gpu, ...] | None]) -> list[Wanted]:
@@ -112,6 +113,9 @@ class Planner:
         if selector.kind == "auto":
             return self._pick(self._with_archs(wanted), offered)
         inventory = self._found.inventory
+        if _names_places(wanted) and len({gpu.node for gpu in inventory}) > 1:
+            problem = f"{str(selector)!r} means something only on one node, and {inventory.source} has several."
+            raise InputError(problem, "Name it with --node, or give UUIDs.")
         return selector.resolve(replace(inventory, gpus=offered) if selector.kind == "all" else inventory, wanted.needs)
 
     def _with_archs(self, wanted: Wanted) -> Wanted:

@@ -42,6 +42,7 @@ class Waiter:
         """Without `seconds`, a server has as long as its profile says, and a job as long as it takes."""
         release, workload = self.release, self.release.workload
         to_the_end = (release.kind != "Deployment" and not workload.container_port) or bool(release.jobs)
+        patient = seconds is not None or not workload.gpus
         if seconds is None and not to_the_end:
             seconds = workload.profile.health.start_seconds + PULL_SECONDS
         start = changed = time.monotonic()
@@ -56,7 +57,7 @@ class Waiter:
                 return deployed
             if word == "failed" and (deployed.has_ended or not self._has_work_left(deployed)):
                 raise self._failure(deployed, f"{release.name} failed")
-            stuck = word == "pending" and state.detail and workload.gpus and now - changed > STUCK_SECONDS
+            stuck = word == "pending" and state.detail and not patient and now - changed > STUCK_SECONDS
             if stuck or (seconds is not None and now - start > seconds):
                 raise self._failure(deployed, f"{release.name} is not done after {now - start:.0f} s")
             time.sleep(min(0.2 + (now - start) / 20, 3))
@@ -75,7 +76,7 @@ class Waiter:
         elif deployed.state.word in ("pending", "starting") and deployed.state.detail:
             self._say(deployed.state.sentence)
         for event in self._events(deployed):
-            if event["reason"] == "Pulling" or (event["type"] == "Warning" and _is_news(event)):
+            if event["reason"] == "Pulling" or _is_trouble(event):
                 self._say(event["message"])
         if not deployed.pods and (refusal := self._refusal(deployed)):
             raise StartError(
@@ -132,7 +133,12 @@ class Waiter:
             headline += f" in {len(failed)} of {self.release.jobs} jobs, first in rank {rank_of(failed[0])}"
         started = failed or [pod for pod in deployed.pods if pod["spec"].get("nodeName")]
         log = self._log(started[0], state.container or APP, _LOG_LINES) if started else ""
-        events = [event["message"] for event in self._events(deployed) if event["type"] == "Warning"]
+        # Once it has run, what held it up before is over. Only a probe's kill still explains anything.
+        events = [
+            event["message"]
+            for event in self._events(deployed)
+            if (event["reason"] == "Killing" if state.container else _is_trouble(event))
+        ]
         findings = self._holders(deployed) or explain_text("\n".join([*events, state.detail, log]))
         shown = [f"> {line}" for line in log.splitlines()[-_SHOWN_LINES:]]
         return StartError(f"{headline}: {state.sentence}", "\n".join([*shown, self._next_steps()]), findings)
@@ -153,6 +159,6 @@ class Waiter:
         return f"It stays in the cluster. To remove it: gpuimg stop --cluster {self.cluster.flags} {self.release.name}"
 
 
-def _is_news(event: Object) -> bool:
+def _is_trouble(event: Object) -> bool:
     """Every start fails some probes, and the pod's state already says why it is not scheduled."""
-    return event["reason"] not in ("Unhealthy", "FailedScheduling", "BackOff")
+    return event["type"] == "Warning" and event["reason"] not in ("Unhealthy", "FailedScheduling", "BackOff")
