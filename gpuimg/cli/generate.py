@@ -72,8 +72,7 @@ def command(
     """
     if service is not None and form is not Format.systemd:
         raise InputError(f"--service is for the systemd format, not {form.value}.", "Leave it out.")
-    for_cluster = form in (Format.k8s, Format.helm)
-    only = settings.name if file and not for_cluster else None
+    only = settings.name if file else None
     asked = settings.options(args, share=share, **({"name": None} if only else {}))
     if file:
         beside = {"each": pod.each, "min_memory": min_memory, "archs": archs}
@@ -83,7 +82,8 @@ def command(
     source = file or described.parse_wanted(profile, gpu, asked, gpu_options.parse_needs(min_memory, archs))
 
     if form in (Format.k8s, Format.helm):
-        print(cluster.generate("k8s" if form is Format.k8s else "helm", source, via, where, pod, inventory), end="")
+        text = cluster.generate("k8s" if form is Format.k8s else "helm", source, via, where, pod, inventory, only)
+        print(text, end="")
         return
     if where.chosen or pod.given:
         flag = pod.given[0] if pod.given else "--cluster, --context or --namespace"

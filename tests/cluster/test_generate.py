@@ -136,6 +136,15 @@ def test_no_secret_is_written(cli, monkeypatch, form):
     assert "hunter2" not in result.out + result.err
 
 
+def test_a_file_gives_all_its_workloads_or_the_named_one(cli, generate):
+    file = ("-f", ROOT / "examples/gpuimg.yaml", "--inventory", ROOT / "examples/inventory.json")
+    names = [one["metadata"]["name"] for one in generate(*file) if one["kind"] in ("Deployment", "Job")]
+    assert len(documents(cli("generate", "helm", *file).out)) == len(names) > 1
+    [values] = documents(cli("generate", "helm", *file, "--name", "chat").out)
+    assert values["profile"] == "vllm"
+    assert "chat" in cli("generate", "helm", *file, "--name", "chta").err
+
+
 def test_a_certain_failure_is_only_a_warning(cli):
     result = cli("generate", "k8s", "vllm", "--gpu", "GPU-91c7", "--inventory", ROOT / "examples/inventory.json")
     assert result.code == 0

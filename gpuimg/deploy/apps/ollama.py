@@ -30,7 +30,7 @@ class Ollama(App):
 
     def check_log(self, workload: Workload, log: str) -> None:
         devices = list(_DEVICE_LINE.finditer(log))
-        if workload.gpus and devices and all(device[1].lower() == "cpu" for device in devices):
+        if workload.gpu_count and devices and all(device[1].lower() == "cpu" for device in devices):
             raise GpuimgError("Ollama found no GPU that it can use, and fell back to the CPU.", _MEND)
 
     def prove(self, workload: Workload, service: "Service") -> Iterator[Finding]:
