@@ -18,8 +18,6 @@ def main():
         nvml = FakeNvml(folder)
         nvml.install(*identical(8))
         env = nvml.env | {"GPUIMG_LOCKS": f"{folder}/locks", "GPUIMG_INVENTORY": ""}
-        # An installed package has its bytecode. The first run writes it, and the median passes over that run.
-        env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
         overhead("no engine", env | {"DOCKER_HOST": f"unix://{folder}/none.sock"})
         with GpuEngine(folder) as engine:
             holder = ["--label", f"{labels.GPUS}={identical(1)[0].uuid}", engine.add_image("holder"), "sleep", "600"]

@@ -10,7 +10,7 @@ from tests.lab.engine import DockerEngine
 from tests.lab.wheels import CUDA_TORCH
 
 SITE = "/opt/venv/lib/python3*/site-packages"
-# Nothing that is left may name a library that was removed, whether to link it or to open it later.
+# Nothing that is left of torch, Triton or NVIDIA's may name a library that was removed, to link it or open it later.
 PLAIN = """
 FROM {image}
 USER 0
@@ -19,7 +19,7 @@ RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip --mount=type=secret
     && du -sb /plain/lib/python3*/site-packages {site} >/sizes \\
     && (cd /plain/lib/python3*/site-packages && find . -name '*.so*' | sort) >/before && rm -rf /plain
 RUN cd {site} && find . -name '*.so*' | sort | comm -23 /before - | xargs -n1 basename >/removed \\
-    && sed 's/[.]so.*//' /removed >/names && (grep -rlFf /names --include '*.so*' --include '*.py' . || true) >/users
+    && sed 's/[.]so.*//' /removed >/names && (grep -rlFf /names --include '*.so*' --include '*.py' torch triton nvidia || true) >/users
 """
 
 

@@ -7,7 +7,11 @@ import sys
 import time
 from dataclasses import astuple, dataclass
 
+from tests.lab.programs import LAB
+
 GPUIMG = [sys.executable, "-m", "gpuimg"]
+# An installed package has its bytecode. The first run writes it, and a median passes over that run.
+BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(LAB / "bytecode")}
 missed = []
 
 
@@ -21,7 +25,7 @@ class Cost:
 def cost(command, *, env=None, exit_code=0):
     """What one run of `command` takes, with its output thrown away."""
     start = time.perf_counter()
-    process = subprocess.Popen(command, env=os.environ | (env or {}), stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, env=os.environ | BYTECODE | (env or {}), stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != exit_code:

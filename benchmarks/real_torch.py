@@ -4,7 +4,7 @@
     python -m benchmarks.real_torch measure    after that
 
 It uses Debian's copy of the source and Debian's CUDA, so it needs no image registry. The engine, and with it the
-compiler's cache, is kept in the lab's folder `real-torch`.
+compiler's cache, is kept in ~/.cache/gpuimg-real-torch, or where REAL_TORCH says.
 """
 
 import json
@@ -24,7 +24,7 @@ from gpuimg.cuda.version import Version
 from tests.lab.engine import DockerEngine
 from tests.lab.programs import LAB, ROOT
 
-HOME = Path(os.environ.get("REAL_TORCH", LAB / "real-torch"))
+HOME = Path(os.environ.get("REAL_TORCH", Path.home() / ".cache/gpuimg-real-torch"))
 SOURCE, COLD_SECONDS = HOME / "source", HOME / "cold-seconds"
 BASE, DEVEL, IMAGE = "debian:trixie", "debian-cuda:devel", "localhost/gpuimg/torch:real"
 

@@ -155,7 +155,7 @@ WORKDIR /src/torch
 RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
     --mount=from=torch-source,target=/src/torch \
     for list in requirements-build.txt requirements.txt; do [ ! -e $list ] || pip install -r $list || exit; done \
-    && pip install build 'cmake<4' ninja numpy 'setuptools<82' wheel
+    && pip install build 'cmake<4' ninja numpy 'scikit-build-core>=1' wheel
 ENV BLAS=OpenBLAS \
     BUILD_TEST=0 \
     CMAKE_POLICY_VERSION_MINIMUM=3.5 \

@@ -13,9 +13,22 @@ if TYPE_CHECKING:
     from gpuimg.gpus.model import Gpu
     from gpuimg.image.api import plan, render
     from gpuimg.image.plan import Plan
+    from gpuimg.kernels.api import inspect
 
 __version__ = "0.1.0"
-__all__ = ["Gpu", "GpuimgError", "InputError", "Plan", "guard", "list_gpus", "plan", "render", "resolve_gpus", "use"]
+__all__ = [
+    "Gpu",
+    "GpuimgError",
+    "InputError",
+    "Plan",
+    "guard",
+    "inspect",
+    "list_gpus",
+    "plan",
+    "render",
+    "resolve_gpus",
+    "use",
+]
 
 _HOMES = {
     "diagnose.guard": ["guard"],
@@ -24,6 +37,7 @@ _HOMES = {
     "gpus.model": ["Gpu"],
     "image.api": ["plan", "render"],
     "image.plan": ["Plan"],
+    "kernels.api": ["inspect"],
 }
 
 if not TYPE_CHECKING:

@@ -2,6 +2,8 @@
 
 import codecs
 import os
+import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -74,17 +76,24 @@ def load_data(name: str) -> Any:
 
 
 def cache_folder(name: str) -> Path:
-    """A folder for what can be made again. With a read-only home it is a temporary one."""
+    """A folder for what can be made again. With a read-only home it is among the temporary files."""
     import platformdirs
 
     folder = Path(os.environ.get("GPUIMG_CACHE") or platformdirs.user_cache_dir("gpuimg")) / name
-    try:
+    with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        pass
-    else:
-        if os.access(folder, os.W_OK):
-            return folder
+    if not os.access(folder, os.W_OK):
+        folder = _private_temporary_folder() / name
+        folder.mkdir(exist_ok=True)
+    return folder
+
+
+def _private_temporary_folder() -> Path:
+    """The same one each time, unless another user could have put files in it."""
     import tempfile
 
-    return Path(tempfile.mkdtemp(prefix=f"gpuimg-{name}-"))
+    folder = Path(tempfile.gettempdir(), f"gpuimg-cache-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    private = found.st_uid == os.getuid() and stat.S_ISDIR(found.st_mode) and not found.st_mode & 0o077
+    return folder if private else Path(tempfile.mkdtemp(prefix="gpuimg-cache-"))

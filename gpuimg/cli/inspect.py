@@ -1,4 +1,3 @@
-import re
 import textwrap
 from collections import defaultdict
 from pathlib import Path
@@ -6,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from gpuimg import labels
 from gpuimg.cli import options
 from gpuimg.cli.output import note, print_json, warn
 from gpuimg.cuda.arch import Arch
@@ -17,12 +15,12 @@ from gpuimg.errors import InputError
 from gpuimg.gpus.inventory import select
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.selectors import Selector
-from gpuimg.kernels import Library, Report, Verdict, inspect_image, inspect_path, judge
-from gpuimg.kernels.report import FORMAT_VERSION, split_code
+from gpuimg.kernels import Library, Report, Verdict, judge
+from gpuimg.kernels.api import document, read_target
+from gpuimg.kernels.report import split_code
 from gpuimg.kernels.verdict import roles_of
 
 _WIDTH = 80
-_LOOKS_LIKE_A_PATH = re.compile(r"^[./~]|/$|^[^:]*\.(whl|zip|so(\.[0-9]+)*|[ao]|tar|tgz|gz|xz|zst|cubin|fatbin)$")
 _HEADINGS = {"sm": "machine code", "compute": "PTX", "lto": "LTO IR"}
 
 
@@ -52,7 +50,7 @@ def command(
     """
     given_driver = Version.parse(driver) if driver else None
     asked = _asked(archs, gpu, inventory)
-    report, profile = _read(target)
+    report, profile = read_target(target, note)
     verdicts = [
         (card, judge(report, arch, given_driver or (card.driver if card else None), profile=profile))
         for card, arch in asked
@@ -60,7 +58,7 @@ def command(
     for skipped in report.skipped[:10]:
         warn(f"Not read: {skipped}.")
     if as_json:
-        print_json(_as_json(target, report, verdicts))
+        print_json(document(target, report, verdicts))
     else:
         _print_libraries(report, show_all)
         for card, verdict in verdicts:
@@ -88,43 +86,6 @@ def _arch_of(card: Gpu) -> Arch:
     if not card.arch:
         raise InputError(f"The architecture of {card} is not known.", "Give it with --archs, or pass an --inventory.")
     return card.arch
-
-
-def _read(target: str) -> tuple[Report, str | None]:
-    """The report, and the profile that an image was built for. A path wins over an image of the same name."""
-    if target and (Path(target).exists() or _LOOKS_LIKE_A_PATH.search(target)):
-        return inspect_path(target), None
-    from gpuimg.engine.client import Engine, NoEngineError
-
-    try:
-        engine = Engine.connect()
-    except NoEngineError as error:
-        problem = f"There is no file or folder {target!r}, and it cannot be looked up as an image. {error.problem}"
-        raise InputError(problem, "Check the path, or start the engine.") from error
-    if not (image := engine.image(target)):
-        fix = f"Check the name. An image must be local: {engine.program} pull {target}"
-        raise InputError(f"There is no file, folder or local image {target!r}.", fix)
-    profile = image.labels.get(labels.PROFILE, "")
-    return inspect_image(engine, target, note), profile if re.fullmatch(r"\w[\w.-]*", profile) else None
-
-
-def _as_json(target: str, report: Report, verdicts: list[tuple[Gpu | None, Verdict]]) -> dict[str, object]:
-    roles = roles_of(report)
-    return {
-        "version": FORMAT_VERSION,
-        "target": target,
-        "files": [
-            {
-                "path": library.path,
-                "role": roles[library.path],
-                "kernels": library.kernels,
-                "bytes": {code: library.sizes[code] for code in library.kernels},
-            }
-            for library in report.libraries
-        ],
-        "skipped": [{"path": skipped.path, "reason": skipped.reason} for skipped in report.skipped],
-        "verdicts": [verdict.to_json() | {"gpu": card and card.uuid} for card, verdict in verdicts],
-    }
 
 
 def _print_libraries(report: Report, show_all: bool) -> None:

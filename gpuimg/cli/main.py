@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Collection
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -88,6 +89,8 @@ def _without_verbose(args: list[str]) -> list[str]:
 def main(argv: list[str] | None = None) -> None:
     given = sys.argv[1:] if argv is None else argv
     args = _without_verbose(given)
+    # Python leaves a stream that the shell closed (>&-) as None.
+    sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     completing = "_GPUIMG_COMPLETE" in os.environ
     try:
         try:

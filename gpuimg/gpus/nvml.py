@@ -26,9 +26,17 @@ from gpuimg.gpus.model import (
 )
 
 _ELSEWHERE = "To plan for another machine, save its `nvidia-smi -L` and pass the file with --inventory."
+# The codes of NoDriverError that callers tell apart.
+NOT_INSTALLED = pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
+NOT_LOADED = pynvml.NVML_ERROR_DRIVER_NOT_LOADED
+UNKNOWN_FAULT = pynvml.NVML_ERROR_UNKNOWN
+_COMPUTE_MODES = {
+    pynvml.NVML_COMPUTEMODE_PROHIBITED: "prohibited",
+    pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS: "exclusive",
+}
 _FAULTS = {
-    pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: ("No NVIDIA driver is installed here", _ELSEWHERE),
-    pynvml.NVML_ERROR_DRIVER_NOT_LOADED: ("The NVIDIA driver is not loaded", "Run `gpuimg doctor` to see why."),
+    NOT_INSTALLED: ("No NVIDIA driver is installed here", _ELSEWHERE),
+    NOT_LOADED: ("The NVIDIA driver is not loaded", "Run `gpuimg doctor` to see why."),
     pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: ("The NVIDIA driver was upgraded while it ran", "Reboot to load it."),
     pynvml.NVML_ERROR_NO_PERMISSION: ("You may not use the GPUs", "Check the permissions of /dev/nvidia*."),
 }
@@ -76,6 +84,14 @@ def read_inventory() -> Inventory:
             else:
                 gpus += [gpu, *(_read_mig_devices(handle, gpu) if gpu.mig_enabled else ())]
     return Inventory(tuple(gpus), "this machine", live=True, lost=tuple(lost))
+
+
+def compute_modes(inventory: Inventory) -> dict[Gpu, str]:
+    """The GPUs whose compute mode is `prohibited` or `exclusive`."""
+    with session():
+        handles = {gpu: ask(pynvml.nvmlDeviceGetHandleByUUID, gpu.uuid) for gpu in inventory if not gpu.is_mig}
+        modes = {gpu: ask(pynvml.nvmlDeviceGetComputeMode, handle) for gpu, handle in handles.items() if handle}
+    return {gpu: _COMPUTE_MODES[mode] for gpu, mode in modes.items() if mode in _COMPUTE_MODES}
 
 
 def _read_gpu(handle: Any, index: int, driver: Version | None) -> Gpu:

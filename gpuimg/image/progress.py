@@ -11,7 +11,8 @@ _PODMAN_STEP = re.compile(r"(?:\[\d+/\d+\] )?STEP (\d+(?:/\d+)?): (.*)")
 _COUNT = re.compile(r"\[(\d+)/(\d+)\] ")
 _CACHE = re.compile(r"compile: (\d+) of (\d+) files came from the cache")
 _ERROR = re.compile(
-    r"\berror( #[\w-]+)?:|\bfatal\b|^Killed|: Killed|undefined reference|ld: cannot |^CMake Error|^ *(ERROR|E): |^\w*Error: "
+    r"\berror( #[\w-]+)?:|\bfatal\b|^Killed|: Killed|undefined reference|ld: cannot "
+    r"|^CMake Error|^ *(ERROR|E): |^\w*Error: "
 )
 _RATE_SECONDS = 900
 _SETTLING_SECONDS = 20

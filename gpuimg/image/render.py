@@ -105,7 +105,7 @@ def _torch_values(plan: FullPlan) -> dict[str, Any]:
         "features": kept if torch else kept - {"nccl"},
         "feature_checks": {name: it.check for name, it in features().items() if it.check and name in compiled_here},
         "torch": torch,
-        "setuptools": "'setuptools<80'" if release.version < Version.parse("2.10") else "'setuptools<82'",
+        "backend": _backend(release.version),
         "triton": _triton(plan) if "compile" in kept else "",
         "extensions": extensions,
         "extension_variables": parts.extension_variables(plan),
@@ -154,6 +154,12 @@ def _arch_flags(plan: FullPlan) -> list[str]:
         used = {max(held for held in wheel.archs if held.runs_on(arch.plain, unified_arm=True)) for arch in archs}
         return [f"sm_{arch.code}" for arch in sorted(used)]
     return [f"sm_{arch.code}" for arch in archs] + [f"compute_{arch.code}" for arch in sorted(archs.ptx)]
+
+
+def _backend(torch: Version) -> str:
+    if torch >= Version.parse("2.14"):
+        return "scikit-build-core>=1"
+    return "setuptools<82" if torch >= Version.parse("2.10") else "setuptools<80"
 
 
 def _triton(plan: FullPlan) -> str:

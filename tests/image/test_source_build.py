@@ -21,7 +21,7 @@ from tests.lab.programs import need, wait_for
 
 HERE = Path(__file__).parent
 TOKEN = "s3cret-0f9a8b7c"
-IMAGE = "localhost/gpuimg/torch:2.14.1-cu132-sm80-sm86ptx-lean"
+IMAGE = "localhost/gpuimg/torch:2.13.0-cu132-sm80-sm86ptx-lean"
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_the_image_is_labelled_and_takes_no_gpu_by_default(engine, first):
     config = json.loads(engine.docker("inspect", "localhost/gpuimg/torch:latest"))[0]["Config"]
     assert {"NVIDIA_VISIBLE_DEVICES=void", "TORCH_CUDA_ARCH_LIST=8.0;8.6+PTX"} <= set(config["Env"])
     said = [config["Labels"][name] for name in (labels.ARCHS, labels.TORCH, labels.CUDA, labels.METHOD)]
-    assert said == ["8.0;8.6+PTX", "2.14.1", "13.2", "source"]
+    assert said == ["8.0;8.6+PTX", "2.13.0", "13.2", "source"]
     (library,) = Report.from_text(config["Labels"][labels.KERNELS]).libraries
     assert set(library.kernels) == {"sm_80", "sm_86", "compute_86"}
     assert "unverified" not in engine.docker("images")
@@ -110,16 +110,16 @@ def test_the_render_builds_with_plain_docker(engine, first, arguments, tmp_path)
     wanted = [word for word in arguments("-o", tmp_path / "context")[1:] if word not in ("--network", "host")]
     command = engine.gpuimg("render", *wanted, check=True).stderr.split("Build it with: ")[1].strip()
     engine.run("sh", "-c", command.replace(IMAGE, "plain") + " --network=host", check=True)
-    assert inside(engine, "plain", "python", "-c", "import torch; print(torch.__version__)") == "2.14.1+gpuimg"
+    assert inside(engine, "plain", "python", "-c", "import torch; print(torch.__version__)") == "2.13.0+gpuimg"
 
 
 def test_a_new_package_compiles_nothing_and_cannot_replace_torch(engine, first, build, arguments):
     result = build("--pip", "six>=1.16; python_version > '3'", "--tag", "with-six")
     assert (result["compiled"], result["cache_hits"]) == (0, 0)
     assert inside(engine, "with-six", "python", "-c", "import six; print(six.PY3)") == "True"
-    replaced = engine.gpuimg(*arguments("--pip", "torch==2.13.0"))
+    replaced = engine.gpuimg(*arguments("--pip", "torch==2.12.0"))
     assert replaced.returncode == 1
-    assert "2.14.1+gpuimg" in Path(re.search(r"Full log: (\S+)", replaced.stderr)[1]).read_text()
+    assert "2.13.0+gpuimg" in Path(re.search(r"Full log: (\S+)", replaced.stderr)[1]).read_text()
 
 
 def test_a_killed_build_resumes_from_the_cache(engine, arguments, build, tmp_path):
@@ -147,10 +147,10 @@ def test_wheels_round_trip_with_an_extension(engine, first, build, common, tmp_p
 
     again = ["build", "--wheels", tmp_path / "wheels", *common, "--tag", "again", "--json"]
     result = json.loads(engine.gpuimg(*again, "--archs", "8.0,8.6+PTX", check=True).stdout)
-    assert (result["torch"], result["cuda"], result["compiled"], result["cache_hits"]) == ("2.14.1", "13.2", 0, 0)
+    assert (result["torch"], result["cuda"], result["compiled"], result["cache_hits"]) == ("2.13.0", "13.2", 0, 0)
     assert (
         inside(engine, "again", "python", "-c", "import small_extension as e; print(e.built_against)")
-        == "2.14.1+gpuimg"
+        == "2.13.0+gpuimg"
     )
     assert targets(engine, "again", "small_extension/_C.so", tmp_path) == ["sm_80.cubin", "sm_86.cubin"]
 
@@ -196,7 +196,14 @@ def registry(tmp_path):
 
 def test_a_pushed_image_and_cache_serve_a_builder_with_nothing(engine, first, build, registry):
     cache = f"type=registry,ref={registry}/cache,registry.insecure=true"
-    build("--tag", f"{registry}/torch:1", "--push", "--provenance", "--cache-to", f"{cache},mode=max,compression=zstd")
+    build(
+        "--tag",
+        f"{registry}/torch:1",
+        "--push",
+        "--provenance",
+        "--cache-to",
+        f"{cache},mode=max,compression=uncompressed",
+    )
     pushed = json.loads(
         engine.docker("buildx", "imagetools", "inspect", f"{registry}/torch:1", "--format", "{{json .}}")
     )

@@ -1,6 +1,7 @@
 """The wheel method with PyPI's real CUDA torch, on a base image made here."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -34,3 +35,16 @@ def test_the_image_is_built_and_then_run(engine):
     assert (built["method"], built["findings"]) == ("wheel", [])
     printed = engine.gpuimg("run", "--gpu", "none", "torch", "--", "python", "-c", WORK, check=True).stdout
     assert printed.splitlines() == ["sm_75 sm_80 sm_86 sm_90 sm_100 sm_120", "[1.0, 1.0, 1.0, 1.0]"]
+
+
+def test_an_extension_is_compiled_against_the_official_wheel(engine):
+    images.make_devel(engine)
+    built = engine.gpuimg(
+        *("build", "--archs", "RTX 5090", "--method", "wheel", "--extension", Path(__file__).parent / "real_extension"),
+        *("--extension", "torchvision", "--base-image", images.BASE, "--devel-image", images.DEVEL, *images.ONLINE),
+        check=True,
+    ).stdout.strip()
+    files = json.loads(engine.gpuimg("inspect", built, "--json", check=True).stdout)["files"]
+    assert [file["kernels"] for file in files if "/twice." in file["path"]] == [{"sm_120": 1}]
+    code = "import torch, torchvision, twice; print(twice.device)"
+    assert engine.docker("run", "--rm", "--network=none", built, "python", "-c", code) == "CUDA"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import gpuimg
 from gpuimg import labels
 from gpuimg.kernels import Report
 from tests.kernels.archives import TORCH, Link, tar_of, wheel_of, write_tree
@@ -43,6 +44,12 @@ def test_json_and_exit_code_for_gpus(cli, venv):
         ("GPU-3a23", "8.6", "partial"),
         ("GPU-91c7", "6.1", "missing"),
     ]
+
+
+def test_python_gets_what_json_prints(cli, venv):
+    printed = json.loads(cli("inspect", venv, "--archs", "6.1,8.6", "--json").out)
+    assert gpuimg.inspect(venv, archs="6.1,8.6") == gpuimg.inspect(str(venv), archs="p40,86") == printed
+    assert [verdict["verdict"] for verdict in printed["verdicts"]] == ["missing", "partial"]
 
 
 def test_native_means_the_archs_of_the_inventory(cli, venv):

@@ -93,7 +93,7 @@ class Podman:
         path = self.folder / "containers.conf"
         path.write_text(f"""
             [containers]
-            default_ulimits = []
+            default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"] # Its own are more than a sandbox may grant.
             netns = "slirp4netns"
             log_driver = "k8s-file"
             [network]
@@ -110,5 +110,7 @@ class Podman:
 
     def _storage(self, short):
         path = self.folder / "storage.conf"
-        path.write_text(f'[storage]\ndriver = "{self._driver}"\ngraphroot = "{self.folder}/storage"\nrunroot = "{short}/run"\n')
+        path.write_text(
+            f'[storage]\ndriver = "{self._driver}"\ngraphroot = "{self.folder}/storage"\nrunroot = "{short}/run"\n'
+        )
         return path

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import pynvml
-
 from gpuimg.cuda.toolkits import newest_cuda_for, toolkits
 from gpuimg.diagnose.doctor.check import Check, counted
 from gpuimg.diagnose.doctor.system import System, read_system
 from gpuimg.explain import explain_lines, explain_text
 from gpuimg.findings import Finding
 from gpuimg.gpus.model import Inventory, NoDriverError
-from gpuimg.gpus.nvml import ask, read_inventory, session
+from gpuimg.gpus.nvml import NOT_INSTALLED, NOT_LOADED, UNKNOWN_FAULT, compute_modes, read_inventory
 
 _KERNEL_LOG = "sudo dmesg | gpuimg explain"
 
@@ -23,7 +21,7 @@ def check_driver(*, needed: bool) -> tuple[Check, Inventory | None]:
     try:
         inventory = read_inventory()
     except NoDriverError as error:
-        absent = error.code == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
+        absent = error.code == NOT_INSTALLED
         findings = [*{found.id: found for found in (*logged, _why_no_driver(error, system))}.values()]
         if not needed:
             findings = [replace(found, severity="info") for found in findings]
@@ -38,12 +36,12 @@ def check_driver(*, needed: bool) -> tuple[Check, Inventory | None]:
 
 def _why_no_driver(error: NoDriverError, system: System) -> Finding:
     evidence = f"Failed to initialize NVML: {error.__cause__}"
-    if error.code == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND:
+    if error.code == NOT_INSTALLED:
         return Finding("driver-missing", "error", *_why_no_library(system), evidence)
-    if error.code == pynvml.NVML_ERROR_DRIVER_NOT_LOADED:
+    if error.code == NOT_LOADED:
         return Finding("driver-not-loaded", "error", *_why_not_loaded(system), evidence)
     # Outside a container, Unknown Error does not mean what it means in a log from one.
-    if (system.in_container or error.code != pynvml.NVML_ERROR_UNKNOWN) and (known := explain_text(evidence)):
+    if (system.in_container or error.code != UNKNOWN_FAULT) and (known := explain_text(evidence)):
         return replace(
             known[0], evidence=evidence + (f"\nThe loaded module is {system.module}" if system.module else "")
         )
@@ -112,12 +110,9 @@ def _check_gpus(inventory: Inventory) -> Iterator[Finding]:
 
 
 def _check_compute_modes(inventory: Inventory) -> Iterator[Finding]:
-    with session():
-        handles = {gpu: ask(pynvml.nvmlDeviceGetHandleByUUID, gpu.uuid) for gpu in inventory if not gpu.is_mig}
-        modes = {gpu: ask(pynvml.nvmlDeviceGetComputeMode, handle) for gpu, handle in handles.items() if handle}
-    for gpu, mode in modes.items():
+    for gpu, mode in compute_modes(inventory).items():
         fix = f"To lift that: sudo nvidia-smi -i {gpu.uuid} -c DEFAULT"
-        if mode == pynvml.NVML_COMPUTEMODE_PROHIBITED:
+        if mode == "prohibited":
             yield Finding("gpu-prohibited", "warning", f"The compute mode of {gpu} forbids all work.", fix)
-        elif mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS:
+        else:
             yield Finding("gpu-exclusive", "info", f"The compute mode of {gpu} allows one process at a time.", fix)

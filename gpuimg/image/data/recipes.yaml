@@ -31,6 +31,7 @@ packages:
   torchvision:
     repository: https://github.com/pytorch/vision.git
     version_variable: BUILD_VERSION
+    variables: {USE_CUDA: "1"}
     apt: [libjpeg-dev, libpng-dev, libwebp-dev]
   torchaudio:
     repository: https://github.com/pytorch/audio.git
