@@ -19,7 +19,8 @@ RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip --mount=type=secret
     && du -sb /plain/lib/python3*/site-packages {site} >/sizes \\
     && (cd /plain/lib/python3*/site-packages && find . -name '*.so*' | sort) >/before && rm -rf /plain
 RUN cd {site} && find . -name '*.so*' | sort | comm -23 /before - | xargs -n1 basename >/removed \\
-    && sed 's/[.]so.*//' /removed >/names && (grep -rlFf /names --include '*.so*' --include '*.py' torch triton nvidia || true) >/users
+    && sed 's/[.]so.*//' /removed >/names \\
+    && (grep -rlFf /names --include '*.so*' --include '*.py' torch triton nvidia || true) >/users
 """
 
 

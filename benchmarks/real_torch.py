@@ -35,6 +35,7 @@ FOR_DEBIAN = {
     "CXXFLAGS": "-I/usr -w",
     "CUDA_HOME": "/usr",
     "CMAKE_PLATFORM_NO_VERSIONED_SONAME": "ON",  # A wheel would hold each link to a versioned library as a copy.
+    "LDFLAGS": "-Wl,--allow-shlib-undefined",  # Debian's libraries need a newer libstdc++ than nvcc's GCC links.
     "ONNX_NAMESPACE": "onnx",
     "PATCH": "0",
     "SOVERSION": "2.6",

@@ -48,7 +48,8 @@ def section(name, command):
     description, _, examples = inspect.cleandoc(command.help).partition("Examples:")
     rows = [row(parameter) for parameter in command.params if not getattr(parameter, "hidden", False)]
     table = "\n".join(["| Option | Meaning |", "|---|---|", *rows])
-    return f"## {name}\n\n{description.strip()}\n\n{textwrap.indent(textwrap.dedent(examples).strip(), '    ')}\n\n{table}\n"
+    examples = textwrap.indent(textwrap.dedent(examples).strip(), "    ")
+    return f"## {name}\n\n{description.strip()}\n\n{examples}\n\n{table}\n"
 
 
 def generated():

@@ -17,7 +17,7 @@ def option_in(panel: str) -> Callable[[str, str | None, str], Any]:
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each field of the command's dataclass parameters as an option, and gather them again for the call."""
     groups: dict[str, Any] = {}
-    parameters = []
+    parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         if is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation

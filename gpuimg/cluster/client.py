@@ -196,5 +196,5 @@ class Cluster:
                 f"The cluster {self.context} has no namespace {self.namespace}.",
                 f"Choose another with --namespace, or: kubectl create namespace {self.namespace}",
             )
-        errors = {HTTPStatus.NOT_FOUND: NotFoundError, HTTPStatus.UNPROCESSABLE_ENTITY: InputError}
+        errors = {HTTPStatus.NOT_FOUND.value: NotFoundError, HTTPStatus.UNPROCESSABLE_ENTITY.value: InputError}
         return errors.get(status, GpuimgError)(f"The cluster {self.context} refuses: {message}")

@@ -153,7 +153,8 @@ def extension_part(extension: Extension, plan: FullPlan) -> Part:
     variables = dict(package.variables)
     if package.arch_variable:
         variables[package.arch_variable] = ";".join(dict.fromkeys(f"{arch.major}0" for arch in archs))
-    source, requirement = extension.folder and Source(name, folder=extension.folder), extension.requirement
+    source = Source(name, folder=extension.folder) if extension.folder else None
+    requirement = extension.requirement
     if not source and not requirement:
         if package.repository and name in (*COMPANIONS, *request.recipe.companions):
             version = version_of(name, plan)

@@ -70,7 +70,7 @@ def make_plan(asked: Request) -> FullPlan:
     return FullPlan(
         archs=str(request.archs),
         method=request.method,
-        torch=choice.release and str(choice.release.version),
+        torch=str(choice.release.version) if choice.release else None,
         cuda=str(choice.toolkit.version),
         python=None if unknown_python else str(python_for(choice, request)),
         min_driver=str(choice.toolkit.driver),

@@ -32,14 +32,14 @@ class Rule:
 
 def choices(request: Request) -> list[Choice]:
     """What the request's method can build, best first."""
-    kits = _with_pin(toolkits(), request.cuda and _cuda_series(request.cuda), "CUDA")
+    kits = _toolkits_with(request.cuda)
     if request.recipe.without_torch:
         own = [
             Choice(None, kit, None, str(kit.version) in request.recipe.cuda) for kit in kits if kit.version.major > 11
         ]
         return sorted(own, key=lambda choice: (choice.shipped, choice.toolkit.version), reverse=True)
     ranked = []
-    for release in _with_pin(releases(), request.torch, "torch"):
+    for release in _releases_with(request.torch):
         newest_shipped = max((wheel.cuda for wheel in release.wheels), default=release.min_cuda)
         for kit in kits:
             wheel = release.wheel(request.platform, kit.version)
@@ -56,20 +56,32 @@ def _cuda_series(pin: Version) -> Version:
     return pin.series if len(pin.parts) > 2 else pin
 
 
-def _with_pin(table: tuple[Row, ...], pin: Version | None, what: str) -> tuple[Row, ...]:
-    """The table, with a copy of the nearest row for a pinned version that came out after it was made."""
-    if pin is None or any(row.version.within(pin) for row in table):
-        return table
+def _toolkits_with(pin: Version | None) -> list[Toolkit]:
+    if pin is None or not (like := _row_to_copy(toolkits(), _cuda_series(pin), "CUDA")):
+        return list(toolkits())
+    return [*toolkits(), replace(like, version=pin.series, image_version=_three_parts(pin), cudnn=None)]
+
+
+def _releases_with(pin: Version | None) -> list[Release]:
+    if pin is None or not (like := _row_to_copy(releases(), pin, "torch")):
+        return list(releases())
+    return [*releases(), replace(like, version=_three_parts(pin))]
+
+
+def _three_parts(version: Version) -> Version:
+    return Version.parse(".".join(map(str, (*version.parts, 0, 0)[:3])))
+
+
+def _row_to_copy(table: tuple[Row, ...], pin: Version, what: str) -> Row | None:
+    """The nearest row to a version that came out after the table was made. None if the table has that version."""
+    if any(row.version.within(pin) for row in table):
+        return None
     same_series = [row for row in table if row.version.series == pin.series]
     if not same_series and pin < table[-1].version:
         near = [row.version for row in table if row.version.major == pin.major] or [row.version for row in table]
         listed = ", ".join(dict.fromkeys(str(version.series) for version in near))
         raise InputError(f"gpuimg cannot build with {what} {pin}.", f"Choose from {listed}.")
-    nearest = (same_series or table)[-1]
-    full = Version.parse(".".join(map(str, (*pin.parts, 0, 0)[:3])))
-    if isinstance(nearest, Toolkit):
-        return (*table, replace(nearest, version=pin.series, image_version=full, cudnn=None))
-    return (*table, replace(nearest, version=full))
+    return (same_series or table)[-1]
 
 
 def python_for(choice: Choice, request: Request) -> Version | None:

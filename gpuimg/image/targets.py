@@ -14,7 +14,7 @@ from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu, NoDriverError
 from gpuimg.image.clash import ClashError
 from gpuimg.image.plan import FullPlan, make_plan
-from gpuimg.image.request import Request
+from gpuimg.image.request import Method, Request
 from gpuimg.image.rules import best
 from gpuimg.profiles import Profile
 
@@ -122,7 +122,7 @@ def _split(request: Request, gpus: Sequence[Gpu]) -> list[Request]:
     """Few requests that together serve each GPU on its own driver; nothing if some GPU cannot be served."""
 
     def serving(group: Sequence[Gpu]) -> Request:
-        method = "wheel" if request.method == "wheel" else "source"
+        method: Method = "wheel" if request.method == "wheel" else "source"
         return replace(request, archs=archs_of(group), driver=oldest_driver(group), method=method)
 
     groups: list[list[Gpu]] = []

@@ -48,5 +48,5 @@ class LocalImages:
 
     def _find(self, name: str) -> "Image | None":
         with suppress(GpuimgError):  # Deploying needs no engine, so a broken one is no reason to stop.
-            return self._engine and self._engine.image(name)
+            return self._engine.image(name) if self._engine else None
         return None
