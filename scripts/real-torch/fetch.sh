@@ -8,6 +8,9 @@ cd "$work"
 apt_get trixie source --download-only pytorch
 dpkg-source --no-check --extract pytorch_*.dsc tree >/dev/null
 
+# Debian installs the libraries system-wide. In a wheel they must find each other, as upstream's do.
+sed -i 's/^set(CMAKE_INSTALL_RPATH "")/set(CMAKE_INSTALL_RPATH "$ORIGIN")/' tree/cmake/Dependencies.cmake
+
 # Debian leaves out this generated header. It must come from the flatc whose headers the build will use.
 unpack_debs flatc trixie flatbuffers-compiler libflatbuffers23.5.26 libc6 libstdc++6
 libraries=$LAB/flatc/usr/lib/$(uname -m)-linux-gnu
