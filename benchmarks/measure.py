@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import astuple, dataclass
 
@@ -24,12 +25,15 @@ class Cost:
 
 def cost(command, *, env=None, exit_code=0):
     """What one run of `command` takes, with its output thrown away."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, env=os.environ | BYTECODE | (env or {}), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != exit_code:
-        raise subprocess.CalledProcessError(process.returncode, command)
+    with tempfile.TemporaryFile() as errors:
+        start = time.perf_counter()
+        environment = os.environ | BYTECODE | (env or {})
+        process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != exit_code:
+            errors.seek(0)
+            raise RuntimeError(f"{command} exited with {process.returncode}: {errors.read().decode()}")
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 

@@ -4,6 +4,7 @@ import codecs
 import os
 import stat
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -68,8 +69,9 @@ def write_file(path: Path, content: str | bytes) -> None:
         ) from error
 
 
+@cache
 def load_data(name: str) -> Any:
-    """A YAML file that ships in the package, such as "cuda/data/cards.yaml"."""
+    """A YAML file that ships in the package, such as "cuda/data/cards.yaml". Callers share it, and must not change it."""
     import yaml
 
     return yaml.load((PACKAGE / name).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))

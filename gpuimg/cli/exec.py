@@ -1,6 +1,5 @@
 """gpuimg exec"""
 
-import gc
 import signal
 from typing import Annotated
 
@@ -64,5 +63,4 @@ def command(
         from gpuimg.explain import explain_text
 
         print_findings(explain_text(outcome.last_errors)[:1])
-    gc.freeze()  # Python's last collection would be a sixth of the time that exec adds.
     raise Exit(outcome.exit_code)

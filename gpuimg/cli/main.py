@@ -1,9 +1,12 @@
 """The entry point: the list of commands, and the one place where an error becomes an exit code."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -86,6 +89,16 @@ def _without_verbose(args: list[str]) -> list[str]:
     return [arg for arg in args[:end] if arg != "--verbose"] + args[end:]
 
 
+@contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """What is imported lives until the end. Searching it for garbage would be a sixth of a short command's time."""
+    gc.disable()
+    atexit.register(gc.freeze)
+    yield
+    gc.freeze()
+    gc.enable()
+
+
 def main(argv: list[str] | None = None) -> None:
     given = sys.argv[1:] if argv is None else argv
     args = _without_verbose(given)
@@ -94,7 +107,9 @@ def main(argv: list[str] | None = None) -> None:
     completing = "_GPUIMG_COMPLETE" in os.environ
     try:
         try:
-            make_app(NAMES if completing else [arg for arg in args if arg in NAMES][:1])(args, prog_name="gpuimg")
+            with _sparing_the_collector() if argv is None else nullcontext():
+                app = make_app(NAMES if completing else [arg for arg in args if arg in NAMES][:1])
+            app(args, prog_name="gpuimg")
         finally:
             sys.stdout.flush()
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gpuimg.errors import InputError
 
@@ -20,6 +21,7 @@ class Arch:
     suffix: str = ""
 
     @classmethod
+    @lru_cache(maxsize=1024)  # The tables repeat a few archs many times.
     def parse(cls, text: str) -> "Arch":
         """Read `8.6`, `86`, `sm_86` or `9.0a`. Whether such a GPU exists is not checked."""
         match = _ARCH.fullmatch(text.strip())

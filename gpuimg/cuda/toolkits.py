@@ -38,7 +38,6 @@ class Toolkit:
         return Version.parse(_systems()[self.ubuntu]["gcc"])
 
 
-@cache
 def _systems() -> Mapping[str, Mapping[str, str]]:
     return dict(load_data("cuda/data/toolkits.yaml")["ubuntu"])
 
@@ -70,6 +69,7 @@ def toolkit_for(cuda: Version) -> Toolkit:
     return next((toolkit for toolkit in reversed(toolkits()) if toolkit.version <= cuda), toolkits()[0])
 
 
+@cache
 def known_archs() -> frozenset[Arch]:
     """What any toolkit compiles for."""
     return frozenset().union(*(toolkit.archs for toolkit in toolkits()))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from gpuimg.errors import InputError
 
@@ -14,6 +15,7 @@ class Version:
     text: str = field(compare=False)
 
     @classmethod
+    @lru_cache(maxsize=1024)  # The tables repeat a few versions many times.
     def parse(cls, text: str) -> "Version":
         text = text.strip()
         if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]{1,6}){0,3}", text):

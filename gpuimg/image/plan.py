@@ -116,8 +116,10 @@ def _version_reasons(request: Request, choice: Choice) -> Iterator[str]:
         yield f"{cuda} is {'' if choice.shipped else 'not '}one that the app's makers build with."
     elif choice.shipped:
         yield f"torch {choice.release.version} on {cuda} is the newest fitting pair that PyTorch shipped."
-        possible = [it.release.version for it in options if it.release and all(rule.holds(it) for rule in conditions)]
-        if max(possible) > choice.release.version:
+        newer = [it for it in options if it.release and it.release.version > choice.release.version]
+        if possible := [
+            it.release.version for it in newer if it.release and all(rule.holds(it) for rule in conditions)
+        ]:
             yield f"--torch {max(possible)} should compile too, on a toolkit that PyTorch did not ship it with."
     else:
         yield "No pair that PyTorch shipped fits, so this is the newest that its source accepts."

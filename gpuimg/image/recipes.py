@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
@@ -23,7 +22,12 @@ class Recipe:
     def archs_on(self, cuda: Version) -> frozenset[Arch]:
         """What the app's build keeps on that toolkit."""
         lists = [archs for since, archs in self.archs.items() if Version.parse(since) <= cuda]
-        return frozenset(map(Arch.parse, lists[-1].split() if lists else ()))
+        return _parsed(lists[-1] if lists else "")
+
+
+@cache
+def _parsed(archs: str) -> frozenset[Arch]:
+    return frozenset(map(Arch.parse, archs.split()))
 
 
 @dataclass(frozen=True)
@@ -39,18 +43,14 @@ class Package:
 
 
 @cache
-def _data(name: str) -> Any:
-    return load_data(name)
-
-
 def recipe_named(name: str) -> Recipe:
-    return Recipe(**_data("image/data/recipes.yaml")["recipes"][name])
+    return Recipe(**load_data("image/data/recipes.yaml")["recipes"][name])
 
 
 def package_named(name: str) -> Package:
-    return Package(**_data("image/data/recipes.yaml")["packages"].get(name, {}))
+    return Package(**load_data("image/data/recipes.yaml")["packages"].get(name, {}))
 
 
 def revision_of(package: str, version: str) -> str:
     """The commit that the official wheel was built from or, where that is unknown, the release's tag."""
-    return str(_data("cuda/data/commits.yaml").get(package, {}).get(version, f"v{version}"))
+    return str(load_data("cuda/data/commits.yaml").get(package, {}).get(version, f"v{version}"))

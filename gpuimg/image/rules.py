@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TypeVar
 
 from gpuimg.cuda.arch import Arch
@@ -89,14 +90,17 @@ def python_for(choice: Choice, request: Request) -> Version | None:
     release = choice.release
     if release is None:
         return choice.toolkit.python
-    allowed = [
-        python
-        for minor in range(release.max_python.minor, release.min_python.minor - 1, -1)
-        if _satisfies(python := Version.parse(f"3.{minor}"), request.profile.build.python)
-    ]
+    allowed = _pythons(release.min_python, release.max_python, request.profile.build.python)
     if request.python:
         return request.python if request.python in allowed else None
     return choice.toolkit.python if choice.toolkit.python in allowed else next(iter(allowed), None)
+
+
+@cache
+def _pythons(oldest: Version, newest: Version, specifier: str) -> list[Version]:
+    """Newest first."""
+    every = (Version.parse(f"3.{minor}") for minor in range(newest.minor, oldest.minor - 1, -1))
+    return [python for python in every if _satisfies(python, specifier)]
 
 
 def rules(request: Request) -> list[Rule]:
@@ -126,9 +130,12 @@ def _profile_rules(request: Request) -> Iterator[Rule]:
     build, subject = request.profile.build, f"the {request.profile.name} profile"
 
     def holds(choice: Choice) -> bool:
-        torch_fits = choice.release is None or _satisfies(choice.release.version, build.torch)
-        has_python = python_for(choice, replace(request, python=None)) is not None
-        return torch_fits and has_python and _satisfies(choice.toolkit.version, build.cuda)
+        release = choice.release
+        torch_fits = release is None or (
+            _satisfies(release.version, build.torch)
+            and bool(_pythons(release.min_python, release.max_python, build.python))
+        )
+        return torch_fits and _satisfies(choice.toolkit.version, build.cuda)
 
     if build.torch or build.cuda or build.python:
         yield Rule(subject, holds)
@@ -150,6 +157,7 @@ def best(request: Request) -> Choice | None:
     return next((choice for choice in choices(request) if all(rule.holds(choice) for rule in conditions)), None)
 
 
+@cache
 def _satisfies(version: Version, specifier: str) -> bool:
     if not specifier:
         return True
