@@ -71,7 +71,7 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 @cache
 def load_data(name: str) -> Any:
-    """A YAML file that ships in the package, such as "cuda/data/cards.yaml". Callers share it, and must not change it."""
+    """A YAML file that ships in the package, such as "cuda/data/cards.yaml". Do not change it: it is shared."""
     import yaml
 
     return yaml.load((PACKAGE / name).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
