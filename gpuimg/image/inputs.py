@@ -4,13 +4,16 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from gpuimg.cuda.releases import PLATFORMS
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
 from gpuimg.files import read_text
 from gpuimg.image.request import Method, Secret
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 CA_BUNDLE = "ca-bundle"
 
@@ -21,6 +24,10 @@ _TAG = re.compile(
 _PASSWORD_IN_URL = re.compile(r"(https?://)(?![^/\s]*\$\{)[^/\s@]+@")
 _SECRET_NAME = re.compile(r"(^|_)(TOKEN|PASSWORD|PASSWD|SECRET|API_?KEY)($|_)", re.IGNORECASE)
 _INCLUDE = re.compile(r"\s*(?:-r|--requirement)[\s=]*(?!https?:)(\S.*?)\s*(\s#.*)?")
+_LOCAL_PATH = re.compile(
+    r"\s*((-e|--editable)[\s=]*)?([./]|file:)|\s*(-c|--constraint)[\s=]*(?!https?:)\S|[^#]*@\s*file:"
+)
+_LEFT_TO_PIP = re.compile(r"\s*(-|#|$)|.*(://|\$\{)")
 _MAX_INCLUDE_DEPTH = 10
 _SET_BY_OPTIONS = {"TORCH_CUDA_ARCH_LIST": "--archs", "MAX_JOBS": "--jobs", "PYTORCH_BUILD_VERSION": "--torch"}
 
@@ -74,6 +81,16 @@ def normalised(name: str) -> str:
 def requirement_name(line: str) -> str:
     match = re.match(r"\s*([A-Za-z0-9][\w.-]*)\s*($|[\[<>=!~;@#])", line)
     return normalised(match[1]) if match else ""
+
+
+def parse_requirement(line: str) -> "Requirement | None":
+    """The package on a line of a requirements file, without its comment and options."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        return Requirement(re.sub(r"\s(#|--).*|\\$", "", line).strip())
+    except InvalidRequirement:
+        return None
 
 
 def pip_package(text: str) -> str:
@@ -134,15 +151,20 @@ def requirements(path: Path, depth: int = 0) -> str:
     """A requirements file with those that it includes, as one text."""
     if depth > _MAX_INCLUDE_DEPTH:
         raise InputError(f"The requirements file {path} includes itself.", "Remove the -r line that leads back to it.")
-    lines = []
-    for number, line in enumerate(read_text(path, "requirements file").splitlines(), 1):
+    lines: list[str] = []
+    for number, line in enumerate(read_text(path, "requirements file").replace("\xa0", " ").splitlines(), 1):
         if included := _INCLUDE.fullmatch(line):
             lines.append(requirements(path.parent / included[1], depth + 1))
-        elif re.match(r"\s*((-e|--editable)[\s=]*)?[./]|\s*(-c|--constraint)[\s=]*(?!https?:)\S", line):
+        elif _LOCAL_PATH.match(line):
             fix = "The build cannot see local files. Pass a folder with --extension, and write constraints as pins."
             raise InputError(f"Line {number} of {path} names a local path: {line.strip()}", fix)
         elif line.strip():
-            lines.append(plain_text(line.replace("\xa0", " ").strip(), f"line {number} of {path},"))
+            text = plain_text(line.strip(), f"line {number} of {path},")
+            continued = lines and lines[-1].endswith("\\")
+            if not (continued or _LEFT_TO_PIP.match(text) or parse_requirement(text)):
+                fix = "Write one to a line, like numpy==2.1.0. `pip list --format freeze` writes such a file."
+                raise InputError(f"Line {number} of {path} is not a Python package: {text}", fix)
+            lines.append(text)
     return "\n".join(lines)
 
 

@@ -13,6 +13,7 @@ from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu, NoDriverError
 from gpuimg.image.clash import ClashError
+from gpuimg.image.pins import check_pins
 from gpuimg.image.plan import FullPlan, make_plan
 from gpuimg.image.request import Method, Request
 from gpuimg.image.rules import best
@@ -108,7 +109,7 @@ def oldest_driver(gpus: Iterable[Gpu]) -> Version | None:
 def plan_for(request: Request, gpus: Sequence[Gpu]) -> FullPlan:
     """A plan that suits the drivers of these GPUs. If they need several images, the error says how to split them."""
     try:
-        return make_plan(replace(request, driver=request.driver or oldest_driver(gpus)))
+        plan = make_plan(replace(request, driver=request.driver or oldest_driver(gpus)))
     except ClashError as error:
         whole_fleet = len({gpu.driver for gpu in gpus}) > 1 and archs_of(gpus) == request.archs
         groups = _split(request, gpus) if whole_fleet and not request.driver else []
@@ -116,6 +117,8 @@ def plan_for(request: Request, gpus: Sequence[Gpu]) -> FullPlan:
             raise
         lines = [f"  --archs {it.archs.option} --driver {it.driver or 'any'}" for it in groups]
         raise ClashError(error.problem, "\n".join([f"These GPUs need {len(groups)} images:", *lines])) from error
+    check_pins(plan)
+    return plan
 
 
 def _split(request: Request, gpus: Sequence[Gpu]) -> list[Request]:

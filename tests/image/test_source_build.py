@@ -117,7 +117,8 @@ def test_a_new_package_compiles_nothing_and_cannot_replace_torch(engine, first, 
     result = build("--pip", "six>=1.16; python_version > '3'", "--tag", "with-six")
     assert (result["compiled"], result["cache_hits"]) == (0, 0)
     assert inside(engine, "with-six", "python", "-c", "import six; print(six.PY3)") == "True"
-    replaced = engine.gpuimg(*arguments("--pip", "torch==2.12.0"))
+    # The marker gets it past the plan's own check, as far as pip.
+    replaced = engine.gpuimg(*arguments("--pip", "torch==2.12.0; python_version > '3'"))
     assert replaced.returncode == 1
     assert "2.13.0+gpuimg" in Path(re.search(r"Full log: (\S+)", replaced.stderr)[1]).read_text()
 
