@@ -26,7 +26,7 @@ arch-newer-than-torch:
     extensions take no f suffix{% endif %}.
   fix: >-
     {% if arch.endswith("f") %}Write {{ arch[:-1] }} instead.{% else %}Take {{ arch }} out of the list, ending it with
-    the newest known arch and +PTX, or get a torch that knows it: gpuimg build --archs {{ arch }}{% endif %}
+    the newest known arch and +PTX, or get a torch that knows it: gpuimg build --archs {{ arch }} --method auto{% endif %}
 
 arch-list-invalid:
   match:
@@ -64,8 +64,9 @@ nvcc-unsupported-arch:
     This CUDA toolkit cannot compile for arch {{ arch | arch }}{% if arch | toolkits %}, which needs
     {{ arch | toolkits }}{% endif %}.
   fix: >-
-    Take it out of the arch list{% if arch | toolkits %}, or change the toolkit. `gpuimg build --archs
-    {{ arch | arch }}` picks one that fits{% endif %}.
+    If no GPU of yours has that arch, take it out of the arch list.{% if arch | toolkits %} Otherwise change the toolkit,
+    or compile in an image with one that fits: gpuimg build --archs {{ arch | arch }} --method auto --extension
+    ./FOLDER{% endif %}
 
 pip-cuda-archs:
   match: '(?:no such option:|unrecognized arguments:|unexpected argument) ''?--cuda-archs?\b'

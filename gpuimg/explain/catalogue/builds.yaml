@@ -77,13 +77,17 @@ nvcc-missing:
     - 'No CMAKE_CUDA_COMPILER could be found'
     - 'Failed to find nvcc|Could not find nvcc'
   cause: There is no CUDA compiler. The driver, torch's wheels and runtime images all come without it.
-  fix: Compile in an nvidia/cuda devel image, or install the toolkit and point CUDA_HOME at it.
+  fix: >-
+    Install the toolkit and point CUDA_HOME at it, or compile in an image that has it:
+    gpuimg build --archs native --method auto --extension ./FOLDER
 
 toolkit-differs-from-torch:
   match: 'The detected CUDA version \((?P<toolkit>[0-9.]+)\) mismatches the version that was used to compile'
   values: 'PyTorch \((?P<wanted>[0-9]+\.[0-9]+)\)\. Please make sure to use the same CUDA versions'
   cause: nvcc is CUDA {{ toolkit }}, but torch was built with {{ "CUDA " ~ wanted if wanted else "another major version" }}.
-  fix: Point CUDA_HOME at a toolkit of torch's version{% if wanted %}, {{ wanted }}{% endif %}, or install a torch built for {{ toolkit }}.
+  fix: >-
+    Point CUDA_HOME at a toolkit of torch's version{% if wanted %}, {{ wanted }}{% endif %}, or install a torch built for
+    {{ toolkit }}. Or compile in an image where they match: gpuimg build --archs native --method auto --extension ./FOLDER
 
 header-missing:
   match:

@@ -11,7 +11,7 @@ arch-list-empty-entry:
   quiet: 'ValueError: Unknown CUDA arch (8) or GPU not supported'
 arch-newer-than-torch:
   log: 'ValueError: Unknown CUDA arch (12.0+PTX) or GPU not supported'
-  says: --archs 12.0
+  says: --archs 12.0 --method auto
   quiet: 'raise ValueError(f"Unknown CUDA arch ({arch}) or GPU not supported")'
 arch-list-invalid:
   log: |
@@ -34,7 +34,7 @@ arch-native-without-gpu:
   quiet: "nvcc fatal   : Unsupported gpu architecture 'compute_61'"
 nvcc-unsupported-arch:
   log: "nvcc fatal   : Unsupported gpu architecture 'compute_61'"
-  says: arch 6.1, which needs CUDA 12.9 or older
+  says: ["arch 6.1, which needs CUDA 12.9 or older", --archs 6.1 --method auto --extension]
   quiet: "nvcc warning : Support for offline compilation for architectures prior to '<compute/sm/lto>_75' will be removed"
 pip-cuda-archs:
   log: 'no such option: --cuda-archs'

@@ -26,12 +26,13 @@ host-compiler-missing:
   quiet: "error: command 'gcc' failed with exit status 1"
 nvcc-missing:
   log: 'OSError: CUDA_HOME environment variable is not set. Please set it to your CUDA install root.'
+  says: --extension
   quiet: "No CUDA runtime is found, using CUDA_HOME='/usr/local/cuda'"
 toolkit-differs-from-torch:
   log: |
     The detected CUDA version (11.8) mismatches the version that was used to compile
     PyTorch (12.6). Please make sure to use the same CUDA versions.
-  says: nvcc is CUDA 11.8, but torch was built with CUDA 12.6
+  says: ["nvcc is CUDA 11.8, but torch was built with CUDA 12.6", --extension]
   quiet: The detected CUDA version (12.4) has a minor version mismatch with the version that was used to compile PyTorch (12.6).
 header-missing:
   log: 'python_headers.h:12:10: fatal error: Python.h: No such file or directory'
