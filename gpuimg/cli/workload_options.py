@@ -18,8 +18,15 @@ APP = "The app"
 CONTAINER = "The container"
 
 
-def _option(*flags: str, value: str, panel: str, help: str) -> Any:
-    return Option(*flags, metavar=value, help=help, rich_help_panel=panel)
+def _option(*flags: str, value: str, panel: str, help: str, **others: Any) -> Any:
+    return Option(*flags, metavar=value, help=help, rich_help_panel=panel, **others)
+
+
+def _port(text: str) -> int:
+    """Docker's -p takes HOST:CONTAINER, and hands remember it."""
+    if text.strip().isdecimal():
+        return int(text)
+    raise InputError(f"{text!r} is not a port.", "Give one number, as in --port 8080. An address goes in --bind.")
 
 
 ProfileName = Annotated[
@@ -34,7 +41,9 @@ Args = Annotated[
     list[str] | None, Argument(metavar="-- ARGS", help="For torch, the command; for an app, more arguments.")
 ]
 Model = Annotated[str | None, _option("--model", value="MODEL", panel=APP, help="The model to serve.")]
-Port = Annotated[int | None, _option("--port", "-p", value="PORT", panel=APP, help="The port to publish it on.")]
+Port = Annotated[
+    int | None, _option("--port", "-p", value="PORT", panel=APP, help="The port to publish it on.", parser=_port)
+]
 Bind = Annotated[
     str | None, _option("--bind", value="ADDRESS", panel=APP, help="The address to publish it on, if not loopback.")
 ]

@@ -46,8 +46,10 @@ def check_program(program: str) -> None:
         fix = f"To set a variable, put it before gpuimg, or write: -- env {program} ..."
     elif " " in program:
         fix = "Leave out the quotes round the command, or write: -- sh -c '...'"
+    elif Path(program).is_file():
+        fix = f"To run the file here, put its interpreter in front, or write ./{program}"
     else:
-        fix = "Check the name and PATH. A program in this folder needs ./ in front."
+        fix = "Check the name and PATH."
     raise NotFoundError(f"There is no program {program!r}.", fix)
 
 

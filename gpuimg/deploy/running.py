@@ -56,8 +56,9 @@ def one_per_gpu(wanted: Wanted, gpus: Sequence[Gpu]) -> list[Wanted]:
     return each
 
 
-def name_in_use(name: str) -> GpuimgError:
-    return GpuimgError(f"{name} is running already.", f"Choose another --name, or run: gpuimg stop {name}")
+def name_in_use(name: str, how: str = "") -> GpuimgError:
+    fix = f"To replace it, first run `gpuimg stop {name}`, which keeps its data. For a second one, give a --name."
+    return GpuimgError(f"{name} is running already{how}.", fix)
 
 
 @contextmanager
@@ -88,6 +89,15 @@ def create(engine: Engine, plan: Plan, options: Sequence[str]) -> str:
             raise
 
 
+def discard(planner: Planner, plan: Plan, container: str) -> None:
+    """Remove it. An engine that has gone away cannot, and may start it again when it comes back."""
+    try:
+        planner.engine.remove(container)
+    except GpuimgError:
+        name = plan.workload.name
+        planner.notify(f"The container {name} could not be removed. Once the engine answers, run: gpuimg stop {name}")
+
+
 def run_attached(planner: Planner, wanted: Wanted, *, wait: bool) -> int:
     """Run one container to its end, and remove it. Returns its exit code."""
     engine = planner.engine
@@ -110,8 +120,7 @@ def run_attached(planner: Planner, wanted: Wanted, *, wait: bool) -> int:
                 explain_failure(planner, plan, container, quiet=True)
             return code
         finally:
-            with suppress(GpuimgError):
-                engine.remove(container)
+            discard(planner, plan, container)
 
 
 def run_each(planner: Planner, wanted: Wanted, *, wait: bool, log_folder: Path | None) -> Batch:

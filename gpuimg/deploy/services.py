@@ -11,7 +11,7 @@ from gpuimg.deploy import managed
 from gpuimg.deploy.container import RESTART
 from gpuimg.deploy.planning import Plan, Planner
 from gpuimg.deploy.readiness import explain_failure, wait_until_ready
-from gpuimg.deploy.running import create, ending_tidily, hold, name_in_use, one_per_gpu
+from gpuimg.deploy.running import create, discard, ending_tidily, hold, name_in_use, one_per_gpu
 from gpuimg.engine.client import Container
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.gpus.model import Gpu
@@ -97,7 +97,7 @@ class Services:
         leaving = [self._old[one.name] for one in changed if one.name in self._old]
         for old in leaving:
             if old.active and not self._replacing:
-                raise name_in_use(old.name)
+                raise name_in_use(old.name, ", but is unhealthy" if old.health == "unhealthy" else ", but not as asked")
         ready = self._planner.prepare(changed, [plans[one.name] for one in changed], leaving=leaving)
         started = self._swap(ready, leaving)
         replaced = {old.name for old in leaving if old.active}
@@ -156,7 +156,7 @@ class Services:
                 raise GpuimgError(f"{workload.name} was removed as it started.")
         except BaseException as error:
             with suppress(GpuimgError), ExitStack() as finally_:
-                finally_.callback(self._engine.remove, container)
+                finally_.callback(discard, self._planner, plan, container)
                 if isinstance(error, GpuimgError):
                     explain_failure(self._planner, plan, container, error.problem)
             raise

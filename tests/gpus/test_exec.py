@@ -225,3 +225,10 @@ class TestHolding:
         result = cli("exec", "--gpu", "0", *SHOW)
         assert result.code == 1
         assert "GPUIMG_LOCKS" in result.err
+
+
+def test_a_script_without_its_interpreter_is_pointed_out(nvml, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "interpreter" not in cli("exec", "--gpu", "0", "train.py").err
+    (tmp_path / "train.py").touch()
+    assert "put its interpreter in front" in cli("exec", "--gpu", "0", "train.py").err

@@ -234,7 +234,9 @@ def test_a_remote_engine_is_asked_for_its_own_gpus(tmp_path):
         with machine.start("run", "--gpu", "none", *IN_BOX, "--", *SLEEPER) as abandoned:
             abandoned.stdout.readline()
             machine.stop()
-            assert "Traceback" not in abandoned.communicate(timeout=60)[1]
+            said = abandoned.communicate(timeout=60)[1]
+            assert "Traceback" not in said
+            assert "Once the engine answers, run: gpuimg stop torch-" in said
         assert abandoned.returncode != 0
 
 
@@ -252,6 +254,7 @@ def test_without_an_engine_a_bad_selector_is_still_named(cli, nvml):
         ("--gpu all --each ollama", "Add -d"),
         ("--gpu 0 --json torch", "--json needs"),
         ("--gpu 0", "No profile"),
+        ("--gpu 0 ollama -p 8080:11434", "Give one number"),
     ],
 )
 def test_options_that_do_not_go_together_are_refused(cli, args, said):

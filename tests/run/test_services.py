@@ -36,6 +36,7 @@ def test_vllm_is_safe_and_ready_first_time(machine):
     assert machine.inspect("vllm")["Id"] == found["Id"]
     other = machine.gpuimg(*run, "--model", "another")
     assert (other.returncode, "gpuimg stop vllm" in other.stderr) == (1, True)
+    assert "running already, but not as asked" in other.stderr
 
     [listed] = json.loads(machine.gpuimg("ps", "--json").stdout)["workloads"]
     assert (listed["name"], listed["gpus"], listed["url"]) == ("vllm", [A], "http://127.0.0.1:8000")
