@@ -22,3 +22,4 @@ ATTEMPT = "gpuimg.attempt"  # tells a job's container from any other of the same
 MANAGED_BY = "app.kubernetes.io/managed-by"
 MANAGER = "gpuimg"
 SPEC = "gpuimg.spec"  # a digest that changes whenever the workload does
+HELM_RELEASE = "app.kubernetes.io/instance"

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from gpuimg.cli.option_groups import option_in
-from gpuimg.cli.output import format_table, note, print_findings, print_json
+from gpuimg.cli.output import format_narrow_table, note, print_findings, print_json
 from gpuimg.errors import InputError
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def _picked(releases: list["Release"], only: str | None) -> list["Release"]:
 
 
 def ps(where: Where, *, as_json: bool) -> None:
-    from gpuimg.deploy.k8s.deployed import find_deployed
+    from gpuimg.deploy.k8s.deployed import find_deployed, helm_releases
 
     cluster = where.connect()
     found = find_deployed(cluster)
@@ -135,6 +135,8 @@ def ps(where: Where, *, as_json: bool) -> None:
         print(deployed_table(found))
     else:
         note(f"gpuimg has deployed nothing in the namespace {cluster.namespace}.")
+    if not as_json and (releases := helm_releases(cluster)):
+        note(f"Helm runs gpuimg's chart there as: {', '.join(releases)}. See `helm list`.")
 
 
 def deployed_table(found: Sequence["Deployed"]) -> str:
@@ -147,7 +149,7 @@ def deployed_table(found: Sequence["Deployed"]) -> str:
         [one.name, one.profile, one.kind, one.state.word, few(one.nodes), few([Gpu(u).short_uuid for u in one.uuids])]
         for one in found
     ]
-    return format_table(["NAME", "PROFILE", "KIND", "STATE", "NODE", "GPUS"], rows)
+    return format_narrow_table(["NAME", "PROFILE", "KIND", "STATE", "NODE", "GPUS"], rows, ["KIND", "PROFILE", "NODE"])
 
 
 def logs(where: Where, name: str | None, *, follow: bool, tail: int | None) -> None:

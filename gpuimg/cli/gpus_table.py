@@ -25,19 +25,26 @@ def gpu_table(inventory: Inventory, holders: Mapping[str, str], width: int) -> s
         "HOLDER": [holders.get(gpu.uuid) or _other_use(gpu) for gpu in gpus],
     }
     columns = {title: cells for title, cells in columns.items() if title in _ALWAYS_SHOWN or any(cells)}
-    lost = [[{"GPU": gpu.index, "NAME": "(does not answer)"}.get(title) for title in columns] for gpu in inventory.lost]
+    lost = [{"GPU": gpu.index, "NAME": "(does not answer)"} for gpu in inventory.lost]
 
     def lines() -> list[str]:
-        return format_table(list(columns), [*zip(*columns.values(), strict=True), *lost]).splitlines()
+        rows = [*zip(*columns.values(), strict=True), *([row.get(title) for title in columns] for row in lost)]
+        return format_table(list(columns), rows).splitlines()
 
     if max(map(len, lines())) > width and len({gpu.short_uuid for gpu in gpus}) == len(gpus):
         columns["UUID"] = [gpu.short_uuid for gpu in gpus]
+    # Clouds give nodes long names. Where those would crowd out the holder, each heads its node's rows.
+    nodes = columns.pop("NODE", []) if lines()[0].index("HOLDER") + _NARROWEST_HOLDER > width else []
     # Long holders go on under their own column, or under the name's where that is too narrow.
     table = lines()
     start = table[0].index("HOLDER")
     indent = " " * (start if width - start >= _NARROWEST_HOLDER else table[0].index("NAME"))
     fits = max(width, start + len("HOLDER"))
-    return "\n".join(line if len(line) <= fits else _wrapped(line, start, indent, width) for line in table)
+    table = [line if len(line) <= fits else _wrapped(line, start, indent, width) for line in table]
+    for row, node in enumerate(nodes):
+        if row == 0 or node != nodes[row - 1]:
+            table[row + 1] = f"{node or 'no node'}:\n{table[row + 1]}"
+    return "\n".join(table)
 
 
 def _wrapped(line: str, start: int, indent: str, width: int) -> str:

@@ -47,3 +47,16 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str
     cells = [list(header), *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def format_narrow_table(header: Sequence[str], rows: Iterable[Sequence[object]], spare: Sequence[str]) -> str:
+    """Without as many of the `spare` columns, first to last, as it takes to fit the terminal."""
+    from shutil import get_terminal_size
+
+    full = list(rows)
+    for count in range(len(spare) + 1):
+        kept = [place for place, title in enumerate(header) if title not in spare[:count]]
+        table = format_table([header[place] for place in kept], ([row[place] for place in kept] for row in full))
+        if max(map(len, table.splitlines())) <= get_terminal_size().columns:
+            break
+    return table

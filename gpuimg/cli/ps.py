@@ -3,7 +3,7 @@
 from gpuimg import labels
 from gpuimg.cli import cluster, options
 from gpuimg.cli.option_groups import with_groups
-from gpuimg.cli.output import format_table, note, print_json
+from gpuimg.cli.output import format_narrow_table, note, print_json
 from gpuimg.deploy import managed
 from gpuimg.engine.client import Container, Engine
 from gpuimg.gpus.model import Gpu
@@ -25,7 +25,7 @@ def command(as_json: options.Json = False, *, where: cluster.Where) -> None:
     if as_json:
         print_json({"workloads": [managed.to_json(container) for container in found]})
     elif found:
-        print(format_table(["NAME", "PROFILE", "GPUS", "STATUS", "URL"], map(_row, found)))
+        print(format_narrow_table(["NAME", "PROFILE", "GPUS", "STATUS", "URL"], map(_row, found), ["PROFILE"]))
     else:
         note("gpuimg has started nothing on this engine.")
 

@@ -54,12 +54,13 @@ def from_container(engine: "Engine", name: str) -> Iterator[bytes]:
 
 
 def from_pod(cluster: "Cluster", name: str) -> Iterator[bytes]:
-    """The status, warnings and logs of a pod, or of the pods of a workload that gpuimg deployed."""
+    """The status, warnings and logs of a pod, or of the pods of a workload from `deploy` or from the chart."""
     if pod := cluster.get("Pod", name):
         pods = [pod]
     else:
-        ours = cluster.find("Pod", labels=labels.NAME)
-        pods = [pod for pod in ours if pod["metadata"]["labels"][labels.NAME] == name]
+        keys = (labels.NAME, labels.HELM_RELEASE)
+        ours = cluster.find("Pod", labels=labels.PROFILE)
+        pods = [pod for pod in ours if name in map(pod["metadata"]["labels"].get, keys)]
     if not pods:
         raise InputError(
             f"There is no pod or workload {name!r} in the namespace {cluster.namespace}.",

@@ -38,7 +38,7 @@ def select(
 ) -> tuple[Gpu, ...]:
     """The GPUs meant, for a command that starts nothing.
 
-    Full UUIDs pass unchecked where there is no inventory. With `elsewhere` they are another machine's,
+    Full UUIDs pass unchecked where there is no inventory. With `elsewhere` they are a cluster's,
     so only a saved inventory can refuse them.
     """
     unchecked = selector.without_inventory()
@@ -49,8 +49,9 @@ def select(
     except NoDriverError as error:
         if unchecked:
             return unchecked
+        ways = "Add --cluster, or give full UUIDs" if elsewhere else "Give full UUIDs"
         raise InputError(
             f"Cannot tell which GPU {str(selector)!r} is. {error.problem}",
-            "Give full UUIDs, or save the machine's `nvidia-smi -L` and pass the file with --inventory.",
+            f"{ways}, or save the machine's `nvidia-smi -L` and pass the file with --inventory.",
         ) from error
     return unchecked if unchecked and inventory.live and not inventory.gpus else selector.resolve(inventory, needs)

@@ -110,6 +110,12 @@ def get_deployed(cluster: Cluster, name: str | None) -> Deployed:
     return found[0]
 
 
+def helm_releases(cluster: Cluster) -> list[str]:
+    """Those of gpuimg's chart that have a pod. They are Helm's to change."""
+    pods = cluster.find("Pod", labels=f"{labels.MANAGED_BY}=Helm,{labels.PROFILE},{labels.HELM_RELEASE}")
+    return sorted({labels_of(pod)[labels.HELM_RELEASE] for pod in pods})
+
+
 def volume_claims(cluster: Cluster, names: Sequence[str]) -> list[str]:
     claims = {name: cluster.get("PersistentVolumeClaim", f"{name}-data") for name in names}
     return [name_of(claim) for name, claim in claims.items() if claim and is_ours(claim, name)]
@@ -193,6 +199,12 @@ def _pods_of(runner: Object, pods: Sequence[Object]) -> tuple[Object, ...]:
 
 
 def _unknown(cluster: Cluster, name: str | None) -> InputError:
+    if name in helm_releases(cluster):
+        return InputError(
+            f"{name} is a Helm release, not a workload of `gpuimg deploy`.",
+            f"For its log: kubectl logs {cluster.flags} --tail=-1 -l {labels.HELM_RELEASE}={name}\n"
+            f"To stop it: helm uninstall {cluster.flags.replace('--context', '--kube-context')} {name}",
+        )
     there = ", ".join(one.name for one in find_deployed(cluster))
     fix = f"There are: {there}." if there else "gpuimg has deployed none there. Choose another with --namespace."
     problem = f"There is no workload {name!r} in" if name else "Which workload of"
