@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# More than the cores of a small machine, since the tests mostly wait for engines and clusters.
+TEST_JOBS ?= 4
 export GPUIMG_LAB ?= $(CURDIR)/.lab
 LAB_PARTS := $(patsubst scripts/lab/%.sh,$(GPUIMG_LAB)/%.fetched,$(wildcard scripts/lab/*.sh))
 
@@ -13,7 +15,7 @@ demo: .venv/installed  ## The main job on an example machine. It needs no GPU an
 	$(BIN)/gpuimg generate docker vllm --gpu GPU-3a23
 
 test: .venv/dev  ## The tests. Those that need the lab skip without it.
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadgroup
 
 lint: .venv/dev
 	$(BIN)/ruff check .

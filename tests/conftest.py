@@ -37,6 +37,13 @@ def _away_from_the_users_setup(tmp_path_factory):
         yield
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of a folder share their engine or cluster, so they stay in one worker."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """CI fetches all that the tests need, so there a skip is a failure."""

@@ -88,13 +88,13 @@ def test_every_card_and_family_has_a_toolkit():
 
 
 OWN_TABLES = """\
-version: 1
+version: 1.0
 torch:
   2.20.0: {like: 2.16.0, torchvision: 0.33.0, wheels: {x86_64: {13.10: 8.0 13.0}}, pypi: {x86_64: 13.10}}
 toolkits:
   13.10: {like: 13.5, image: 13.10.1, driver: 700, archs: 8.0 13.0}
 cards:
-  13.0: [RTX 6090]
+  13.0:\xa0[RTX 6090]
 """
 
 
@@ -115,7 +115,11 @@ def test_a_user_can_add_a_release_a_toolkit_and_a_card(tmp_path):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("torch: {2.20.0: {like: 9.9}}", "'9.9' is missing"),
+        ("torch: {2.20.0: {like: 9.9}}", "no row 9.9"),
+        ("torch: {2.20.0: {python: [3.12, 3.13]}}", "'cuda' is missing"),
+        ("torch: {2.20.0: {like: 2.16.0, torchvison: 1.0}}", "torchvison is none of"),
+        ("cards:\n  8.6: [A]\n  8.6: [B]", "line 3 gives 8.6 a second time"),
+        ("cards: &a {8.6: *a}", "nested more deeply"),
         ("toolkits: {13.9: {like: 13.5, driver: new}}", "'new' is not a version"),
         ("card: {}", "card is none of"),
         ("version: 2", "Upgrade gpuimg"),
