@@ -15,7 +15,7 @@ demo: .venv/installed  ## The main job on an example machine. It needs no GPU an
 	$(BIN)/gpuimg generate docker vllm --gpu GPU-3a23
 
 test: .venv/dev  ## The tests. Those that need the lab skip without it.
-	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadgroup
+	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadgroup --timeout 900
 
 lint: .venv/dev
 	$(BIN)/ruff check .

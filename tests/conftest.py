@@ -1,4 +1,5 @@
 import os
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -35,6 +36,14 @@ def _away_from_the_users_setup(tmp_path_factory):
         for name in ("DOCKER_CONFIG", "KUBECONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "GPUIMG_CACHE", "GPUIMG_LOCKS"):
             patch.setenv(name, str(private / name.lower()))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _signals_as_at_a_terminal():
+    """A background job or nohup ignores these, and so would every process that a test then signals."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
 
 
 @pytest.hookimpl(tryfirst=True)
