@@ -11,7 +11,20 @@ from tests.lab.programs import ROOT
 
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "findings", "files", "labels", "cuda", "engine", "cluster", "gpus", "kernels", "profiles", "explain"),
+    *(
+        "errors",
+        "findings",
+        "files",
+        "labels",
+        "signals",
+        "cuda",
+        "engine",
+        "cluster",
+        "gpus",
+        "kernels",
+        "profiles",
+        "explain",
+    ),
     *("image", "deploy", "diagnose", "bench", "cli", "__main__"),
 ]
 ONLY_IMPORTER = {"docker": "engine", "kubernetes": "cluster", "pynvml": "gpus", "typer": "cli"}

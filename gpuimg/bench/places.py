@@ -14,7 +14,7 @@ from gpuimg.bench.launch import Place
 from gpuimg.deploy import host
 from gpuimg.deploy.planning import Planner
 from gpuimg.deploy.routes import Route
-from gpuimg.deploy.running import create, ending_tidily, hold
+from gpuimg.deploy.running import create, hold
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding
@@ -25,6 +25,7 @@ from gpuimg.gpus.visibility import only_visible, variables_for
 from gpuimg.profiles import load_profile
 from gpuimg.profiles.options import Options
 from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.signals import ending_tidily
 
 
 @dataclass(frozen=True)

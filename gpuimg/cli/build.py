@@ -1,5 +1,4 @@
 import platform
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from gpuimg.image.plan import FullPlan
 from gpuimg.image.progress import Pace, Status, duration
 from gpuimg.image.targets import Fleet, archs_of, choose_archs, plan_for, workloads_to_build
 from gpuimg.profiles import load_profile
+from gpuimg.signals import ending_tidily
 
 _result, _builder = option_in("Result"), option_in("Builder")
 
@@ -125,9 +125,7 @@ def _run(build: Build, engine: Engine | None) -> dict[str, Any]:
     for warning in build.warnings(engine):
         warn(warning)
     note(f"\nThe log is {build.log}")
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    with _display() as show:
+    with ending_tidily(), _display() as show:
         built = build.run(engine, show)
     print_findings(built.findings)
     files = built.compiled + built.cache_hits

@@ -2,9 +2,9 @@
 
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from gpuimg.errors import GpuimgError
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.reservations import Request, Reservation, reserve
 from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.signals import ending_tidily
 
 _UNREMARKABLE = (0, 128 + signal.SIGINT, 128 + signal.SIGTERM)
 
@@ -59,22 +60,6 @@ def one_per_gpu(wanted: Wanted, gpus: Sequence[Gpu]) -> list[Wanted]:
 def name_in_use(name: str, how: str = "") -> GpuimgError:
     fix = f"To replace it, first run `gpuimg stop {name}`, which keeps its data. For a second one, give a --name."
     return GpuimgError(f"{name} is running already{how}.", fix)
-
-
-@contextmanager
-def ending_tidily() -> Iterator[None]:
-    """Let SIGTERM and SIGHUP unwind as Ctrl-C does, so that nothing half-started stays."""
-
-    def unwind(number: int, _: object) -> None:
-        raise SystemExit(128 + number)
-
-    numbers = [signal.Signals[name] for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    before = {number: signal.signal(number, unwind) for number in numbers if signal.getsignal(number) == signal.SIG_DFL}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def create(engine: Engine, plan: Plan, options: Sequence[str]) -> str:

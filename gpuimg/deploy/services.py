@@ -11,13 +11,14 @@ from gpuimg.deploy import managed
 from gpuimg.deploy.container import RESTART
 from gpuimg.deploy.planning import Plan, Planner
 from gpuimg.deploy.readiness import explain_failure, wait_until_ready
-from gpuimg.deploy.running import create, discard, ending_tidily, hold, name_in_use, one_per_gpu
+from gpuimg.deploy.running import create, discard, hold, name_in_use, one_per_gpu
 from gpuimg.engine.client import Container
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.reservations import Request, Reservation, reserve
 from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.signals import ending_tidily
 
 
 @dataclass(frozen=True)

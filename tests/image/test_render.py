@@ -5,7 +5,6 @@ import pytest
 
 from scripts.generate_dockerfiles import FOLDER, generated
 from tests.image.test_source_build import HERE
-from tests.lab.programs import need
 
 AWKWARD = "a \"b\" 'c' $HOME ${X} `id` \\n %s <<EOF # \\"
 
@@ -22,18 +21,6 @@ def render(cli):
 
 def test_the_generated_dockerfiles_are_current():
     assert {path.name: path.read_text() for path in FOLDER.glob("*.Dockerfile")} == generated(), "run `make generate`"
-
-
-@pytest.fixture(scope="module")
-def busybox(builder, tmp_path_factory):
-    """A tiny image, to which any name can be given: checking a Dockerfile looks its base images up."""
-    folder = tmp_path_factory.mktemp("busybox")
-    (folder / "busybox").write_bytes(need("bin/busybox").read_bytes())
-    (folder / "Dockerfile").write_text(
-        'FROM scratch\nCOPY --chmod=755 busybox /bin/\nRUN ["/bin/busybox", "--install", "/bin"]\n'
-    )
-    builder.docker("buildx", "build", "--network=none", "--tag", "busybox", folder)
-    return "busybox"
 
 
 def check(builder, busybox, dockerfile, *options):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from gpuimg.deploy.planning import Planner
 from gpuimg.deploy.routes import Route
-from gpuimg.deploy.running import create, ending_tidily, with_name
+from gpuimg.deploy.running import create, with_name
 from gpuimg.diagnose.doctor import probing
 from gpuimg.diagnose.doctor.check import Check
 from gpuimg.diagnose.doctor.installed import Torch
@@ -23,6 +23,7 @@ from gpuimg.image.ensure import built_image
 from gpuimg.profiles import load_profile
 from gpuimg.profiles.options import Options
 from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.signals import ending_tidily
 
 _NAME = "self-test"
 _RUN_PYTHON = 'for p in python python3; do command -v $p >/dev/null && exec $p -c "$0" kernels; done; echo "$1{}"'
