@@ -58,9 +58,11 @@ def from_pod(cluster: "Cluster", name: str) -> Iterator[bytes]:
     if pod := cluster.get("Pod", name):
         pods = [pod]
     else:
-        keys = (labels.NAME, labels.HELM_RELEASE)
-        ours = cluster.find("Pod", labels=labels.PROFILE)
-        pods = [pod for pod in ours if name in map(pod["metadata"]["labels"].get, keys)]
+        by_deploy = [pod for pod in cluster.find("Pod", labels=labels.NAME) if _label(pod, labels.NAME) == name]
+        by_helm = (
+            pod for pod in cluster.find("Pod", labels=labels.PROFILE) if _label(pod, labels.HELM_RELEASE) == name
+        )
+        pods = by_deploy or list(by_helm)
     if not pods:
         raise InputError(
             f"There is no pod or workload {name!r} in the namespace {cluster.namespace}.",
@@ -69,6 +71,10 @@ def from_pod(cluster: "Cluster", name: str) -> Iterator[bytes]:
     for pod in pods:
         yield from joined(_reports_on(cluster, pod))
         yield from _logs_of(cluster, pod)
+
+
+def _label(pod: "Object", key: str) -> object:
+    return pod["metadata"]["labels"].get(key)
 
 
 def _containers(pod: "Object") -> list["Object"]:
