@@ -11,7 +11,7 @@ demo: export GPUIMG_INVENTORY := examples/inventory.json
 demo: .venv/installed  ## The main job on an example machine. It needs no GPU and no engine.
 	$(BIN)/gpuimg gpus
 	$(BIN)/gpuimg build --archs 8.0,8.6 --dry-run
-	$(BIN)/gpuimg render --archs 8.0,8.6 --method wheel
+	$(BIN)/gpuimg render --archs 8.0,8.6 --inventory $(GPUIMG_INVENTORY)
 	$(BIN)/gpuimg generate docker vllm --gpu GPU-3a23
 
 test: .venv/dev  ## The tests. Those that need the lab skip without it.

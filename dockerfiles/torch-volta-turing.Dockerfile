@@ -239,7 +239,7 @@ import torch
 
 archs = (torch._C._cuda_getArchFlags() or "").split()
 print("torch", torch.__version__, "CUDA", torch.version.cuda, *archs)
-assert set(['sm_70', 'sm_75']) <= set(archs), f"torch lacks a requested arch: it has {archs}"
+assert {"sm_70", "sm_75"} <= set(archs), f"torch lacks a requested arch: it has {archs}"
 assert torch.version.cuda == "12.6", f"torch was built for CUDA {torch.version.cuda}, not 12.6"
 assert torch._C.has_lapack, "torch was built without LAPACK"
 assert torch.backends.cudnn.is_available(), "torch was built without cudnn"

@@ -379,7 +379,7 @@ import torchaudio
 
 archs = (torch._C._cuda_getArchFlags() or "").split()
 print("torch", torch.__version__, "CUDA", torch.version.cuda, *archs)
-assert set(['sm_80', 'sm_86']) <= set(archs), f"torch lacks a requested arch: it has {archs}"
+assert {"sm_80", "sm_86"} <= set(archs), f"torch lacks a requested arch: it has {archs}"
 assert torch.version.cuda == "13.2", f"torch was built for CUDA {torch.version.cuda}, not 13.2"
 assert torch._C.has_lapack, "torch was built without LAPACK"
 assert torch.backends.cudnn.is_available(), "torch was built without cudnn"
