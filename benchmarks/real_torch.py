@@ -169,6 +169,9 @@ def cpp_cache_use(engine, archs):
 
 if __name__ == "__main__":
     action = {"build": build, "measure": measure}[sys.argv[1]]
-    with prepared_engine() as running:
-        action(running)
+    try:
+        with prepared_engine() as running:
+            action(running)
+    except KeyboardInterrupt:
+        sys.exit("Stopped. The same command resumes.")
     sys.exit(1 if missed else 0)

@@ -14,7 +14,7 @@ _ERROR = re.compile(
     r"\berror( #[\w-]+)?:|\bfatal\b|^Killed|: Killed|undefined reference|ld: cannot "
     r"|^CMake Error|^ *(ERROR|E): |^\w*Error: "
 )
-_RATE_SECONDS = 900
+_RECENT_FILES = 40
 _SETTLING_SECONDS = 20
 _KEPT_LINES = 5000
 _LOG_SECONDS = 30
@@ -87,7 +87,7 @@ class Progress:
         if self._counts and done < self._counts[-1][1]:
             self._counts.clear()
         self._counts.append((now, done))
-        while len(self._counts) > 2 and now - self._counts[0][0] > _RATE_SECONDS:
+        while done - self._counts[0][1] > _RECENT_FILES and now - self._counts[1][0] >= _SETTLING_SECONDS:
             self._counts.popleft()
         then, before = self._counts[0]
         return (

@@ -12,12 +12,10 @@ def followed(*lines):
 
 
 def test_time_left_comes_from_the_recent_pace():
-    from_cache = [(second, f"#9 1.0 [{second * 100}/2000] a.o") for second in range(1, 11)]
-    compiled = [(10 + 60 * minute, f"#9 1.0 [{1000 + 10 * minute}/2000] b.o") for minute in range(1, 21)]
-    assert (
-        str(followed(COMPILE, *from_cache, *compiled).status)
-        == "[torch-build 3/4] compile 1200/2000, about 80 min left"
-    )
+    from_cache = [(done / 100, f"#9 1.0 [{done}/2000] a.o") for done in range(1, 1001)]
+    compiled = [(10 + 6 * done, f"#9 1.0 [{1000 + done}/2000] b.o") for done in range(1, 51)]
+    status = followed(COMPILE, *from_cache, *compiled).status
+    assert str(status) == "[torch-build 3/4] compile 1050/2000, about 1 h 35 min left"
 
 
 def test_cached_steps_pass_in_silence():
