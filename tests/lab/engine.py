@@ -4,14 +4,13 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from tests.lab.programs import LAB, PATH, need, need_root, wait_for
+from tests.lab.programs import LAB, PATH, Service, need, need_root, wait_for
 
 
-class DockerEngine:
+class DockerEngine(Service):
     """With `online` it shares the machine's network, so builds can fetch packages (`--network host`).
 
     Otherwise it has a network of its own, where containers can publish ports; `run` enters it.
@@ -69,20 +68,9 @@ class DockerEngine:
         enter = [] if self.online else ["nsenter", "--target", str(self._process.pid), "--net"]
         return [*enter, *map(str, args)]
 
-    def run(self, *args, env=None, check=False, **options):
-        environment = os.environ | self.env | (env or {})
-        done = subprocess.run(
-            self.command(*args), env=environment, capture_output=True, text=True, check=False, **options
-        )
-        assert not check or done.returncode == 0, done.stdout + done.stderr
-        return done
-
     def docker(self, *args, **options):
         """What the docker command prints. It must succeed."""
         return self.run("docker", *args, check=True, **options).stdout.strip()
-
-    def gpuimg(self, *args, **options):
-        return self.run(sys.executable, "-m", "gpuimg", *args, **options)
 
     def _answers(self):
         assert self._process.poll() is None, (self.folder / "dockerd.log").read_text()

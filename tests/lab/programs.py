@@ -1,7 +1,9 @@
-"""Finding the programs that `make lab` fetched."""
+"""Finding the programs that `make lab` fetched, and running commands against them."""
 
 import os
 import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -36,3 +38,18 @@ def wait_for(condition, what, seconds=60):
             raise TimeoutError(f"waited {seconds} s for {what}")
         time.sleep(0.1)
     return value
+
+
+class Service:
+    """A private engine or cluster. Its `env` points commands at it, and its `command` puts them where it is reached."""
+
+    def run(self, *args, env=None, check=False, **options):
+        environment = os.environ | self.env | (env or {})
+        done = subprocess.run(
+            self.command(*args), env=environment, capture_output=True, text=True, check=False, **options
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def gpuimg(self, *args, **options):
+        return self.run(sys.executable, "-m", "gpuimg", *args, **options)

@@ -5,11 +5,10 @@ import os
 import secrets
 import socket
 import subprocess
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.lab.programs import PATH, need, wait_for
+from tests.lab.programs import PATH, Service, need, wait_for
 
 AUDIT_SERVICE_ACCOUNTS = {
     "apiVersion": "audit.k8s.io/v1",
@@ -26,7 +25,7 @@ def free_ports(count):
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
-class ControlPlane:
+class ControlPlane(Service):
     """`dra` is the one version of the resource API to serve, or None."""
 
     def __init__(self, folder, *, dra="v1"):
@@ -63,20 +62,9 @@ class ControlPlane:
         """The argument list that runs `args` where the API server can be reached."""
         return list(map(str, args))
 
-    def run(self, *args, env=None, check=False, **options):
-        environment = os.environ | self.env | (env or {})
-        done = subprocess.run(
-            self.command(*args), env=environment, capture_output=True, text=True, check=False, **options
-        )
-        assert not check or done.returncode == 0, done.stdout + done.stderr
-        return done
-
     def kubectl(self, *args, **options):
         """What kubectl prints. It must succeed."""
         return self.run("kubectl", *args, check=True, **options).stdout.strip()
-
-    def gpuimg(self, *args, **options):
-        return self.run(sys.executable, "-m", "gpuimg", *args, **options)
 
     def create(self, *objects):
         self.kubectl("create", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
