@@ -10,7 +10,6 @@ compiler's cache, is kept in ~/.cache/gpuimg-real-torch, or where REAL_TORCH say
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -54,6 +53,7 @@ NVCC = (
     " --expt-relaxed-constexpr --expt-extended-lambda -Xfatbin -compress-all"
     " -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_BFLOAT16_CONVERSIONS__"
 )
+CUDA_FILE_DONE = re.compile(r"\[\d+/\d+\] \S+\.cu(\.o)?$", re.MULTILINE)
 PRODUCT = """
 import torch
 a, b = torch.arange(6.0).reshape(2, 3), torch.arange(12.0).reshape(3, 4)
@@ -86,7 +86,9 @@ def prepared_engine():
 
 def timed(command):
     started = time.monotonic()
-    done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    if done.returncode:
+        sys.exit(done.returncode)  # gpuimg has said why.
     return time.monotonic() - started, json.loads(done.stdout)
 
 
@@ -152,19 +154,21 @@ def rebuilds(engine):
 def cpp_cache_use(engine, archs):
     """Build for other archs until the first CUDA file is done, and read ccache's own record of each file."""
     record = f"/ccache/record-{time.time_ns()}"
-    command = build_command(archs, "--without", "compile", f"--build-var=CCACHE_STATSLOG={record}")
+    command = build_command(archs, f"--build-var=CCACHE_STATSLOG={record}")
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         log = next(Path(line.split(" is ")[1].strip()) for line in process.stderr if line.startswith("The log is "))
-        time.sleep(10)
-        while process.poll() is None and not re.search(r"\[\d+/\d+\] \S+\.cu(\.o)?$", log.read_text(), re.MULTILINE):
+        while not (log.exists() and CUDA_FILE_DONE.search(log.read_text())):
+            if process.poll() is not None:
+                sys.exit(process.stderr.read())
             time.sleep(2)
-        process.send_signal(signal.SIGINT)
+        process.terminate()
         process.communicate()
     reader = f"FROM {BASE}\nRUN --mount=type=cache,id=gpuimg-ccache,target=/ccache cp {record} /record\n"
     engine.docker("buildx", "build", "--network=none", "--tag", "record", "-", input=reader)
     text = engine.docker("run", "--rm", "--network=none", "record", "cat", "/record")
-    entries = [entry for entry in text.split("# ") if re.match(r"\S+\.(c|cc|cpp|cxx)\n", entry)]
-    return sum("_cache_hit" in entry for entry in entries), len(entries)
+    # A file that the launcher tried with two compilers is judged by the last.
+    outcomes = dict(re.findall(r"^# (\S+\.(?:c|cc|cpp|cxx))\n([^#]*)", text, re.MULTILINE))
+    return sum("_cache_hit" in outcome for outcome in outcomes.values()), len(outcomes)
 
 
 if __name__ == "__main__":

@@ -6,4 +6,5 @@ RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-ins
         libflatbuffers-dev flatbuffers-compiler-dev libfxdiv-dev libonnx-dev libprotobuf-dev libprotoc-dev \
         libpsimd-dev libpthreadpool-dev libsleef-dev nlohmann-json3-dev protobuf-compiler pybind11-dev \
         python3-dev python3-venv
+RUN apt-get install -y --no-install-recommends clang-19
 COPY unoptimised /usr/local/bin/
