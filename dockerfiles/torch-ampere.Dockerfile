@@ -70,7 +70,8 @@ for raw in build.stdout or ():
     if step := re.match(r" *(\[\d+/\d+\])", line):
         quiet = not failed  # Warnings alone would fill the log.
         withheld.clear()
-        print(step[1], line.split()[-1][-100:], flush=True)
+        linked = re.search(r" (?:-o|qc) (\S+).* && :$", line)  # Other commands end with their file.
+        print(step[1], (linked[1] if linked else line.split()[-1])[-100:], flush=True)
     elif quiet and not failed:
         withheld.append(line[:500])
     else:

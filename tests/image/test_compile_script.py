@@ -44,6 +44,17 @@ def test_warnings_are_dropped_and_the_cache_is_reported(compile_with):
     ]
 
 
+@pytest.mark.parametrize(
+    ("command", "made"),
+    [
+        (": && g++ -shared -o lib/libc10.so a.o -lm && :", "lib/libc10.so"),
+        (": && cmake -E rm -f lib/libfp16.a && ar qc lib/libfp16.a a.o && ranlib lib/libfp16.a && :", "lib/libfp16.a"),
+    ],
+)
+def test_a_link_is_logged_by_what_it_makes(compile_with, command, made):
+    assert compile_with(f"echo '[1/1] {command}'").stdout.splitlines()[1] == f"[1/1] {made}"
+
+
 def test_a_failure_after_the_compile_is_shown_and_passed_on(compile_with):
     done = compile_with("echo '[1/1] a.o'; echo 'error: cannot make the wheel'; exit 3")
     assert (done.returncode, "error: cannot make the wheel" in done.stdout) == (3, True)
