@@ -65,12 +65,17 @@ def inside(engine, image, *command):
     return engine.docker("run", "--rm", "--network=none", image, *command)
 
 
-def targets(engine, image, library, folder):
-    """What cuobjdump finds in a library of the image."""
+def copy_out(engine, image, library, folder):
     script = f"cat /opt/venv/lib/python3*/site-packages/{library}"
     command = engine.command("docker", "run", "--rm", "--network=none", image, "sh", "-c", script)
     (folder / "copy.so").write_bytes(subprocess.check_output(command, env=os.environ | engine.env))
-    listed = subprocess.check_output([need("cuda/bin/cuobjdump"), "-lelf", "-lptx", folder / "copy.so"], text=True)
+    return folder / "copy.so"
+
+
+def targets(engine, image, library, folder):
+    """What cuobjdump finds in a library of the image."""
+    copy = copy_out(engine, image, library, folder)
+    listed = subprocess.check_output([need("cuda/bin/cuobjdump"), "-lelf", "-lptx", copy], text=True)
     return sorted(set(re.findall(r"sm_\w+\.(?:cubin|ptx)", listed)))
 
 
@@ -158,6 +163,28 @@ def test_wheels_round_trip_with_an_extension(engine, first, build, common, tmp_p
     lacking = engine.gpuimg(*again, "--archs", "9.0")
     assert lacking.returncode == 1
     assert "> AssertionError: torch lacks a requested arch" in lacking.stderr
+
+
+def test_debug_keeps_line_numbers_and_compiles_in_assertions(engine, first, build, tmp_path):
+    source = shutil.copytree(HERE / "small_torch", tmp_path / "source")
+    for name in ("dot.cpp", "add.cu"):
+        with (source / "csrc" / name).open("a") as file:
+            file.write("#ifndef TORCH_USE_CUDA_DSA\n#error built without device-side assertions\n#endif\n")
+    base = images.make_base_offering(engine, "cuda-sanitizer-13-2")
+    build("--debug", "--base-image", base, "--tag", "debug", source=source)
+
+    def has_line_numbers(image):
+        host = subprocess.check_output(
+            ["readelf", "-S", copy_out(engine, image, "torch/lib/libtorch_cpu.so", tmp_path)]
+        )
+        kernels = copy_out(engine, image, "torch/lib/libtorch_cuda.so", tmp_path)
+        device = subprocess.check_output([need("cuda/bin/cuobjdump"), "-ptx", kernels])
+        return b".debug_line" in host, b".loc\t" in device
+
+    assert has_line_numbers("debug") == (True, True)
+    assert has_line_numbers(IMAGE) == (False, False)
+    assert inside(engine, "debug", "printenv", "PYTORCH_USE_CUDA_DSA") == "1"
+    assert "install ok installed" in inside(engine, "debug", "dpkg", "--status", "cuda-sanitizer-13-2")
 
 
 def test_a_missing_library_stops_the_build_before_it_compiles(engine, first, arguments):

@@ -21,6 +21,26 @@ def make_base(engine):
         engine.docker("import", "--change", f"ENV {path} NVIDIA_VISIBLE_DEVICES=all", need("debian.tar"), BASE)
 
 
+def make_base_offering(engine, package):
+    """A base image whose apt can install an empty `package`, in place of one from NVIDIA's archive."""
+    dockerfile = f"""
+FROM {BASE}
+WORKDIR /archive
+COPY <<EOF empty/DEBIAN/control
+Package: {package}
+Version: 1
+Architecture: all
+EOF
+RUN dpkg-deb --build empty empty.deb \\
+    && (cat empty/DEBIAN/control; echo Filename: ./empty.deb; stat --format 'Size: %s' empty.deb) >Packages \\
+    && echo SHA256: $(sha256sum <empty.deb | cut -c1-64) >>Packages \\
+    && echo 'deb [trusted=yes] file:/archive ./' >/etc/apt/sources.list.d/stand-in.list
+"""
+    tag = f"{BASE}-{package}"
+    engine.docker("buildx", "build", "--network=none", "--tag", tag, "-", input=dockerfile)
+    return tag
+
+
 def make_devel(engine):
     make_base(engine)
     engine.docker("buildx", "build", "--network=none", "-t", DEVEL, "-f", "-", need("cuda"), input=DEVEL_DOCKERFILE)
