@@ -5,6 +5,5 @@ RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-ins
         lld make git libopenblas-dev libcpuinfo-dev libcpp-httplib-dev libeigen3-dev libfmt-dev libfp16-dev \
         libflatbuffers-dev flatbuffers-compiler-dev libfxdiv-dev libonnx-dev libprotobuf-dev libprotoc-dev \
         libpsimd-dev libpthreadpool-dev libsleef-dev nlohmann-json3-dev protobuf-compiler pybind11-dev \
-        python3-dev python3-venv
-RUN apt-get install -y --no-install-recommends clang-19
+        python3-dev python3-venv clang-19
 COPY unoptimised /usr/local/bin/
