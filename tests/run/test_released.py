@@ -1,0 +1,38 @@
+"""Containers and images with the labels of release 0.1.0, on a real engine."""
+
+import json
+
+from tests.released import STORED, stored_json
+from tests.run.conftest import BOX
+
+
+def label_options(labels):
+    return [f"--label={name}={value}" for name, value in labels.items()]
+
+
+def test_a_file_gives_the_same_labels_digests_volumes_and_json(machine):
+    machine.gpuimg("run", "-f", STORED / "gpuimg.yaml", check=True)
+    labels = {name: machine.inspect(name)["Config"]["Labels"] for name in machine.names()}
+    assert labels == stored_json("container-labels.json")
+    assert set(machine.docker("volume", "ls", "--quiet").split()) >= set(stored_json("volumes.json"))
+    listed = json.loads(machine.gpuimg("ps", "--json").stdout)["workloads"]
+    for old, new in zip(stored_json("ps.json")["workloads"], listed, strict=True):
+        assert new.keys() >= old.keys()
+        assert new.items() >= {key: value for key, value in old.items() if key != "health"}.items()
+
+
+def test_its_containers_are_listed_hold_their_gpus_and_stop(machine):
+    labels = label_options(stored_json("container-labels.json")["chat"])
+    machine.docker("run", "--detach", "--init", "--name=chat", *labels, "--entrypoint=sleep", BOX, "600")
+    assert machine.gpuimg("ps").stdout.splitlines()[1].split()[:3] == ["chat", "vllm", "GPU-3a23f0d1"]
+    assert "held by the container chat" in machine.gpuimg("exec", "--gpu", "0", "--", "true").stderr
+    assert machine.gpuimg("stop", "-f", STORED / "gpuimg.yaml").stdout == "chat\n"
+
+
+def test_an_image_that_it_built_is_still_chosen(machine):
+    tag, labels = "localhost/gpuimg/ollama:released", label_options(stored_json("image-labels.json"))
+    machine.docker("buildx", "build", "--tag", tag, *labels, "-", input="FROM localhost/stand-in-ollama")
+    done = machine.gpuimg("run", "-d", "--json", "--gpu", "GPU-91c7", "ollama", check=True)
+    machine.clear()
+    machine.docker("rmi", tag)
+    assert json.loads(done.stdout)["workloads"][0]["image"] == tag
