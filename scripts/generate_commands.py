@@ -7,7 +7,7 @@ from pathlib import Path
 from typer.main import get_command
 
 from gpuimg.cli.main import NAMES, make_app
-from gpuimg.files import write_file
+from gpuimg.text.files import write_file
 
 PAGE = Path(__file__).parents[1] / "docs/commands.md"
 INTRODUCTION = """\

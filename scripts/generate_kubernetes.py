@@ -4,22 +4,22 @@ import shlex
 from pathlib import Path
 from typing import get_args
 
+from gpuimg.deploy.k8s.commented import dump, manifest
 from gpuimg.deploy.k8s.helm import chart_profile
-from gpuimg.deploy.k8s.placement import Placement, Route
-from gpuimg.deploy.k8s.planning import plan_offline
-from gpuimg.deploy.k8s.text import dump, manifest
-from gpuimg.files import write_file
+from gpuimg.deploy.k8s.placement import ClusterRoute, Placement
+from gpuimg.deploy.k8s.prepare import plan_offline
 from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles import BUILT_IN, load_profile
 from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.profiles.workloads_file import WorkloadRequest
+from gpuimg.text.files import write_file
 
 ROOT = Path(__file__).parents[1]
 UUID = "GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa"
 NOTICE = "# Written by scripts/generate_kubernetes.py."
 
 
-def example(name: str, via: Route) -> str:
+def example(name: str, via: ClusterRoute) -> str:
     profile = load_profile(name)
     gpu = "auto" if via == "count" else UUID
     node = "gpu-node-1" if via == "runtime" else None
@@ -29,7 +29,7 @@ def example(name: str, via: Route) -> str:
         model="qwen3:0.6b" if name == "ollama" else None,
         args=("python", "-c", "import torch; print(torch.cuda.get_device_properties(0))") if name == "torch" else (),
     )
-    [release] = plan_offline(Wanted(profile, Selector.parse(gpu), options), Placement(via=via, node=node), [])
+    [release] = plan_offline(WorkloadRequest(profile, Selector.parse(gpu), options), Placement(via=via, node=node), [])
     flags = {
         "--gpu": gpu,
         "--via": via,
@@ -47,7 +47,11 @@ def generated() -> dict[Path, str]:
     profiles = {name: chart_profile(load_profile(name)) for name in BUILT_IN}
     return {
         ROOT / "helm/gpuimg/profiles.yaml": f"{NOTICE} Change gpuimg/profiles/data instead.\n{dump(profiles)}",
-        **{ROOT / f"manifests/{name}-{via}.yaml": example(name, via) for name in BUILT_IN for via in get_args(Route)},
+        **{
+            ROOT / f"manifests/{name}-{via}.yaml": example(name, via)
+            for name in BUILT_IN
+            for via in get_args(ClusterRoute)
+        },
     }
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from gpuimg.profiles import Profile
-from gpuimg.profiles.reader import VERSION, About, fields_of
-from gpuimg.profiles.workloads_file import WorkloadsFile
+from gpuimg.profiles.workloads_file import WorkloadsDocument
+from gpuimg.text.yaml_reader import VERSION, About, fields_of
 
 FOLDER = Path(__file__).parents[1] / "schemas"
 TEXT = {"type": ["string", "number", "boolean"]}  # YAML would take 8.0 for a number; gpuimg reads it as typed.
@@ -19,7 +19,7 @@ def schema_of(kind: Any, about: About | None = None) -> dict[str, Any]:
         fields = fields_of(kind)
         properties = {
             name: {"description": field.about.description}
-            | ({"const": VERSION} if kind in (Profile, WorkloadsFile) and name == "version" else {})
+            | ({"const": VERSION} if kind in (Profile, WorkloadsDocument) and name == "version" else {})
             | schema_of(field.kind, field.about)
             for name, field in fields.items()
         }
@@ -43,7 +43,7 @@ def schema_of(kind: Any, about: About | None = None) -> dict[str, Any]:
 
 def schemas() -> dict[str, str]:
     """Each file's name and text."""
-    records = {"gpuimg": (WorkloadsFile, "gpuimg.yaml"), "profile": (Profile, "A gpuimg profile")}
+    records = {"gpuimg": (WorkloadsDocument, "gpuimg.yaml"), "profile": (Profile, "A gpuimg profile")}
     dialect = {"$schema": "http://json-schema.org/draft-07/schema#"}
     return {
         f"{name}.schema.json": json.dumps(dialect | {"title": title} | schema_of(record), indent=2) + "\n"

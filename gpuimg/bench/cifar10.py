@@ -9,13 +9,13 @@ from pathlib import Path
 
 from gpuimg.bench.dataset import Dataset
 from gpuimg.bench.launch import Place, run_worker
-from gpuimg.bench.recipes import Recipe
+from gpuimg.bench.recipes import TrainingPlan
 from gpuimg.bench.runs import Epoch, Run, save_run
 from gpuimg.errors import InputError
 from gpuimg.gpus.energy import metering
 
 
-def log_path(output: Path | None, recipe: Recipe, place: Place) -> Path:
+def log_path(output: Path | None, recipe: TrainingPlan, place: Place) -> Path:
     """`output` is a .tsv file or a folder for one. Earlier results are never replaced."""
     if output and output.suffix == ".tsv":
         log = output
@@ -29,7 +29,9 @@ def log_path(output: Path | None, recipe: Recipe, place: Place) -> Path:
     return log
 
 
-def train(place: Place, dataset: Dataset, recipe: Recipe, blank: Run, log: Path, show: Callable[[Epoch], None]) -> Run:
+def train(
+    place: Place, dataset: Dataset, recipe: TrainingPlan, blank: Run, log: Path, show: Callable[[Epoch], None]
+) -> Run:
     """Fill in `blank`, which brings the prices. It is saved after every epoch, so an interrupted run keeps those."""
     run = replace(blank, target=recipe.target, model=recipe.model, hardware=_hardware(place))
     day, seconds = time.strftime("%Y-%m-%d"), 0.0

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.files import MIB, cache_folder, write_file
+from gpuimg.text.files import MIB, cache_folder, write_file
 
 URL = "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz"
 SIZE = 170_052_171

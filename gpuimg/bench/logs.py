@@ -12,7 +12,7 @@ from typing import Any
 
 from gpuimg.bench.runs import FORMAT_VERSION, Epoch, Run
 from gpuimg.errors import InputError
-from gpuimg.files import read_text
+from gpuimg.text.files import read_text
 
 _COLUMNS = ("epoch", "hours", "top1accuracy")
 _FORM = "A log has the columns epoch, hours and top1Accuracy, with hours adding up and accuracy in percent."

@@ -11,32 +11,32 @@ from pathlib import Path
 from typing import Any
 
 from gpuimg.bench.launch import Place
-from gpuimg.deploy import host
-from gpuimg.deploy.planning import Planner
-from gpuimg.deploy.routes import Route
-from gpuimg.deploy.running import create, hold
+from gpuimg.deploy.docker.foreground import create, hold
+from gpuimg.deploy.docker.gpu_routes import EngineRoute
+from gpuimg.deploy.docker.prepare import Preparer
+from gpuimg.deploy.host import process
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.model import Gpu, Inventory
-from gpuimg.gpus.reservations import Notify, Request, Reservation, reserve
+from gpuimg.gpus.reservations import GpuRequest, Notify, Reservation, reserve
 from gpuimg.gpus.visibility import only_visible, variables_for
 from gpuimg.profiles import load_profile
 from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.profiles.workloads_file import WorkloadRequest
 from gpuimg.signals import ending_tidily
 
 
 @dataclass(frozen=True)
-class Where:
+class BenchOptions:
     """Where the user asked to measure."""
 
-    request: Request
+    request: GpuRequest
     image: str | None
     python: str | None
     inventories: Sequence[Path] | None
-    route: Route | None
+    route: EngineRoute | None
     force: bool
 
     def __post_init__(self) -> None:
@@ -48,15 +48,15 @@ class Where:
 
 
 @contextmanager
-def holding(where: Where, notify: Notify, show: Callable[[Sequence[Finding]], None]) -> Iterator[Place]:
+def holding(where: BenchOptions, notify: Notify, show: Callable[[Sequence[Finding]], None]) -> Iterator[Place]:
     with _on_host(where, notify) if where.image is None else _in_image(where, notify, show) as place:
         yield place
 
 
 @contextmanager
-def _on_host(where: Where, notify: Notify) -> Iterator[Place]:
+def _on_host(where: BenchOptions, notify: Notify) -> Iterator[Place]:
     python = where.python or (sys.executable if find_spec("torch") else "python3")
-    host.check_program(python)
+    process.check_program(python)
 
     def allowed() -> Inventory:
         return only_visible(load_inventory(where.inventories), os.environ)
@@ -67,21 +67,21 @@ def _on_host(where: Where, notify: Notify) -> Iterator[Place]:
         variables = variables_for(held.gpus, load_inventory(where.inventories) if gpu else None)
 
         def start(arguments: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
-            return host.start([python, *arguments], variables, held, **options)
+            return process.start([python, *arguments], variables, held, **options)
 
         yield Place(start, python, gpu)
 
 
 @contextmanager
-def _in_image(where: Where, notify: Notify, show: Callable[[Sequence[Finding]], None]) -> Iterator[Place]:
+def _in_image(where: BenchOptions, notify: Notify, show: Callable[[Sequence[Finding]], None]) -> Iterator[Place]:
     """The image is checked as `run` checks it."""
     python, request = where.python or "python3", where.request
     chosen = Options(image=where.image, name=f"bench-{os.urandom(3).hex()}", args=(python,), share=request.share)
     chosen.check()
     # Without the profile's cache, every run starts as a new container would, compiling PTX if it must.
-    wanted = Wanted(replace(load_profile("torch"), data=None), request.selector, chosen)
+    wanted = WorkloadRequest(replace(load_profile("torch"), data=None), request.selector, chosen)
     engine = Engine.connect()
-    planner = Planner(engine, notify, show, where.inventories, where.route, where.force)
+    planner = Preparer(engine, notify, show, where.inventories, where.route, where.force)
     with ending_tidily(), hold(planner, wanted, wait=request.wait) as held, ExitStack() as cleanup:
         gpu = _only_gpu(held)
         [plan] = planner.prepare([wanted], [planner.plan(wanted, held.gpus)])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuimg.bench.runs import Run
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.files import write_file
+from gpuimg.text.files import write_file
 
 _FORMATS = ("png", "svg", "pdf")
 _LINES = ("-", "--", ":", "-.")

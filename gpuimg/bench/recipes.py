@@ -11,7 +11,7 @@ PRECISIONS = ("mixed", "fp32", "tf32", "fp16", "bf16")
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingPlan:
     model: str
     precision: str
     epochs: int
@@ -20,7 +20,9 @@ class Recipe:
     seed: int
 
     @classmethod
-    def of(cls, model: str, precision: str, epochs: int | None, batch_size: int, target: float, seed: int) -> "Recipe":
+    def of(
+        cls, model: str, precision: str, epochs: int | None, batch_size: int, target: float, seed: int
+    ) -> "TrainingPlan":
         model = _one_of(EPOCHS, model, "model")
         return cls(
             model, _one_of(PRECISIONS, precision, "precision"), epochs or EPOCHS[model], batch_size, target, seed

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpuimg.files import write_file
+from gpuimg.text.files import write_file
 
 FORMAT_VERSION = 1  # of what gpuimg keeps under misc.gpuimg; the rest is DAWNBench's "v1.0"
 DAWNBENCH_TARGET = 94.0

@@ -10,11 +10,11 @@ from typer import Argument, Option
 
 from gpuimg.bench.compare import common_target, doubts, priced
 from gpuimg.bench.logs import read_runs
-from gpuimg.bench.recipes import EPOCHS, PRECISIONS, Recipe
+from gpuimg.bench.recipes import EPOCHS, PRECISIONS, TrainingPlan
 from gpuimg.bench.runs import DAWNBENCH_TARGET, FORMAT_VERSION, Run
 from gpuimg.cli import bench_output, gpu_options, options
 from gpuimg.cli.output import note, print_findings, print_json, warn
-from gpuimg.deploy.routes import Route
+from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.errors import InputError
 
 app = typer.Typer(subcommand_metavar="[cifar10|report]")
@@ -35,7 +35,7 @@ Python = Annotated[
     str | None, Option("--python", metavar="PROGRAM", help="The Python that has torch.", rich_help_panel=_WHERE)
 ]
 Via = Annotated[
-    Route | None,
+    EngineRoute | None,
     Option("--via", case_sensitive=False, help="How the engine hands over the GPU.", rich_help_panel=_WHERE),
 ]
 Force = Annotated[bool, Option("--force", help="Start the image even if a check fails.", rich_help_panel=_WHERE)]
@@ -69,10 +69,10 @@ def quick(
         if any(context.params.values()):
             raise InputError(f"The options of `bench {name}` go after its name.", f"Write: gpuimg bench {name} ...")
         return
-    from gpuimg.bench.places import Where, holding
+    from gpuimg.bench.places import BenchOptions, holding
     from gpuimg.bench.quick import measure
 
-    where = Where(gpu_options.parse_request(gpu, wait=wait, share=share), image, python, inventory, via, force)
+    where = BenchOptions(gpu_options.parse_request(gpu, wait=wait, share=share), image, python, inventory, via, force)
     with holding(where, note, print_findings) as place:
         result = measure(place, note)
     if as_json:
@@ -134,10 +134,10 @@ def cifar10(
     """
     from gpuimg.bench.cifar10 import log_path, train
     from gpuimg.bench.dataset import load_dataset
-    from gpuimg.bench.places import Where, holding
+    from gpuimg.bench.places import BenchOptions, holding
 
-    recipe = Recipe.of(model, precision, epochs, batch_size, target, seed)
-    where = Where(gpu_options.parse_request(gpu, wait=wait, share=share), image, python, inventory, via, force)
+    recipe = TrainingPlan.of(model, precision, epochs, batch_size, target, seed)
+    where = BenchOptions(gpu_options.parse_request(gpu, wait=wait, share=share), image, python, inventory, via, force)
     with bench_output.download_progress() as progress:
         dataset = load_dataset(data, progress)
     with holding(where, note, print_findings) as place:

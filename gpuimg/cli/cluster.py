@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from gpuimg.cluster import Cluster
     from gpuimg.deploy.k8s.deployed import Deployed
     from gpuimg.deploy.k8s.placement import Placement
-    from gpuimg.deploy.k8s.planning import Source
-    from gpuimg.deploy.k8s.release import Release
-    from gpuimg.gpus.cluster import ClusterGpus
+    from gpuimg.deploy.k8s.prepare import Source
+    from gpuimg.deploy.k8s.release import ClusterRelease
+    from gpuimg.gpus.inventory.cluster import ClusterGpus
 
 _PANEL = "Kubernetes"
 _option = option_in(_PANEL)
@@ -94,16 +94,16 @@ def generate(
 ) -> str:
     """The text to print; its warnings are printed here.
 
-    `source` is a `Wanted` whose GPUs are not resolved yet, or the path of a gpuimg.yaml. `via` is as typed.
+    `source` is a `WorkloadRequest` whose GPUs are not resolved yet, or the path of a gpuimg.yaml. `via` is as typed.
     `only` picks one workload of the file.
     """
-    from gpuimg.deploy.k8s import helm, release, text
-    from gpuimg.deploy.k8s.planning import Planner, plan_offline
-    from gpuimg.deploy.preflight import as_warnings
+    from gpuimg.deploy.k8s import commented, helm, release
+    from gpuimg.deploy.k8s.prepare import ReleasePlanner, plan_offline
+    from gpuimg.workload.preflight import as_warnings
 
     placement = pod.placement(via, where.namespace)
     if where.cluster or where.context is not None:
-        planner = Planner(where.connect(), placement, inventories, note)
+        planner = ReleasePlanner(where.connect(), placement, inventories, note)
         releases = _picked(planner.plan(source), only)
         findings = planner.check(releases)
     else:
@@ -112,11 +112,11 @@ def generate(
     print_findings(as_warnings(dict.fromkeys(findings)))
     if form == "helm" and len(releases) > 1:
         note("Each document holds the values of one release. Save them as separate files, or pick one with --name.")
-    return "---\n".join(map(helm.values_text if form == "helm" else text.manifest, releases))
+    return "---\n".join(map(helm.values_text if form == "helm" else commented.manifest, releases))
 
 
-def _picked(releases: list["Release"], only: str | None) -> list["Release"]:
-    from gpuimg.profiles.reader import suggest
+def _picked(releases: list["ClusterRelease"], only: str | None) -> list["ClusterRelease"]:
+    from gpuimg.text.yaml_reader import suggest
 
     names = [release.name for release in releases]
     if only and only not in names:
@@ -180,8 +180,8 @@ def stop(where: Where, names: Sequence[str] | None, *, missing_ok: bool = False,
 
 def gpus(cluster: "Cluster", inventories: Sequence[Path] | None) -> "ClusterGpus":
     """For `gpuimg gpus` to print, from `where.connect()`. It has `inventory`, `holders`, `findings` and `to_json`."""
-    from gpuimg.gpus.cluster import read_cluster_gpus
     from gpuimg.gpus.inventory import inventory_files
+    from gpuimg.gpus.inventory.cluster import read_cluster_gpus
 
     found = read_cluster_gpus(cluster, inventory_files(inventories))
     if found.refusals and not found.gpus:

@@ -13,14 +13,14 @@ from typer import Argument, Exit, Option, Typer
 from gpuimg.cli import gpu_options, options
 from gpuimg.cli import workload_options as described
 from gpuimg.cli.output import note, print_findings, print_json
-from gpuimg.deploy.host_exec import Host
-from gpuimg.diagnose.debug import Aids, in_image, run_on_host
+from gpuimg.deploy.host.machine import Host
+from gpuimg.diagnose.debug import DebugOptions, in_image, run_on_host
 from gpuimg.errors import InputError
 from gpuimg.findings import Finding
-from gpuimg.gpus.reservations import Request
+from gpuimg.gpus.reservations import GpuRequest
 from gpuimg.profiles import load_profile
 from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.profiles.workloads_file import WorkloadRequest
 
 
 def _aid(flag: str, text: str) -> Any:
@@ -77,7 +77,7 @@ def command(
         raise InputError("--wait, --share and --inventory are for choosing GPUs.", "Add --gpu, or leave them out.")
     if image is None and (env or volumes or user):
         raise InputError("--env, --volume and --user are for a container.", "Add --image, or leave them out.")
-    aids = Aids(not no_guard, cpu, anomaly, sanitize, nsys)
+    aids = DebugOptions(not no_guard, cpu, anomaly, sanitize, nsys)
     aids.check(words)
     with _output_on_standard_error() if as_json else nullcontext():
         if image is None:
@@ -94,9 +94,9 @@ def command(
     raise Exit(code)
 
 
-def _run_in_image(request: Request, asked: Options, inventory: list[Path] | None) -> tuple[int, list[Finding]]:
-    from gpuimg.deploy.planning import Planner, connect
-    from gpuimg.deploy.running import run_attached, with_name
+def _run_in_image(request: GpuRequest, asked: Options, inventory: list[Path] | None) -> tuple[int, list[Finding]]:
+    from gpuimg.deploy.docker.foreground import run_attached, with_name
+    from gpuimg.deploy.docker.prepare import Preparer, connect
 
     findings: list[Finding] = []
 
@@ -104,11 +104,11 @@ def _run_in_image(request: Request, asked: Options, inventory: list[Path] | None
         _show(found)
         findings[:0] = found  # The failure, which comes last, is what was asked about.
 
-    wanted = with_name(Wanted(load_profile("torch"), request.selector, asked))
+    wanted = with_name(WorkloadRequest(load_profile("torch"), request.selector, asked))
     engine = connect(lambda resolve: resolve(wanted), inventory)
     if engine.remote:
         raise InputError(f"The engine at {engine.host} cannot mount this machine's folders.", "Run gpuimg over there.")
-    return run_attached(Planner(engine, note, show_and_keep, inventory), wanted, wait=request.wait), findings
+    return run_attached(Preparer(engine, note, show_and_keep, inventory), wanted, wait=request.wait), findings
 
 
 def _show(findings: Sequence[Finding]) -> None:

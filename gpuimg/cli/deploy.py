@@ -11,11 +11,11 @@ from gpuimg.cli.cluster import Context, Namespace, PodOptions, deployed_table
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import format_table, note, print_findings, print_json, warn
 from gpuimg.cluster import Cluster, connect
-from gpuimg.deploy.k8s.applying import Rollout
 from gpuimg.deploy.k8s.deployed import Deployed, find_deployed
-from gpuimg.deploy.k8s.planning import Planner, Source, require_pushed_images
-from gpuimg.deploy.k8s.waiting import StartError, Waiter
-from gpuimg.deploy.preflight import enforce
+from gpuimg.deploy.k8s.prepare import ReleasePlanner, Source, require_pushed_images
+from gpuimg.deploy.k8s.reconcile import Rollout
+from gpuimg.deploy.k8s.wait import StartError, Waiter
+from gpuimg.workload.preflight import enforce
 
 Via = Annotated[
     str | None,
@@ -73,7 +73,7 @@ def command(
     require_pushed_images(source)
 
     cluster = connect(context, namespace)
-    planner = Planner(cluster, placement, inventory, note)
+    planner = ReleasePlanner(cluster, placement, inventory, note)
     releases = planner.plan(source)
     enforce(planner.check(releases), print_findings, force=force)
     rollouts = [Rollout(cluster, release) for release in releases]

@@ -9,8 +9,8 @@ from gpuimg.cli import options
 from gpuimg.cli.cluster import Where
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import print_findings, print_json
-from gpuimg.deploy.routes import Route
-from gpuimg.diagnose.doctor import Proof, by_gravity, examine
+from gpuimg.deploy.docker.gpu_routes import EngineRoute
+from gpuimg.diagnose.doctor import SelfTest, by_gravity, examine
 from gpuimg.errors import InputError
 from gpuimg.gpus.selectors import Selector
 
@@ -25,7 +25,7 @@ Image = Annotated[
     str | None, Option("--image", metavar="IMAGE", help="Run them in this local image.", rich_help_panel=_TEST)
 ]
 Via = Annotated[
-    Route | None,
+    EngineRoute | None,
     Option("--via", case_sensitive=False, help="How the engine is to hand over the GPUs.", rich_help_panel=_TEST),
 ]
 
@@ -56,7 +56,7 @@ def command(
         raise InputError("--via is for a self-test in a container.", "Add --image.")
     if python is not None and not shutil.which(python):
         raise InputError(f"There is no program {python!r}.", "Give --python the path of an interpreter.")
-    proof = Proof(Selector.parse(gpu), image, via) if gpu else None
+    proof = SelfTest(Selector.parse(gpu), image, via) if gpu else None
     checks = []
     for check in examine(python, proof, where.connect if where.chosen else None):
         checks.append(check)

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from gpuimg.cli import gpu_options, options
 from gpuimg.cli.jobs import run_batch
 from gpuimg.cli.output import note, print_findings
-from gpuimg.deploy.host_exec import Host, read_commands
+from gpuimg.deploy.host.machine import Host, read_commands
 from gpuimg.errors import InputError
 
 Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND", help="The program and its arguments.")]

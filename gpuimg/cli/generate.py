@@ -11,8 +11,8 @@ from gpuimg.cli import cluster, gpu_options, options
 from gpuimg.cli import workload_options as described
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import note, print_findings
-from gpuimg.deploy import generating
-from gpuimg.deploy.routes import Route
+from gpuimg.deploy.docker import generate
+from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.errors import InputError
 from gpuimg.profiles import BUILT_IN
 
@@ -88,18 +88,18 @@ def command(
     if where.chosen or pod.given:
         flag = pod.given[0] if pod.given else "--cluster, --context or --namespace"
         raise InputError(f"{flag} is for the k8s and helm formats.", "Leave it out.")
-    workloads = generating.workloads(source, inventory, only)
+    workloads = generate.workloads(source, inventory, only)
     if service is None:
-        text = generating.render(form.value, workloads, _route(via), detach=detach or isinstance(source, Path))
+        text = generate.render(form.value, workloads, _route(via), detach=detach or isinstance(source, Path))
     else:
-        text = generating.render_for_service(service, workloads, asked)
-    check = partial(generating.findings, form.value if service is None else "drop-in", notify=note)
+        text = generate.render_for_service(service, workloads, asked)
+    check = partial(generate.findings, form.value if service is None else "drop-in", notify=note)
     print_findings(dict.fromkeys(finding for workload in workloads for finding in check(workload)))
     print(text, end="")
 
 
-def _route(via: str | None) -> Route | None:
+def _route(via: str | None) -> EngineRoute | None:
     try:
-        return None if via is None else Route(via.lower())
+        return None if via is None else EngineRoute(via.lower())
     except ValueError as error:
         raise InputError(f"{via!r} is not a route on one machine.", "Use gpus, runtime or cdi.") from error

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from gpuimg.gpus.picking import Needs
-from gpuimg.gpus.reservations import Request
+from gpuimg.gpus.reservations import GpuRequest
 from gpuimg.gpus.selectors import Selector
 
 _CHOOSING = "Choosing GPUs"
@@ -54,6 +54,6 @@ def parse_request(
     wait: bool = False,
     share: bool = False,
     each: bool = False,
-) -> Request:
+) -> GpuRequest:
     """What to give `gpus.reservations.reserve`."""
-    return Request(Selector.parse(gpus), parse_needs(min_memory, archs), wait, share, each)
+    return GpuRequest(Selector.parse(gpus), parse_needs(min_memory, archs), wait, share, each)

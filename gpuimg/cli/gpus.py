@@ -17,15 +17,15 @@ from gpuimg.cli.output import note, print_findings, print_json
 from gpuimg.engine.client import Engine
 from gpuimg.gpus.inventory import inventory_files, load_inventory, load_inventory_if_any
 from gpuimg.gpus.model import Gpu, Inventory, clean_uuid
-from gpuimg.gpus.status import Status, read_status
+from gpuimg.gpus.status import GpuStatus, read_status
 
 if TYPE_CHECKING:
-    from gpuimg.gpus.cluster import ClusterGpus
+    from gpuimg.gpus.inventory.cluster import ClusterGpus
 
 _WATCH_SECONDS = 1
 
 Watch = Annotated[bool, Option("--watch", help="Refresh every second, until Ctrl-C.")]
-Reader = Callable[[], "Status | ClusterGpus"]
+Reader = Callable[[], "GpuStatus | ClusterGpus"]
 
 
 @with_groups
@@ -69,7 +69,7 @@ def _reader(where: cluster.Where, files: Sequence[Path] | None) -> Reader:
 
 def _gpus_elsewhere(engine: Engine) -> Inventory | None:
     """A remote engine's GPUs, if it names them and they are not this machine's after all."""
-    from gpuimg.deploy.routes import cdi_devices
+    from gpuimg.deploy.docker.gpu_routes import cdi_devices
 
     theirs = [uuid for name in cdi_devices(engine) or () if (uuid := clean_uuid(name))]
     if {*theirs} <= {gpu.uuid for gpu in load_inventory_if_any() or ()}:
@@ -90,9 +90,9 @@ def _watch(read: Reader, as_json: bool) -> None:
         time.sleep(_WATCH_SECONDS)
 
 
-def _text(found: "Status | ClusterGpus") -> str:
+def _text(found: "GpuStatus | ClusterGpus") -> str:
     width = shutil.get_terminal_size().columns
-    if not isinstance(found, Status):
+    if not isinstance(found, GpuStatus):
         pods = {uuid: ", ".join(map(str, holders)) for uuid, holders in found.holders.items() if holders}
         return gpu_table(found.inventory, {uuid: f"({fault})" for uuid, fault in found.faults.items()} | pods, width)
     holders = {uuid: ", ".join(holder.brief for holder in holders) for uuid, holders in found.holders.items()}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from gpuimg.cli.output import format_table, note, print_error, print_findings, print_json
-from gpuimg.deploy.host_jobs import Batch, Job
+from gpuimg.deploy.host.jobs import Batch, Job
 from gpuimg.gpus.model import printable
 
 _REFRESH_SECONDS = 0.5

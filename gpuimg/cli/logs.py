@@ -6,7 +6,7 @@ from typer import Argument, Exit, Option
 
 from gpuimg.cli import cluster
 from gpuimg.cli.option_groups import with_groups
-from gpuimg.deploy import managed
+from gpuimg.deploy.docker import containers
 from gpuimg.engine.client import Engine
 
 Name = Annotated[str | None, Argument(metavar="NAME", help="The workload; it can be left out if there is only one.")]
@@ -27,4 +27,4 @@ def command(name: Name = None, follow: Follow = False, tail: Tail = None, *, whe
         cluster.logs(where, name, follow=follow, tail=tail)
         return
     engine = Engine.connect()
-    raise Exit(engine.print_logs(managed.find(engine, name).id, follow=follow, tail=tail))
+    raise Exit(engine.print_logs(containers.find(engine, name).id, follow=follow, tail=tail))

@@ -4,7 +4,7 @@ from gpuimg import labels
 from gpuimg.cli import cluster, options
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import format_narrow_table, note, print_json
-from gpuimg.deploy import managed
+from gpuimg.deploy.docker import containers
 from gpuimg.engine.client import Container, Engine
 from gpuimg.gpus.model import Gpu
 
@@ -21,9 +21,9 @@ def command(as_json: options.Json = False, *, where: cluster.Where) -> None:
     if where.chosen:
         cluster.ps(where, as_json=as_json)
         return
-    found = managed.workloads(Engine.connect())
+    found = containers.workloads(Engine.connect())
     if as_json:
-        print_json({"workloads": [managed.to_json(container) for container in found]})
+        print_json({"workloads": [containers.to_json(container) for container in found]})
     elif found:
         print(format_narrow_table(["NAME", "PROFILE", "GPUS", "STATUS", "URL"], map(_row, found), ["PROFILE"]))
     else:
@@ -34,4 +34,4 @@ def _row(container: Container) -> list[object]:
     first, others = container.gpus[:1], len(container.gpus) - 1
     gpus = first and Gpu(first[0]).short_uuid + (f" +{others}" if others else "")
     profile = container.labels.get(labels.PROFILE)
-    return [container.name, profile, gpus or None, managed.status(container), managed.url(container)]
+    return [container.name, profile, gpus or None, containers.status(container), containers.url(container)]

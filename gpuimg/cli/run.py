@@ -12,18 +12,18 @@ from gpuimg.cli import workload_options as described
 from gpuimg.cli.jobs import run_batch
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import format_table, note, print_findings, print_json
-from gpuimg.deploy import managed
-from gpuimg.deploy.planning import Planner, connect
-from gpuimg.deploy.routes import Route
-from gpuimg.deploy.running import run_attached, run_each, with_name
-from gpuimg.deploy.services import Outcome, Services, resolve_named
+from gpuimg.deploy.docker import containers
+from gpuimg.deploy.docker.foreground import run_attached, run_each, with_name
+from gpuimg.deploy.docker.gpu_routes import EngineRoute
+from gpuimg.deploy.docker.prepare import Preparer, connect
+from gpuimg.deploy.docker.reconcile import Reconciled, Reconciler, resolve_named
 from gpuimg.errors import InputError
 from gpuimg.profiles.workloads_file import read_workloads
 
 Detach = Annotated[bool, Option("--detach", "-d", help="Return once it answers, and leave it running.")]
 Force = Annotated[bool, Option("--force", help="Start it even if a check says that it will fail.")]
 Via = Annotated[
-    Route | None,
+    EngineRoute | None,
     Option(
         "--via",
         case_sensitive=False,
@@ -86,7 +86,7 @@ def command(
     asked = settings.options(args, share=share)
     if log_dir and (detach or not each):
         raise InputError("--log-dir is for --each without -d.", "Leave it out.")
-    planner_for = partial(Planner, notify=note, show=print_findings, inventories=inventory, route=via, force=force)
+    planner_for = partial(Preparer, notify=note, show=print_findings, inventories=inventory, route=via, force=force)
 
     if file:
         described.refuse_beside_file(
@@ -94,7 +94,7 @@ def command(
         )
         planner = planner_for(connect(partial(read_workloads, file), inventory))
         workloads = read_workloads(file, partial(resolve_named, planner))
-        _report(Services(planner, wait=wait, replacing=True).start(workloads), as_json=as_json, as_table=True)
+        _report(Reconciler(planner, wait=wait, replacing=True).start(workloads), as_json=as_json, as_table=True)
         return
 
     wanted = with_name(described.parse_wanted(profile, gpu, asked, gpu_options.parse_needs(min_memory, archs)))
@@ -108,7 +108,7 @@ def command(
         raise InputError("--json needs -d, -f or --each.", "In the foreground, the output is the container's.")
     planner = planner_for(connect(lambda resolve: resolve(wanted), inventory))
     if detach:
-        services = Services(planner, wait=wait, replacing=False)
+        services = Reconciler(planner, wait=wait, replacing=False)
         _report(services.start_each(wanted) if each else services.start([wanted]), as_json=as_json, as_table=each)
     elif each:
         raise Exit(run_batch(run_each(planner, wanted, wait=wait, log_folder=log_dir), as_json=as_json))
@@ -116,14 +116,14 @@ def command(
         raise Exit(run_attached(planner, wanted, wait=wait))
 
 
-def _report(outcomes: Sequence[Outcome], *, as_json: bool, as_table: bool) -> None:
+def _report(outcomes: Sequence[Reconciled], *, as_json: bool, as_table: bool) -> None:
     if as_json:
-        print_json({"workloads": [managed.to_json(one.container) | {"change": one.change} for one in outcomes]})
+        print_json({"workloads": [containers.to_json(one.container) | {"change": one.change} for one in outcomes]})
     elif as_table:
-        rows = [[one.container.name, one.change, managed.url(one.container)] for one in outcomes]
+        rows = [[one.container.name, one.change, containers.url(one.container)] for one in outcomes]
         print(format_table(["NAME", "CHANGE", "URL"], rows))
     else:
         container, name = outcomes[0].container, outcomes[0].container.name
         state = "was running already" if outcomes[0].change == "unchanged" else "is running"
         note(f"{name} {state}. See `gpuimg logs {name}`, and end it with `gpuimg stop {name}`.")
-        print(managed.url(container) or name)
+        print(containers.url(container) or name)

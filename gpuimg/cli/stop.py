@@ -7,7 +7,7 @@ from typer import Argument, Option
 from gpuimg.cli import cluster, options
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import note, print_json
-from gpuimg.deploy import managed
+from gpuimg.deploy.docker import containers
 from gpuimg.engine.client import Engine
 from gpuimg.errors import InputError
 from gpuimg.profiles.workloads_file import read_names
@@ -41,10 +41,12 @@ def command(
         return
     engine = Engine.connect()
     if file:
-        found = [container for name in listed if (container := managed.lookup(engine, name))]
+        found = [container for name in listed if (container := containers.lookup(engine, name))]
     else:
-        found = [managed.find(engine, name) for name in dict.fromkeys(names)] if names else managed.workloads(engine)
-    managed.stop(engine, found)
+        found = (
+            [containers.find(engine, name) for name in dict.fromkeys(names)] if names else containers.workloads(engine)
+        )
+    containers.stop(engine, found)
     if as_json:
         print_json({"stopped": [container.name for container in found]})
     elif found:

@@ -12,7 +12,7 @@ from gpuimg.gpus.picking import Needs
 from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles import BUILT_IN, load_profile
 from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.profiles.workloads_file import WorkloadRequest
 
 APP = "The app"
 CONTAINER = "The container"
@@ -93,10 +93,10 @@ def parse_options(*, env: Sequence[str] | None, **given: Any) -> Options:
     return options
 
 
-def parse_wanted(profile: str | None, gpus: Sequence[str] | None, options: Options, needs: Needs) -> Wanted:
+def parse_wanted(profile: str | None, gpus: Sequence[str] | None, options: Options, needs: Needs) -> WorkloadRequest:
     if profile is None:
         raise InputError("No profile is given.", f"Name one of {', '.join(BUILT_IN)}, or give a file with -f.")
-    wanted = Wanted(load_profile(profile), Selector.parse(gpus), options, needs)
+    wanted = WorkloadRequest(load_profile(profile), Selector.parse(gpus), options, needs)
     for _, clash in options.clashes(wanted.profile, on_gpu=wanted.selector.kind != "none"):
         raise clash
     return wanted

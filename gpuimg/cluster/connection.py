@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.files import read_text, unicode_encoding
+from gpuimg.text.files import read_text, unicode_encoding
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")

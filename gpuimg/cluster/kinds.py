@@ -11,7 +11,7 @@ DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")  # best first
 
 
 @dataclass(frozen=True)
-class Kind:
+class ApiKind:
     plural: str
     group: str = ""
     namespaced: bool = True
@@ -23,17 +23,17 @@ class Kind:
 
 
 KINDS = {
-    "Deployment": Kind("deployments", "apps"),
-    "Event": Kind("events"),
-    "Job": Kind("jobs", "batch"),
-    "Node": Kind("nodes", namespaced=False),
-    "PersistentVolumeClaim": Kind("persistentvolumeclaims"),
-    "Pod": Kind("pods"),
-    "ResourceClaim": Kind("resourceclaims", DRA_GROUP),
-    "ResourceClaimTemplate": Kind("resourceclaimtemplates", DRA_GROUP),
-    "ResourceSlice": Kind("resourceslices", DRA_GROUP, namespaced=False),
-    "Secret": Kind("secrets"),
-    "Service": Kind("services"),
+    "Deployment": ApiKind("deployments", "apps"),
+    "Event": ApiKind("events"),
+    "Job": ApiKind("jobs", "batch"),
+    "Node": ApiKind("nodes", namespaced=False),
+    "PersistentVolumeClaim": ApiKind("persistentvolumeclaims"),
+    "Pod": ApiKind("pods"),
+    "ResourceClaim": ApiKind("resourceclaims", DRA_GROUP),
+    "ResourceClaimTemplate": ApiKind("resourceclaimtemplates", DRA_GROUP),
+    "ResourceSlice": ApiKind("resourceslices", DRA_GROUP, namespaced=False),
+    "Secret": ApiKind("secrets"),
+    "Service": ApiKind("services"),
 }
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gpuimg.errors import InputError
-from gpuimg.files import load_data, read_text
+from gpuimg.text.files import load_data, read_text
 
 Row = TypeVar("Row")
 TABLES = ("toolkits", "torch", "cards")

@@ -1,1 +1,1 @@
-"""Workloads, the checks made before one starts, and one module for each place where one can run."""
+"""The places where a workload can run, one folder for each."""

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from gpuimg import labels
 from gpuimg.cuda.toolkits import compatibility_floor, min_driver
 from gpuimg.cuda.version import Version
-from gpuimg.deploy.official import official_of
-from gpuimg.deploy.workload import Workload
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding
 from gpuimg.gpus.model import Gpu
 from gpuimg.kernels import Report, inspect_image, judge
+from gpuimg.workload.model import Workload
+from gpuimg.workload.official import official_of
 
 if TYPE_CHECKING:
     from gpuimg.engine.client import Engine, Image

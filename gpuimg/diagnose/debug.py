@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpuimg.deploy.host import check_program, run_attached
-from gpuimg.deploy.host_exec import Host
+from gpuimg.deploy.host.machine import Host
+from gpuimg.deploy.host.process import check_program, run_attached
 from gpuimg.diagnose.injected.gpuimg_debug.startup import AIDS
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.explain import explain_text
@@ -37,7 +37,7 @@ _INSTALL = {
 
 
 @dataclass(frozen=True)
-class Aids:
+class DebugOptions:
     guard: bool = True
     cpu: bool = False
     anomaly: bool = False
@@ -83,7 +83,7 @@ def _isolating_flag(command: Sequence[str]) -> str | None:
     return None
 
 
-def run_on_host(command: Sequence[str], aids: Aids, host: Host | None) -> tuple[int, list[Finding]]:
+def run_on_host(command: Sequence[str], aids: DebugOptions, host: Host | None) -> tuple[int, list[Finding]]:
     """The exit code, and what the command's errors show. Without `host` it has the GPUs that it would have anyway."""
     check_program(command[0])
     tool = [_find_tool(aids.tool[0]), *aids.tool[1:]] if aids.tool else []
@@ -103,7 +103,7 @@ def _find_tool(name: str) -> str:
     raise GpuimgError(f"{name} is not on PATH, nor in {toolkit / 'bin'}.", _INSTALL[name])
 
 
-def in_image(command: Sequence[str], aids: Aids, options: Options) -> Options:
+def in_image(command: Sequence[str], aids: DebugOptions, options: Options) -> Options:
     """The options of a torch workload that runs the command in this folder, mounted where it is on the host."""
     here = Path.cwd()
     if here == here.parent or ":" in str(here):

@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from gpuimg.explain.scanning import Hit
-from gpuimg.files import PACKAGE, load_data
 from gpuimg.findings import Finding, Severity
+from gpuimg.text.files import PACKAGE, load_data
 
 _LISTS = ("match", "needs", "unless", "values", "hidden_by")
 

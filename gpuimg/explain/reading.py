@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO
 
-from gpuimg.files import unicode_encoding
+from gpuimg.text.files import unicode_encoding
 
 PIECE = 1 << 20
 _OVERLAP = 4096  # of a line that is longer than a piece; more than any message in the catalogue

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpuimg.engine.glance import Glance
+from gpuimg.engine.listing import Glance
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.inventory import load_inventory, select
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.picking import Needs
-from gpuimg.gpus.reservations import INHERITED, Request, Reservation, reserve
+from gpuimg.gpus.reservations import INHERITED, GpuRequest, Reservation, reserve
 from gpuimg.gpus.selectors import Selector
 from gpuimg.gpus.visibility import ORDER, VARIABLE, only_visible, variables_for
 
@@ -73,7 +73,7 @@ def use(
         )
     _uses.pop(os.getpid(), _Use()).undo()
     # Spawned workers run their parent's main module again, and all of them mean the parent's GPUs.
-    request = Request(chosen, needs, wait, share or INHERITED in os.environ)
+    request = GpuRequest(chosen, needs, wait, share or INHERITED in os.environ)
     machine = None if chosen.kind == "none" else load_inventory()
     reservation = reserve(
         request,

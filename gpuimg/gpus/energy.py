@@ -9,8 +9,8 @@ from typing import Any
 
 import pynvml
 
+from gpuimg.gpus.inventory.nvml import ask, session
 from gpuimg.gpus.model import Gpu, NoDriverError
-from gpuimg.gpus.nvml import ask, session
 
 _SAMPLE_SECONDS = 0.05
 

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Literal
 
 from gpuimg.errors import GpuimgError
-from gpuimg.files import MIB
 from gpuimg.gpus.model import printable
+from gpuimg.text.files import MIB
 
 if sys.platform != "win32":
     import fcntl

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.cuda.spellings import parse_archs
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.files import MIB
 from gpuimg.gpus.model import Gpu, listing
+from gpuimg.text.files import MIB
 
 _SIZE = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *(?:([MG]i?)B?)?", re.IGNORECASE)
 _BYTES = {"m": 10**6, "g": 10**9, "mi": 2**20, "gi": 2**30}

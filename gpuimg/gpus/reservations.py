@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from gpuimg import labels
 from gpuimg.engine.client import Engine, NoEngineError
-from gpuimg.engine.glance import Glance
+from gpuimg.engine.listing import Glance
 from gpuimg.gpus.locks import Holder, Lock, process_holders, turn
 from gpuimg.gpus.model import Gpu, Inventory
 from gpuimg.gpus.picking import BusyError, Needs, pick, users_of
@@ -25,7 +25,7 @@ Notify = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Request:
+class GpuRequest:
     selector: Selector
     needs: Needs = field(default_factory=Needs)
     wait: bool = False
@@ -60,7 +60,7 @@ class Reservation:
 
 
 def reserve(
-    request: Request,
+    request: GpuRequest,
     name: str,
     read_inventory: Callable[[], Inventory],
     engine: Engine | Glance | None,
@@ -95,7 +95,11 @@ def reserve(
 
 
 def try_to_reserve(
-    request: Request, name: str, inventory: Inventory, engine: Engine | Glance | None, replacing: Collection[str] = ()
+    request: GpuRequest,
+    name: str,
+    inventory: Inventory,
+    engine: Engine | Glance | None,
+    replacing: Collection[str] = (),
 ) -> Reservation:
     """One attempt. Raises BusyError if the GPUs are taken."""
     with turn():
@@ -113,7 +117,7 @@ def inherited() -> list[str]:
     return list(filter(None, os.environ.get(INHERITED, "").split(",")))
 
 
-def choose(request: Request, inventory: Inventory, holders: Iterable[Holder]) -> tuple[Gpu, ...]:
+def choose(request: GpuRequest, inventory: Inventory, holders: Iterable[Holder]) -> tuple[Gpu, ...]:
     """The GPUs that a request gets beside these holders. Nothing is held."""
     holding = by_gpu(holders)
     held = {uuid: str(found[0]) for uuid, found in holding.items()}

@@ -23,7 +23,7 @@ _UUID_START = re.compile(r"(?:gpu-|mig-)?[0-9a-f][0-9a-f-]*")
 
 
 @dataclass(frozen=True)
-class Name:
+class GpuName:
     """One way to name one GPU."""
 
     typed: str
@@ -34,7 +34,7 @@ class Name:
 @dataclass(frozen=True)
 class Selector:
     kind: Literal["named", "all", "none", "auto"]
-    names: tuple[Name, ...] = ()
+    names: tuple[GpuName, ...] = ()
     count: int = 0  # of `auto`
 
     @classmethod
@@ -90,7 +90,7 @@ class Selector:
         return pick(inventory.usable, self.count, needs)
 
     def _once_each(self, gpus: list[Gpu]) -> tuple[Gpu, ...]:
-        first: dict[str, Name] = {}
+        first: dict[str, GpuName] = {}
         for name, gpu in zip(self.names, gpus, strict=True):
             if gpu.uuid in first:
                 raise InputError(
@@ -110,17 +110,17 @@ def _entries(text: str) -> list[tuple[str, str]]:
     return entries
 
 
-def _name(typed: str, word: str) -> Name:
+def _name(typed: str, word: str) -> GpuName:
     if _INDEX.fullmatch(word):
-        return Name(typed, "position", str(int(word)))
+        return GpuName(typed, "position", str(int(word)))
     if _MIG_POSITION.fullmatch(word):
-        return Name(typed, "position", word)
+        return GpuName(typed, "position", word)
     if address := clean_pci_bus_id(word):
-        return Name(typed, "pci", address)
+        return GpuName(typed, "pci", address)
     if old := _OLD_MIG.fullmatch(word):
-        return Name(typed, "instance", f"{old[1]}/{int(old[2])}/{int(old[3])}")
+        return GpuName(typed, "instance", f"{old[1]}/{int(old[2])}/{int(old[3])}")
     if _UUID_START.fullmatch(word):
-        return Name(typed, "uuid", word)
+        return GpuName(typed, "uuid", word)
     if word.startswith("cuda:"):
         raise InputError(f"{typed!r} is a number within one process, and names no particular GPU.", _FORMS)
     if word.startswith("count"):
@@ -145,7 +145,7 @@ class _Finder:
             if not gpu.is_mig:
                 self._by_place[gpu.pci_bus_id].append(gpu)
 
-    def find(self, name: Name) -> Gpu:
+    def find(self, name: GpuName) -> Gpu:
         matches = self._matches(name)
         if not matches:
             raise self._unknown(name)
@@ -163,7 +163,7 @@ class _Finder:
             )
         return gpu
 
-    def _matches(self, name: Name) -> list[Gpu]:
+    def _matches(self, name: GpuName) -> list[Gpu]:
         if name.kind == "instance":
             parent, _, instance = name.key.partition("/")
             return [
@@ -181,14 +181,14 @@ class _Finder:
             return [gpu for gpu in found if gpu.is_mig == name.key.startswith("mig-")]
         return found
 
-    def _unknown(self, name: Name) -> InputError:
+    def _unknown(self, name: GpuName) -> InputError:
         inventory = self._inventory
         problem = f"No GPU matches {name.typed!r} in {inventory.source}."
         if name.kind == "position":
             for lost in inventory.lost:
                 if str(lost.index) == name.key.partition(":")[0]:
                     return InputError(f"{lost}.", f"Run `gpuimg doctor`, or name another:\n{listing(inventory.usable)}")
-            if self._matches(Name(name.typed, "uuid", name.typed)):
+            if self._matches(GpuName(name.typed, "uuid", name.typed)):
                 problem += f" Digits alone are an index: for the start of a UUID, write GPU-{name.typed}."
         return InputError(problem, _what_there_is(inventory))
 

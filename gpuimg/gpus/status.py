@@ -14,7 +14,7 @@ from gpuimg.gpus.visibility import Visibility, read_visibility
 
 
 @dataclass(frozen=True)
-class Status:
+class GpuStatus:
     inventory: Inventory
     holders: Mapping[str, Sequence[Holder]]  # by UUID
     visibility: Visibility | None
@@ -31,6 +31,6 @@ class Status:
         return result | {"visibility": self.visibility and self.visibility.to_json()}
 
 
-def read_status(inventory: Inventory, engine: Engine | None, *, here: bool = True) -> Status:
+def read_status(inventory: Inventory, engine: Engine | None, *, here: bool = True) -> GpuStatus:
     """`here` is false for another machine's GPUs, to which this shell's variables mean nothing."""
-    return Status(inventory, by_gpu(all_holders(engine)), read_visibility(inventory, os.environ) if here else None)
+    return GpuStatus(inventory, by_gpu(all_holders(engine)), read_visibility(inventory, os.environ) if here else None)

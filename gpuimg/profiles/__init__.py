@@ -1,6 +1,6 @@
 """The apps, as data files, and gpuimg.yaml."""
 
 from gpuimg.profiles.catalogue import BUILT_IN, load_profile
-from gpuimg.profiles.model import Build, OfficialImage, Profile
+from gpuimg.profiles.model import BuildSettings, OfficialImage, Profile
 
-__all__ = ["BUILT_IN", "Build", "OfficialImage", "Profile", "load_profile"]
+__all__ = ["BUILT_IN", "BuildSettings", "OfficialImage", "Profile", "load_profile"]

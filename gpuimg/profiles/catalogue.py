@@ -5,10 +5,10 @@ from functools import cache
 from pathlib import Path
 
 from gpuimg.errors import InputError
-from gpuimg.files import read_text
-from gpuimg.profiles.model import Profile
-from gpuimg.profiles.reader import Document, suggest
-from gpuimg.profiles.values import host_path, parse_held_archs
+from gpuimg.profiles.model import Profile, parse_held_archs
+from gpuimg.text.files import read_text
+from gpuimg.text.values import host_path
+from gpuimg.text.yaml_reader import Document, suggest
 
 BUILT_IN = ("torch", "vllm", "ollama", "comfyui")
 

@@ -1,16 +1,17 @@
 """What a profile says about an app. The annotations drive both the reader and the JSON schema."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.errors import InputError
-from gpuimg.profiles import values
-from gpuimg.profiles.reader import About
+from gpuimg.text import values
+from gpuimg.text.yaml_reader import About
 
 LOCAL_REPOSITORY = "localhost/gpuimg"
 
-Recipe = Literal["torch", "vllm", "ollama", "comfyui"]
 
 _check_profile_name = values.matching(
     r"[a-z][a-z0-9-]{0,38}[a-z0-9]", "a name for a profile", "Use 2 to 40 small letters, digits and `-`."
@@ -19,6 +20,15 @@ _check_version = values.matching(r"[0-9]+(\.[0-9]+)*", "a version", "Write it li
 _check_signal = values.matching(r"SIG(HUP|INT|QUIT|TERM|USR1|USR2|KILL)", "a signal", "Write it like SIGINT.")
 _check_url_path = values.matching(r"/[!-~]*", "the path of a URL", "Write it like /health.")
 _check_cpu = values.matching(r"amd64|arm64", "a CPU platform", "Use amd64 or arm64.")
+
+
+def parse_held_archs(text: str) -> ArchList:
+    """What an image holds, such as `8.0 8.6+PTX`. A card's or family's name would not say which."""
+    words = re.findall(r"[^\s,;]+", text.upper())
+    if not words:
+        raise InputError("The arch list is empty.", "Write it like 8.0 8.6+PTX.")
+    archs = {word: Arch.parse(word.removesuffix("+PTX")) for word in words}
+    return ArchList.of(archs.values(), (arch for word, arch in archs.items() if word.endswith("+PTX")))
 
 
 def _check_specifier(text: str) -> None:
@@ -31,8 +41,10 @@ def _check_specifier(text: str) -> None:
 
 
 @dataclass(frozen=True)
-class Build:
-    recipe: Annotated[Recipe, About("Which Dockerfile template builds it.")] = "torch"
+class BuildSettings:
+    recipe: Annotated[Literal["torch", "vllm", "ollama", "comfyui"], About("Which Dockerfile template builds it.")] = (
+        "torch"
+    )
     version: Annotated[str, About("The app's release.")] = ""
     torch: Annotated[str, About("The torch versions allowed, such as '>=2.7'.", _check_specifier)] = ""
     cuda: Annotated[str, About("The CUDA versions allowed.", _check_specifier)] = ""
@@ -96,7 +108,7 @@ class Profile:
     images: Annotated[
         tuple[OfficialImage, ...], About("Images to pull, best first. Without any, gpuimg builds one.")
     ] = ()
-    build: Annotated[Build, About("How `gpuimg build` makes an image.")] = Build()
+    build: Annotated[BuildSettings, About("How `gpuimg build` makes an image.")] = BuildSettings()
     arguments: Annotated[
         Literal["append", "command"], About("Whether the user's arguments follow `args` or are the whole command.")
     ] = "append"

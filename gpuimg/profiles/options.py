@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Annotated
 
 from gpuimg.errors import InputError
-from gpuimg.profiles import values
 from gpuimg.profiles.flags import flags_in
 from gpuimg.profiles.model import Profile
-from gpuimg.profiles.reader import About, fields_of
+from gpuimg.text import values
+from gpuimg.text.yaml_reader import About, fields_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,34 +6,34 @@ from pathlib import Path
 from typing import Annotated
 
 from gpuimg.errors import InputError
-from gpuimg.files import read_text
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.picking import Needs, parse_memory
 from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles.catalogue import load_profile
 from gpuimg.profiles.model import Profile
 from gpuimg.profiles.options import Options
-from gpuimg.profiles.reader import About, Document, fields_of
-from gpuimg.profiles.values import check_name, parse_address
+from gpuimg.text.files import read_text
+from gpuimg.text.values import check_name, parse_address
+from gpuimg.text.yaml_reader import About, Document, fields_of
 
 MAX_WORKLOADS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(Options):
+class WorkloadEntry(Options):
     profile: Annotated[str | None, About("torch, vllm, ollama, comfyui, or the path of a profile.", needed=True)] = None
     gpus: Annotated[tuple[str, ...] | None, About("Its GPUs, as --gpu takes them.", needed=True)] = None
     min_memory: Annotated[str | None, About("What each GPU must have, such as 24GB.", parse_memory)] = None
 
 
 @dataclass(frozen=True)
-class WorkloadsFile:
-    workloads: Annotated[Mapping[str, Entry], About("The workloads, by name.", check_name)]
+class WorkloadsDocument:
+    workloads: Annotated[Mapping[str, WorkloadEntry], About("The workloads, by name.", check_name)]
     version: Annotated[int, About("The version of this format: 1.")] = 1
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WorkloadRequest:
     """A workload as it was asked for. `gpus` is None until its selector has been resolved."""
 
     profile: Profile
@@ -52,17 +52,17 @@ class Wanted:
         return replace(self.needs, objection=lambda gpu: earlier(gpu) or objection(gpu))
 
 
-Resolver = Callable[[Wanted], tuple[Gpu, ...] | None]
+Resolver = Callable[[WorkloadRequest], tuple[Gpu, ...] | None]
 
 
-def read_workloads(path: Path, resolve: Resolver | None = None, *, one_host: bool = True) -> list[Wanted]:
+def read_workloads(path: Path, resolve: Resolver | None = None, *, one_host: bool = True) -> list[WorkloadRequest]:
     """The file's workloads, in its order. All its mistakes are raised together.
 
     `resolve` gives a workload's GPUs, or None to leave them open. Those for `auto` come last, and their needs
     object to the GPUs that the others took. Ports clash only on `one_host`.
     """
     document = Document(read_text(path, "workloads file"), str(path))
-    file = document.read(WorkloadsFile)
+    file = document.read(WorkloadsDocument)
     entries = file.workloads if file else {}
     if len(entries) > MAX_WORKLOADS:
         raise InputError(f"{path} has {len(entries)} workloads; the limit is {MAX_WORKLOADS}.", "Split the file.")
@@ -79,13 +79,13 @@ def read_workloads(path: Path, resolve: Resolver | None = None, *, one_host: boo
 def read_names(path: Path) -> list[str]:
     """The workloads' names. Other mistakes pass, since they must not keep anything from being stopped."""
     document = Document(read_text(path, "workloads file"), str(path))
-    file = document.read(WorkloadsFile)
+    file = document.read(WorkloadsDocument)
     if not file or not file.workloads:
         document.finish()
     return list(file.workloads) if file else []
 
 
-def _wanted(name: str, entry: Entry, folder: Path, document: Document) -> Wanted | None:
+def _wanted(name: str, entry: WorkloadEntry, folder: Path, document: Document) -> WorkloadRequest | None:
     profile = selector = None
     with document.blaming("workloads", name, "profile"):
         profile = None if entry.profile is None else load_profile(entry.profile, folder)
@@ -102,10 +102,12 @@ def _wanted(name: str, entry: Entry, folder: Path, document: Document) -> Wanted
             document.complain(("workloads", name, "env", variable), "Variables are not filled in.", fix)
     for key, problem in options.clashes(profile, on_gpu=selector.kind != "none"):
         document.complain(("workloads", name, key), problem.problem, problem.fix)
-    return Wanted(profile, selector, options, Needs(parse_memory(entry.min_memory) if entry.min_memory else None))
+    return WorkloadRequest(
+        profile, selector, options, Needs(parse_memory(entry.min_memory) if entry.min_memory else None)
+    )
 
 
-def _check_ports(wanted: list[Wanted], document: Document) -> None:
+def _check_ports(wanted: list[WorkloadRequest], document: Document) -> None:
     taken: dict[int, list[tuple[str, str]]] = {}
     for one in wanted:
         if port := one.options.port or one.profile.port:
@@ -117,7 +119,7 @@ def _check_ports(wanted: list[Wanted], document: Document) -> None:
             taken[port].append((address, one.name))
 
 
-def _resolved(wanted: list[Wanted], resolve: Resolver, document: Document) -> list[Wanted]:
+def _resolved(wanted: list[WorkloadRequest], resolve: Resolver, document: Document) -> list[WorkloadRequest]:
     users: dict[str, str] = {}
     sole_users: dict[str, str] = {}
     done = {one.name: one for one in wanted}

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from gpuimg.deploy.k8s import waiting
+from gpuimg.deploy.k8s import wait
 from tests.cluster.conftest import IMAGE, UUID, variables_of
 from tests.lab.cluster import hardware
 from tests.lab.cluster.hardware import Card
@@ -61,7 +61,7 @@ def test_no_such_gpu_a_held_one_and_two_nodes_are_told_apart(site, deploy):
 
 
 def test_a_forced_second_claim_is_explained_while_it_waits(site, deploy, cli, monkeypatch):
-    monkeypatch.setattr(waiting, "STUCK_SECONDS", 2)
+    monkeypatch.setattr(wait, "STUCK_SECONDS", 2)
     card, _ = site.add_dra("a")
     deploy("--gpu", card.uuid, "ollama", "--name", "first")
     said = cli("deploy", "--gpu", card.uuid, "ollama", "--force", "--storage=none").err

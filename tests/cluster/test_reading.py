@@ -3,7 +3,7 @@
 import pytest
 
 from gpuimg.deploy.k8s.status import state_of
-from gpuimg.gpus.cluster import gpus_in_hami_register, gpus_in_slices
+from gpuimg.gpus.inventory.cluster import gpus_in_hami_register, gpus_in_slices
 from tests.cluster.conftest import OTHER_UUID, UUID
 from tests.lab.cluster.hardware import Card, resource_slice
 

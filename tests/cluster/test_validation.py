@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from gpuimg.deploy.k8s.placement import Route
+from gpuimg.deploy.k8s.placement import ClusterRoute
 from gpuimg.profiles import BUILT_IN
 from tests.cluster.conftest import CHART, IMAGE, UUID, documents, only, pod_of
 from tests.lab.cluster import ControlPlane, hardware
@@ -12,7 +12,7 @@ from tests.lab.cluster.api import Api, ApiError
 from tests.lab.programs import ROOT, wait_for
 
 
-@pytest.mark.parametrize("via", get_args(Route))
+@pytest.mark.parametrize("via", get_args(ClusterRoute))
 @pytest.mark.parametrize("profile", BUILT_IN)
 def test_the_example_and_the_chart_make_the_same_pod(site, template, profile, via):
     example = documents((ROOT / f"manifests/{profile}-{via}.yaml").read_text())

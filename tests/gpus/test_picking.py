@@ -7,7 +7,7 @@ from gpuimg.errors import InputError
 from gpuimg.gpus.locks import Holder
 from gpuimg.gpus.model import Gpu, Inventory, Process, Usage
 from gpuimg.gpus.picking import BusyError, Needs, parse_memory, pick
-from gpuimg.gpus.reservations import Request, choose
+from gpuimg.gpus.reservations import GpuRequest, choose
 from gpuimg.gpus.selectors import Selector
 
 P40 = Gpu("GPU-p40", name="P40", arch=Arch(6, 1), memory_mib=24576)
@@ -89,6 +89,6 @@ def test_sharing_prefers_the_emptiest_and_counts_what_is_left():
 def test_sharing_jobs_spread_out():
     holders = []
     for _ in range(4):
-        [gpu] = choose(Request(Selector.parse("auto"), share=True), Inventory((P40, P40_TOO)), holders)
+        [gpu] = choose(GpuRequest(Selector.parse("auto"), share=True), Inventory((P40, P40_TOO)), holders)
         holders.append(Holder("container", "", "job", (gpu.uuid,)))
     assert [holder.gpus[0] for holder in holders] == [P40.uuid, P40_TOO.uuid] * 2

@@ -11,12 +11,12 @@ import pytest
 
 from gpuimg import labels
 from gpuimg.engine.client import Engine
-from gpuimg.engine.glance import Glance
+from gpuimg.engine.listing import Glance
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.locks import process_holders
 from gpuimg.gpus.model import Inventory
-from gpuimg.gpus.reservations import Request, reserve
+from gpuimg.gpus.reservations import GpuRequest, reserve
 from gpuimg.gpus.selectors import Selector
 from tests.gpus.conftest import gpuimg
 from tests.lab.gpu_engine import GpuEngine
@@ -128,7 +128,7 @@ def _take_turns_as(user, folder, start):
     start.wait()
     for _ in range(20):
         try:
-            with reserve(Request(Selector.parse("auto")), "turn", lambda: two, None) as reservation:
+            with reserve(GpuRequest(Selector.parse("auto")), "turn", lambda: two, None) as reservation:
                 mine = folder / reservation.gpus[0].uuid
                 mine.mkdir()
                 time.sleep(0.01)

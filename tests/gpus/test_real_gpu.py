@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from gpuimg.gpus.inventory import load_inventory
-from gpuimg.gpus.saved import parse_inventory
+from gpuimg.gpus.inventory.saved import parse_inventory
 from gpuimg.gpus.visibility import ORDER, PCI_ORDER, VARIABLE, read_visibility
 from tests.gpus.conftest import gpuimg
 from tests.lab.programs import need_system

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from gpuimg.errors import InputError
 from gpuimg.gpus.inventory import load_inventory
+from gpuimg.gpus.inventory.saved import LIMIT_MIB, parse_inventory
 from gpuimg.gpus.model import LostGpu, Mig
-from gpuimg.gpus.saved import LIMIT_MIB, parse_inventory
 from tests.gpus.conftest import EXAMPLE
 from tests.lab.nvml import A100, MIG_2G, MIG_3G, P40, RTX_3090
 

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 import pynvml
 
-from gpuimg.files import MIB, write_file
+from gpuimg.text.files import MIB, write_file
 from tests.lab.programs import need_system
 
 

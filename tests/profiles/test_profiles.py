@@ -5,9 +5,9 @@ import jsonschema
 import pytest
 import yaml
 
-from gpuimg.deploy.official import archs_of
 from gpuimg.errors import InputError
 from gpuimg.profiles import BUILT_IN, load_profile
+from gpuimg.workload.official import archs_of
 from scripts.generate_schemas import FOLDER, schemas
 from tests.lab.programs import ROOT
 

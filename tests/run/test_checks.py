@@ -7,15 +7,16 @@ import pytest
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
-from gpuimg.deploy import container, preflight
-from gpuimg.deploy.assignment import make_workload
+from gpuimg.deploy.docker import arguments
+from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup, check_route
+from gpuimg.deploy.docker.prepare import ContainerSpec, Preparer
 from gpuimg.deploy.image_checks import check_image, check_requirement, meets
-from gpuimg.deploy.planning import Plan, Planner
-from gpuimg.deploy.routes import Route, Target, check_route
 from gpuimg.engine.client import Image
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import load_profile
 from gpuimg.profiles.options import Options
+from gpuimg.workload import preflight
+from gpuimg.workload.making import make_workload
 from tests.lab.gpu_engine import INVENTORY
 from tests.lab.toolkit import write_cdi_spec
 from tests.run.conftest import A, B
@@ -92,33 +93,33 @@ def listing(*uuids):
 @pytest.mark.parametrize(
     ("engine", "route"),
     [
-        (docker(**listing(A), Runtimes={"nvidia": {}}), Route.CDI),
-        (docker(**listing(B), Runtimes={"nvidia": {}}), Route.RUNTIME),
-        (docker(**listing(), Runtimes={"runc": {}}), Route.GPUS),
-        (docker(Runtimes={"nvidia": {}}, KernelVersion="6.6.87.2-microsoft-standard-WSL2"), Route.GPUS),
+        (docker(**listing(A), Runtimes={"nvidia": {}}), EngineRoute.CDI),
+        (docker(**listing(B), Runtimes={"nvidia": {}}), EngineRoute.RUNTIME),
+        (docker(**listing(), Runtimes={"runc": {}}), EngineRoute.GPUS),
+        (docker(Runtimes={"nvidia": {}}, KernelVersion="6.6.87.2-microsoft-standard-WSL2"), EngineRoute.GPUS),
     ],
 )
 def test_the_route_is_one_that_the_engine_offers(engine, route):
-    target = Target.of(engine, [A], None)
+    target = EngineSetup.of(engine, [A], None)
     assert (target.route, list(check_route(engine, target, [A]))) == (route, [])
 
 
 def test_an_engine_too_old_to_list_its_devices_has_its_specs_read(tmp_path):
     write_cdi_spec(tmp_path, [A])
     engine = docker((1, 45), CDISpecDirs=[str(tmp_path)])
-    assert [Target.of(engine, [uuid], None).route for uuid in (A, B)] == [Route.CDI, Route.GPUS]
-    [stale] = check_route(engine, Target("docker", Route.CDI), [A, B])
+    assert [EngineSetup.of(engine, [uuid], None).route for uuid in (A, B)] == [EngineRoute.CDI, EngineRoute.GPUS]
+    [stale] = check_route(engine, EngineSetup("docker", EngineRoute.CDI), [A, B])
     assert B in stale.cause
 
 
 def test_under_wsl_the_variable_is_the_only_limit():
-    planner = Planner(docker(), print, print, [INVENTORY])
-    target = Target("docker", Route.GPUS, wsl=True)
+    planner = Preparer(docker(), print, print, [INVENTORY])
+    target = EngineSetup("docker", EngineRoute.GPUS, wsl=True)
 
     def severities(one):
-        return [found.severity for found in planner.check(Plan(one, target)) if found.id == "wsl-no-isolation"]
+        return [found.severity for found in planner.check(ContainerSpec(one, target)) if found.id == "wsl-no-isolation"]
 
-    assert container.variables(workload(), target)["CUDA_VISIBLE_DEVICES"] == A
+    assert arguments.variables(workload(), target)["CUDA_VISIBLE_DEVICES"] == A
     assert severities(workload()) == ["warning"]
     assert severities(workload("vllm")) == ["error"]
     assert severities(workload("vllm", args=("--device-ids", A))) == []
@@ -131,9 +132,9 @@ def test_ollama_needs_a_newer_driver_for_old_cards(driver, ids):
 
 def test_a_rootless_engine_writes_to_the_folder_as_the_user():
     comfyui = replace(workload("comfyui"), user="1234:1234")
-    on_podman = container.options(comfyui, Target("podman", Route.CDI, rootless=True))
+    on_podman = arguments.options(comfyui, EngineSetup("podman", EngineRoute.CDI, rootless=True))
     assert {("--userns=keep-id",), ("--user", "1234:1234")} <= set(on_podman)
-    assert ("--user", "0:0") in container.options(comfyui, Target("docker", Route.GPUS, rootless=True))
+    assert ("--user", "0:0") in arguments.options(comfyui, EngineSetup("docker", EngineRoute.GPUS, rootless=True))
 
 
 def test_only_names_that_end_like_a_secret_are_taken_for_one():

@@ -6,11 +6,11 @@ import zipfile
 
 import pytest
 
-from gpuimg.deploy.apps import vllm
-from gpuimg.deploy.assignment import make_workload
 from gpuimg.profiles import load_profile
 from gpuimg.profiles.flags import flags_in
 from gpuimg.profiles.options import Options
+from gpuimg.workload.apps import vllm
+from gpuimg.workload.making import make_workload
 from tests.lab.wheels import lone_wheel
 from tests.run.test_vllm import SMOL, VLLM, cards, served
 

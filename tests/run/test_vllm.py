@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
-from gpuimg.deploy import preflight
-from gpuimg.deploy.apps.models import shape_of_folder, shape_on_hub
-from gpuimg.deploy.assignment import make_workload
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import load_profile
 from gpuimg.profiles.flags import flags_in
 from gpuimg.profiles.options import Options
+from gpuimg.workload import preflight
+from gpuimg.workload.apps.models import shape_of_folder, shape_on_hub
+from gpuimg.workload.making import make_workload
 
 VLLM = load_profile("vllm")
 KEYS = ("num_hidden_layers", "num_attention_heads", "num_key_value_heads", "hidden_size", "intermediate_size")

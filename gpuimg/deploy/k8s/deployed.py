@@ -10,9 +10,9 @@ from gpuimg.cluster import Cluster, Object
 from gpuimg.cluster.kinds import annotations_of, condition_of, labels_of, name_of
 from gpuimg.deploy.k8s.placement import WorkloadKind
 from gpuimg.deploy.k8s.pod import APP
-from gpuimg.deploy.k8s.status import State, state_of
+from gpuimg.deploy.k8s.status import PodState, state_of
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.profiles.values import check_name
+from gpuimg.text.values import check_name
 
 RUNNERS = get_args(WorkloadKind)
 _GONE_SECONDS = 300
@@ -47,16 +47,18 @@ class Deployed:
         return sorted({node for pod in self.pods if (node := pod["spec"].get("nodeName"))})
 
     @property
-    def state(self) -> State:
+    def state(self) -> PodState:
         if self.runner["metadata"].get("deletionTimestamp"):
-            return State("stopping")
+            return PodState("stopping")
         # A Job outlasts its pods.
         if condition_of(self.runner, "Complete").get("status") == "True":
-            return State("finished")
+            return PodState("finished")
         if self.has_ended and self.kind == "Job":
             failed = (state for state in map(state_of, self.pods) if state.word == "failed")
-            return next(failed, State("failed", "its pod was deleted"))
-        return min(map(state_of, self.pods), key=lambda state: _WORST_FIRST.index(state.word), default=State("pending"))
+            return next(failed, PodState("failed", "its pod was deleted"))
+        return min(
+            map(state_of, self.pods), key=lambda state: _WORST_FIRST.index(state.word), default=PodState("pending")
+        )
 
     @property
     def has_ended(self) -> bool:

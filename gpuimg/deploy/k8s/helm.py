@@ -2,11 +2,11 @@
 
 from gpuimg.cluster.kinds import Object
 from gpuimg.deploy.k8s.pod import DEFAULT_USER, fallback_variables, quantity, resources, without_blanks
-from gpuimg.deploy.k8s.release import Release, capabilities_for
-from gpuimg.deploy.official import archs_of
-from gpuimg.deploy.yaml_text import dump
+from gpuimg.deploy.k8s.release import ClusterRelease, capabilities_for
 from gpuimg.profiles import BUILT_IN, Profile
-from gpuimg.profiles.values import parse_size_mib
+from gpuimg.text.values import parse_size_mib
+from gpuimg.text.yaml_writer import dump
+from gpuimg.workload.official import archs_of
 
 
 def chart_profile(profile: Profile) -> Object:
@@ -36,12 +36,12 @@ def chart_profile(profile: Profile) -> Object:
     )
 
 
-def values_text(release: Release) -> str:
+def values_text(release: ClusterRelease) -> str:
     namespace = f" --namespace {release.placement.namespace}" if release.placement.namespace else ""
     return f"# helm install {release.name} helm/gpuimg{namespace} --values THIS-FILE\n{dump(values(release))}"
 
 
-def values(release: Release) -> Object:
+def values(release: ClusterRelease) -> Object:
     workload, placement, profile = release.workload, release.placement, release.workload.profile
     built_in = profile.source in BUILT_IN
     defaults = dict(zip(profile.env, workload.fill(profile.env.values()), strict=True))
@@ -78,7 +78,7 @@ def values(release: Release) -> Object:
     )
 
 
-def _gpus(release: Release) -> Object:
+def _gpus(release: ClusterRelease) -> Object:
     workload, chooses = release.workload, release.scheduler_chooses
     return {
         "via": release.via,
@@ -92,7 +92,7 @@ def _gpus(release: Release) -> Object:
     }
 
 
-def _arguments(release: Release) -> Object:
+def _arguments(release: ClusterRelease) -> Object:
     """Only what the chart does not add itself, so that `--set model=...` still works."""
     workload, profile = release.workload, release.workload.profile
     defaults = workload.fill([*profile.args, *(() if workload.gpu_count else profile.cpu_args)])
@@ -103,7 +103,7 @@ def _arguments(release: Release) -> Object:
     return {"profileArgs": False, "args": list(workload.args)}
 
 
-def _persistence(release: Release) -> Object:
+def _persistence(release: ClusterRelease) -> Object:
     if release.claim_mib:
         return without_blanks(
             enabled=True, size=quantity(release.claim_mib), storageClass=release.placement.storage_class

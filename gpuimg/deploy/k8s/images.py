@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from gpuimg import labels
 from gpuimg.cuda.arch import ArchList
 from gpuimg.cuda.spellings import parse_archs
-from gpuimg.deploy.k8s.release import Release
-from gpuimg.deploy.official import official_of
+from gpuimg.deploy.k8s.release import ClusterRelease
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
+from gpuimg.workload.official import official_of
 
 if TYPE_CHECKING:
     from gpuimg.engine.client import Engine, Image
@@ -26,7 +26,7 @@ class LocalImages:
         image = self._find(name)
         return parse_archs(image.labels[labels.ARCHS]) if image and labels.ARCHS in image.labels else None
 
-    def check(self, release: Release, cpu: str | None) -> Iterator[Finding]:
+    def check(self, release: ClusterRelease, cpu: str | None) -> Iterator[Finding]:
         workload = release.workload
         if not workload.gpus or official_of(workload):
             return

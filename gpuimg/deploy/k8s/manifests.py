@@ -2,9 +2,9 @@
 
 from gpuimg import labels
 from gpuimg.cluster.kinds import DRA_GROUP, DRA_VERSIONS, Object
-from gpuimg.deploy.k8s import routes
+from gpuimg.deploy.k8s import gpu_routes
 from gpuimg.deploy.k8s.pod import APP, pod_spec, quantity, without_blanks
-from gpuimg.deploy.k8s.release import Release, digest
+from gpuimg.deploy.k8s.release import ClusterRelease, digest
 
 PULL_SECONDS = 900  # allowed for an image of 10 GB or more, on top of the app's own start
 
@@ -14,21 +14,21 @@ def owner_labels(name: str) -> dict[str, str]:
     return {labels.MANAGED_BY: labels.MANAGER, labels.NAME: name}
 
 
-def metadata(release: Release, name: str) -> Object:
+def metadata(release: ClusterRelease, name: str) -> Object:
     return without_blanks(name=name, namespace=release.placement.namespace, labels=_labels(release))
 
 
-def objects(release: Release, secret_version: str = "") -> list[Object]:
+def objects(release: ClusterRelease, secret_version: str = "") -> list[Object]:
     """In the order to create them: the one that runs is last. A new `secret_version` restarts the pod."""
     found = [
         *([_volume_claim(release, release.claim_mib)] if release.claim_mib else []),
-        *([_claim_template(release)] if routes.uses_claim(release) else []),
+        *([_claim_template(release)] if gpu_routes.uses_claim(release) else []),
         *([_service(release)] if release.has_service else []),
     ]
     return [*found, _runner(release, secret_version)]
 
 
-def _labels(release: Release) -> dict[str, str]:
+def _labels(release: ClusterRelease) -> dict[str, str]:
     profile = release.workload.profile.name
     return {
         "app.kubernetes.io/name": profile,
@@ -39,7 +39,7 @@ def _labels(release: Release) -> dict[str, str]:
     }
 
 
-def _volume_claim(release: Release, mib: int) -> Object:
+def _volume_claim(release: ClusterRelease, mib: int) -> Object:
     return {
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",
@@ -52,20 +52,20 @@ def _volume_claim(release: Release, mib: int) -> Object:
     }
 
 
-def _claim_template(release: Release) -> Object:
+def _claim_template(release: ClusterRelease) -> Object:
     version = (release.placement.dra_version or DRA_VERSIONS[0]).lower()
     return {
         "apiVersion": f"{DRA_GROUP}/{version}",
         "kind": "ResourceClaimTemplate",
-        "metadata": metadata(release, routes.claim_template_name(release)),
+        "metadata": metadata(release, gpu_routes.claim_template_name(release)),
         "spec": {
             "metadata": {"labels": owner_labels(release.name)},
-            "spec": {"devices": routes.claim_devices(release, version)},
+            "spec": {"devices": gpu_routes.claim_devices(release, version)},
         },
     }
 
 
-def _service(release: Release) -> Object:
+def _service(release: ClusterRelease) -> Object:
     return {
         "apiVersion": "v1",
         "kind": "Service",
@@ -77,11 +77,11 @@ def _service(release: Release) -> Object:
     }
 
 
-def _runner(release: Release, secret_version: str) -> Object:
+def _runner(release: ClusterRelease, secret_version: str) -> Object:
     spec = pod_spec(release)
     notes = {labels.GPUS: ",".join(release.workload.uuids)} if release.workload.gpus else {}
     notes[labels.SPEC] = digest([spec, notes, release.kind, release.jobs, secret_version])
-    pod_notes = notes | routes.annotations(release) | {"kubectl.kubernetes.io/default-container": APP}
+    pod_notes = notes | gpu_routes.annotations(release) | {"kubectl.kubernetes.io/default-container": APP}
     if release.kind == "Pod":
         pod_metadata = metadata(release, release.name) | {"annotations": pod_notes}
         return {"apiVersion": "v1", "kind": "Pod", "metadata": pod_metadata, "spec": spec}

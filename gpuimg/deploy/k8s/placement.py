@@ -7,9 +7,9 @@ from typing import Literal, get_args
 from gpuimg.cluster.connection import check_namespace
 from gpuimg.cluster.kinds import DRA_VERSIONS
 from gpuimg.errors import InputError
-from gpuimg.profiles.values import matching, parse_size_mib
+from gpuimg.text.values import matching, parse_size_mib
 
-Route = Literal["dra", "hami", "runtime", "count"]
+ClusterRoute = Literal["dra", "hami", "runtime", "count"]
 WorkloadKind = Literal["Deployment", "Pod", "Job"]
 
 NO_STORAGE = "none"
@@ -39,7 +39,7 @@ class Placement:
     dra_version: str | None = None
 
     def __post_init__(self) -> None:
-        _check_choice("--via", self.via, get_args(Route))
+        _check_choice("--via", self.via, get_args(ClusterRoute))
         _check_choice("--kind", self.kind, [kind.lower() for kind in get_args(WorkloadKind)])
         _check_choice("--dra-version", self.dra_version, DRA_VERSIONS)
         for name in (self.node, self.storage_class, self.pull_secret, self.runtime_class):
@@ -64,8 +64,8 @@ class Placement:
         return self.storage != NO_STORAGE and bool(self.storage or self.storage_class)
 
     @property
-    def route(self) -> Route | None:
-        return next((route for route in get_args(Route) if route == (self.via or "").lower()), None)
+    def route(self) -> ClusterRoute | None:
+        return next((route for route in get_args(ClusterRoute) if route == (self.via or "").lower()), None)
 
     @property
     def workload_kind(self) -> WorkloadKind | None:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from gpuimg.cluster.kinds import Object
-from gpuimg.deploy.k8s import routes
-from gpuimg.deploy.k8s.release import Release
+from gpuimg.deploy.k8s import gpu_routes
+from gpuimg.deploy.k8s.release import ClusterRelease
 from gpuimg.profiles import Profile
-from gpuimg.profiles.values import parse_size_mib
+from gpuimg.text.values import parse_size_mib
 
 APP = "app"
 FETCHER = "fetch-model"
@@ -20,13 +20,13 @@ _COMPLETION_INDEX = "metadata.annotations['batch.kubernetes.io/job-completion-in
 _THEN_SLEEP = ("sh", "-c", '"$@" || exit; trap "exit 0" TERM INT; sleep 2147483647 & wait', "sh")
 
 
-def pod_spec(release: Release) -> Object:
+def pod_spec(release: ClusterRelease) -> Object:
     workload, placement = release.workload, release.placement
     user, group = map(int, (workload.user or DEFAULT_USER).split(":"))
-    terms = routes.node_terms(release)
-    claim = {"name": routes.CLAIM, "resourceClaimTemplateName": routes.claim_template_name(release)}
+    terms = gpu_routes.node_terms(release)
+    claim = {"name": gpu_routes.CLAIM, "resourceClaimTemplateName": gpu_routes.claim_template_name(release)}
     tolerated = (
-        [{"key": routes.GPU_RESOURCE, "operator": "Exists", "effect": "NoSchedule"}] if workload.gpu_count else []
+        [{"key": gpu_routes.GPU_RESOURCE, "operator": "Exists", "effect": "NoSchedule"}] if workload.gpu_count else []
     )
     keeps_running = release.kind == "Deployment" or (release.kind == "Pod" and workload.is_service)
     return without_blanks(
@@ -43,8 +43,8 @@ def pod_spec(release: Release) -> Object:
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         imagePullSecrets=[{"name": placement.pull_secret}] if placement.pull_secret else None,
-        runtimeClassName=routes.runtime_class(release),
-        resourceClaims=[claim] if routes.uses_claim(release) else None,
+        runtimeClassName=gpu_routes.runtime_class(release),
+        resourceClaims=[claim] if gpu_routes.uses_claim(release) else None,
         affinity=terms
         and {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}},
         tolerations=tolerated + [{"key": key, "operator": "Exists"} for key in placement.tolerate],
@@ -69,7 +69,7 @@ def fallback_variables(profile: Profile) -> dict[str, str]:
     return without_blanks(USER="app", XDG_CACHE_HOME=cache)
 
 
-def resources(release: Release) -> Object:
+def resources(release: ClusterRelease) -> Object:
     """Without the GPUs."""
     placement = release.placement
     memory = placement.memory and quantity(parse_size_mib(placement.memory))
@@ -77,33 +77,33 @@ def resources(release: Release) -> Object:
     return without_blanks(requests=requests, limits=without_blanks(memory=memory))
 
 
-def _app(release: Release) -> Object:
+def _app(release: ClusterRelease) -> Object:
     workload = release.workload
     words, asked = _literal(release, workload.args), resources(release)
     return _container(
         release,
         APP,
-        routes.variables(release),
+        gpu_routes.variables(release),
         command=words if workload.replaces_entrypoint else None,
         args=None if workload.replaces_entrypoint else words,
         ports=[{"name": "http", "containerPort": workload.container_port}] if workload.container_port else None,
         resources=without_blanks(
             requests=asked["requests"],
-            limits=asked.get("limits", {}) | routes.limits(release),
-            claims=[{"name": routes.CLAIM}] if routes.uses_claim(release) else None,
+            limits=asked.get("limits", {}) | gpu_routes.limits(release),
+            claims=[{"name": gpu_routes.CLAIM}] if gpu_routes.uses_claim(release) else None,
         ),
         **_probes(release),
     )
 
 
-def _fetcher(release: Release) -> Object:
+def _fetcher(release: ClusterRelease) -> Object:
     """An init container would run before the server that it must talk to, and a hook would have no log."""
     command = _literal(release, [*_THEN_SLEEP, *release.workload.fetch_command])
     small = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}}
     return _container(release, FETCHER, {"NVIDIA_VISIBLE_DEVICES": "void"}, command=command, resources=small)
 
 
-def _container(release: Release, name: str, variables: dict[str, str], **fields: Any) -> Object:
+def _container(release: ClusterRelease, name: str, variables: dict[str, str], **fields: Any) -> Object:
     return without_blanks(
         name=name,
         image=release.workload.image,
@@ -115,7 +115,7 @@ def _container(release: Release, name: str, variables: dict[str, str], **fields:
     )
 
 
-def _environment(release: Release, variables: dict[str, str]) -> list[Object]:
+def _environment(release: ClusterRelease, variables: dict[str, str]) -> list[Object]:
     workload = release.workload
     plain = dict(sorted({**fallback_variables(workload.profile), **workload.env, **variables}.items()))
     rank = {"name": _RANK, "valueFrom": {"fieldRef": {"fieldPath": _COMPLETION_INDEX}}}
@@ -131,7 +131,7 @@ def _environment(release: Release, variables: dict[str, str]) -> list[Object]:
     ]
 
 
-def _literal(release: Release, texts: Iterable[str]) -> list[str]:
+def _literal(release: ClusterRelease, texts: Iterable[str]) -> list[str]:
     """The kubelet expands $(NAME) and turns $$ into $. Only a job's rank is left for it to expand."""
     escaped = [text.replace("$", "$$") for text in texts]
     if not release.jobs:
@@ -139,7 +139,7 @@ def _literal(release: Release, texts: Iterable[str]) -> list[str]:
     return [text.replace("{rank}", f"$({_RANK})").replace("{count}", str(release.jobs)) for text in escaped]
 
 
-def _probes(release: Release) -> Object:
+def _probes(release: ClusterRelease) -> Object:
     workload, health = release.workload, release.workload.profile.health
     if health.path:
         alive: Object = {"httpGet": {"path": health.path, "port": "http"}}
@@ -159,7 +159,7 @@ def _probes(release: Release) -> Object:
     }
 
 
-def _volumes(release: Release) -> list[tuple[Object, Object]]:
+def _volumes(release: ClusterRelease) -> list[tuple[Object, Object]]:
     """Each volume, and its mount."""
     workload = release.workload
     found: list[tuple[Object, Object]] = []

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 
 from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.cuda.toolkits import known_archs
-from gpuimg.deploy import preflight
-from gpuimg.deploy.assignment import make_workload
-from gpuimg.deploy.k8s.placement import NO_STORAGE, Placement, Route, WorkloadKind, check_object_name
-from gpuimg.deploy.official import archs_of, official_of
-from gpuimg.deploy.workload import Workload
+from gpuimg.deploy.k8s.placement import NO_STORAGE, ClusterRoute, Placement, WorkloadKind, check_object_name
 from gpuimg.errors import InputError
 from gpuimg.findings import Finding
 from gpuimg.gpus.model import listing
 from gpuimg.profiles.model import LOCAL_REPOSITORY, Profile
 from gpuimg.profiles.options import Options
-from gpuimg.profiles.values import Mount, parse_size_mib
-from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.profiles.workloads_file import WorkloadRequest
+from gpuimg.text.values import Mount, parse_size_mib
+from gpuimg.workload import preflight
+from gpuimg.workload.making import make_workload
+from gpuimg.workload.model import Workload
+from gpuimg.workload.official import archs_of, official_of
 
 # A Service's name is a DNS label, and names made from this one need room.
 _NAME = re.compile(r"[a-z]([-a-z0-9]{0,46}[a-z0-9])?")
@@ -28,10 +28,10 @@ _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Release:
+class ClusterRelease:
     workload: Workload
     placement: Placement
-    via: Route
+    via: ClusterRoute
     kind: WorkloadKind
     jobs: int | None = None  # the size of an Indexed Job
     node: str | None = None  # where the pod must be pinned
@@ -66,13 +66,13 @@ def digest(value: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def kind_of(wanted: Wanted, placement: Placement) -> WorkloadKind:
+def kind_of(wanted: WorkloadRequest, placement: Placement) -> WorkloadKind:
     """A Deployment would start a command again each time it finished."""
     runs_to_an_end = wanted.profile.arguments == "command" and wanted.options.args and not wanted.options.port
     return placement.workload_kind or ("Job" if placement.each or runs_to_an_end else "Deployment")
 
 
-def named(wanted: Wanted, placement: Placement) -> Wanted:
+def named(wanted: WorkloadRequest, placement: Placement) -> WorkloadRequest:
     """Unnamed jobs are named after what they do, so that one never replaces another."""
     options = wanted.options
     if options.name or wanted.profile.arguments != "command" or kind_of(wanted, placement) == "Deployment":
@@ -81,13 +81,13 @@ def named(wanted: Wanted, placement: Placement) -> Wanted:
     return replace(wanted, options=replace(options, name=f"{wanted.profile.name}-{work}"))
 
 
-def make_release(wanted: Wanted, placement: Placement, via: Route) -> Release:
+def make_release(wanted: WorkloadRequest, placement: Placement, via: ClusterRoute) -> ClusterRelease:
     """Where `wanted.gpus` is None, the scheduler is to choose them."""
     _check_request(wanted, placement, via)
     count = None if wanted.gpus is not None else 1 if placement.each else wanted.selector.count
     options = _with_claims(wanted)
     workload = make_workload(wanted.profile, wanted.gpus or (), options, count=count, local=False)
-    release = Release(
+    release = ClusterRelease(
         workload,
         placement,
         via,
@@ -109,7 +109,7 @@ def capabilities_for(archs: ArchList) -> tuple[Arch, ...]:
     return tuple(sorted(chip for chip in chips if archs.runs_on(chip) or archs.ptx_runs_on(chip)))
 
 
-def check(release: Release, *, cpu: str | None = None, online: bool = False) -> list[Finding]:
+def check(release: ClusterRelease, *, cpu: str | None = None, online: bool = False) -> list[Finding]:
     return [*preflight.check(release.workload, cpu=cpu, online=online), *_doubts(release)]
 
 
@@ -118,7 +118,7 @@ def push_advice(profile: Profile) -> str:
     return f"Run `{build}`, and give that image with --image."
 
 
-def check_route(wanted: Wanted, placement: Placement, via: Route | None) -> None:
+def check_route(wanted: WorkloadRequest, placement: Placement, via: ClusterRoute | None) -> None:
     """What can be refused before any GPU is looked up."""
     selector = wanted.selector
     if via == "count" and selector.kind not in ("auto", "none"):
@@ -136,7 +136,7 @@ def check_route(wanted: Wanted, placement: Placement, via: Route | None) -> None
         raise InputError(f"The scheduler gives a GPU to one pod, so {wanted.name} cannot share.", fix)
 
 
-def _check_request(wanted: Wanted, placement: Placement, via: Route) -> None:
+def _check_request(wanted: WorkloadRequest, placement: Placement, via: ClusterRoute) -> None:
     check_route(wanted, placement, via)
     options, gpus = wanted.options, wanted.gpus or ()
     if not _NAME.fullmatch(wanted.name):
@@ -157,7 +157,7 @@ def _check_request(wanted: Wanted, placement: Placement, via: Route) -> None:
         raise InputError(f"A claim holds at most {_MAX_CLAIMED_DEVICES} devices.", "Choose fewer.")
 
 
-def _with_claims(wanted: Wanted) -> Options:
+def _with_claims(wanted: WorkloadRequest) -> Options:
     """On a cluster, --data and every volume name a PersistentVolumeClaim."""
     options, data = wanted.options, wanted.profile.data
     if options.data and data:
@@ -170,7 +170,7 @@ def _with_claims(wanted: Wanted) -> Options:
     return options
 
 
-def _node(workload: Workload, placement: Placement, via: Route) -> str | None:
+def _node(workload: Workload, placement: Placement, via: ClusterRoute) -> str | None:
     nodes = sorted({gpu.node for gpu in workload.gpus if gpu.node})
     if len(nodes) > 1:
         raise InputError(
@@ -186,7 +186,7 @@ def _node(workload: Workload, placement: Placement, via: Route) -> str | None:
     return placement.node or nodes[0]
 
 
-def _with_storage(release: Release, options: Options) -> Release:
+def _with_storage(release: ClusterRelease, options: Options) -> ClusterRelease:
     data, profile, storage = release.workload.data, release.workload.profile, release.placement.storage
     if not data or not profile.data:
         return release
@@ -199,7 +199,7 @@ def _with_storage(release: Release, options: Options) -> Release:
     return replace(release, data_claim=f"{release.name}-data", claim_mib=parse_size_mib(storage or profile.data.size))
 
 
-def _doubts(release: Release) -> Iterator[Finding]:
+def _doubts(release: ClusterRelease) -> Iterator[Finding]:
     workload = release.workload
     if release.via == "runtime" and workload.gpus:
         cause = "The scheduler does not know that this pod uses the GPU, and may give it to other pods too."

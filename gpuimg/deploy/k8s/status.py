@@ -9,7 +9,7 @@ _HOPELESS = {"CreateContainerConfigError", "ErrImageNeverPull", "ImagePullBackOf
 
 
 @dataclass(frozen=True)
-class State:
+class PodState:
     word: Literal["pending", "starting", "running", "ready", "finished", "failed", "stopping"]
     detail: str = ""
     container: str | None = None  # whose log says why it failed
@@ -21,33 +21,33 @@ class State:
         return f"waiting for a node. {self.detail}" if self.word == "pending" else f"{self.word} {self.detail}".strip()
 
 
-def state_of(pod: Object) -> State:
+def state_of(pod: Object) -> PodState:
     status = pod.get("status", {})
     if pod["metadata"].get("deletionTimestamp"):
-        return State("stopping")
+        return PodState("stopping")
     if status.get("phase") == "Succeeded":
-        return State("finished")
+        return PodState("finished")
     if condition_of(pod, "Ready").get("status") == "True":
-        return State("ready" if "readinessProbe" in pod["spec"]["containers"][0] else "running")
+        return PodState("ready" if "readinessProbe" in pod["spec"]["containers"][0] else "running")
     for container in status.get("containerStatuses", ()):
         if failure := _failure(container):
             return failure
     if status.get("phase") == "Failed":
-        return State("failed", ": ".join(filter(None, [status.get("reason"), status.get("message")])))
+        return PodState("failed", ": ".join(filter(None, [status.get("reason"), status.get("message")])))
     if node := pod["spec"].get("nodeName"):
-        return State("starting", f"on {node}")
-    return State("pending", condition_of(pod, "PodScheduled").get("message", ""))
+        return PodState("starting", f"on {node}")
+    return PodState("pending", condition_of(pod, "PodScheduled").get("message", ""))
 
 
-def _failure(container: Object) -> State | None:
+def _failure(container: Object) -> PodState | None:
     name, state = container["name"], container.get("state", {})
     waiting = state.get("waiting", {})
     if waiting.get("reason") in _HOPELESS:
-        return State("failed", f"{waiting['reason']}: {waiting.get('message', '')}")
+        return PodState("failed", f"{waiting['reason']}: {waiting.get('message', '')}")
     ended = state.get("terminated") or (waiting and container.get("lastState", {}).get("terminated"))
     # Once a container that is not restarted has succeeded, its pod soon follows.
     if not ended or (ended["exitCode"] == 0 and not waiting):
         return None
     reason = "" if ended.get("reason") in ("Error", "Completed") else ended.get("reason")
     why = ": ".join(filter(None, [reason, ended.get("message")]))
-    return State("failed", f"the container {name} ended with code {ended['exitCode']}{why and f' ({why})'}", name)
+    return PodState("failed", f"the container {name} ended with code {ended['exitCode']}{why and f' ({why})'}", name)

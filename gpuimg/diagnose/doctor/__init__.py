@@ -10,12 +10,12 @@ from gpuimg.diagnose.doctor.driver import check_driver
 from gpuimg.diagnose.doctor.engine import check_builds, check_engine, check_routes
 from gpuimg.diagnose.doctor.environment import check_environment
 from gpuimg.diagnose.doctor.installed import check_torch
-from gpuimg.diagnose.doctor.selftest import Proof, prove
+from gpuimg.diagnose.doctor.selftest import SelfTest, prove
 
-__all__ = ["Check", "Proof", "by_gravity", "examine"]
+__all__ = ["Check", "SelfTest", "by_gravity", "examine"]
 
 
-def examine(python: str | None, proof: Proof | None, connect: Callable[[], Cluster] | None) -> Iterator[Check]:
+def examine(python: str | None, proof: SelfTest | None, connect: Callable[[], Cluster] | None) -> Iterator[Check]:
     """Each link's check, as soon as it is made. `python` is the one whose torch counts; `connect` adds a cluster."""
     engine_check, engine = check_engine()
     check, inventory = check_driver(needed=not connect and not (engine and engine.remote))

@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
-from gpuimg.deploy.routes import CDI_KIND
+from gpuimg.deploy.docker.gpu_routes import CDI_KIND
 from gpuimg.engine.client import Engine
 from gpuimg.errors import InputError
-from gpuimg.files import read_text
 from gpuimg.findings import Finding, Severity
 from gpuimg.gpus.model import Inventory, clean_uuid
+from gpuimg.text.files import read_text
 
 _WRITE = "sudo nvidia-ctk cdi generate --output="
 GENERATE = f"{_WRITE}/etc/cdi/nvidia.yaml"

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from gpuimg.cluster import Cluster, ForbiddenError, Object
 from gpuimg.cluster.kinds import condition_of, name_of
-from gpuimg.deploy.k8s.routes import GPU_RESOURCE
+from gpuimg.deploy.k8s.gpu_routes import GPU_RESOURCE
 from gpuimg.diagnose.doctor.check import Check, counted
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding
-from gpuimg.gpus.cluster import ClusterGpus, read_cluster_gpus
+from gpuimg.gpus.inventory.cluster import ClusterGpus, read_cluster_gpus
 
 
 def check_cluster(connect: Callable[[], Cluster]) -> Check:

@@ -8,8 +8,8 @@ from gpuimg.diagnose.doctor.check import Check, counted
 from gpuimg.diagnose.doctor.system import System, read_system
 from gpuimg.explain import explain_lines, explain_text
 from gpuimg.findings import Finding
+from gpuimg.gpus.inventory.nvml import NOT_INSTALLED, NOT_LOADED, UNKNOWN_FAULT, compute_modes, read_inventory
 from gpuimg.gpus.model import Inventory, NoDriverError
-from gpuimg.gpus.nvml import NOT_INSTALLED, NOT_LOADED, UNKNOWN_FAULT, compute_modes, read_inventory
 
 _KERNEL_LOG = "sudo dmesg | gpuimg explain"
 

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator, Sequence
 
-from gpuimg.deploy.routes import Route, cdi_devices
+from gpuimg.deploy.docker.gpu_routes import EngineRoute, cdi_devices
 from gpuimg.diagnose.doctor.cdi import GENERATE, Spec, check_specs, read_specs, spec_folders
 from gpuimg.diagnose.doctor.check import Check
 from gpuimg.engine.build import check_builder
@@ -41,13 +41,13 @@ def check_routes(engine: Engine, inventory: Inventory | None) -> Check:
     docker = engine.kind == "docker"
     offered = {
         # No engine says whether it has the hook. Docker looks on PATH for it, and so can we.
-        Route.GPUS: docker and not engine.remote and shutil.which(_HOOK),
-        Route.RUNTIME: docker and "nvidia" in engine.info.get("Runtimes", ()),
-        Route.CDI: cdi_devices(engine) if docker else any(spec.devices for spec in specs),
+        EngineRoute.GPUS: docker and not engine.remote and shutil.which(_HOOK),
+        EngineRoute.RUNTIME: docker and "nvidia" in engine.info.get("Runtimes", ()),
+        EngineRoute.CDI: cdi_devices(engine) if docker else any(spec.devices for spec in specs),
     }
     routes = [route for route, present in offered.items() if present]
     # A faulty spec is fatal only where there is no other way.
-    findings = [*check_specs(specs, inventory, "warning" if set(routes) - {Route.CDI} else "error")]
+    findings = [*check_specs(specs, inventory, "warning" if set(routes) - {EngineRoute.CDI} else "error")]
     if not routes:
         findings.append(_no_route(engine, specs, has_gpus=bool(inventory and inventory.usable)))
     elif docker:
@@ -76,8 +76,8 @@ def _cdi_disabled(severity: Severity) -> Finding:
     return Finding("cdi-disabled", severity, "There is a CDI spec, but CDI is off in Docker.", fix)
 
 
-def _check_docker(engine: Engine, routes: Sequence[Route], specs: Sequence[Spec]) -> Iterator[Finding]:
-    if Route.CDI not in routes and not engine.remote:
+def _check_docker(engine: Engine, routes: Sequence[EngineRoute], specs: Sequence[Spec]) -> Iterator[Finding]:
+    if EngineRoute.CDI not in routes and not engine.remote:
         if specs and not engine.info.get("CDISpecDirs"):
             yield _cdi_disabled("info")
         elif not specs:

@@ -18,7 +18,7 @@ _SECONDS = 180  # The driver may have to compile PTX.
 
 
 @dataclass(frozen=True)
-class Answer:
+class ProbeResult:
     """`facts` are those of `injected/probe.py`. They are empty if there is no torch, or if it failed."""
 
     facts: Mapping[str, Any] = field(default_factory=dict)
@@ -29,7 +29,7 @@ def source() -> str:
     return Path(probe.__file__).read_text(encoding="utf-8")
 
 
-def ask(command: Sequence[str], where: str, variables: Mapping[str, str] | None = None) -> Answer:
+def ask(command: Sequence[str], where: str, variables: Mapping[str, str] | None = None) -> ProbeResult:
     """Run a command that runs the probe. `where` names the place, as in "in IMAGE"."""
     try:
         done = subprocess.run(
@@ -44,16 +44,16 @@ def ask(command: Sequence[str], where: str, variables: Mapping[str, str] | None 
         )
     except subprocess.TimeoutExpired:
         cause = f"Torch {where} gave no answer in {_SECONDS} s."
-        return Answer(
+        return ProbeResult(
             failure=Finding("torch-hangs", "error", cause, "See if a GPU is stuck: sudo dmesg | gpuimg explain")
         )
     except OSError as error:
         cause = f"Cannot start {command[0]}: {error.strerror}."
-        return Answer(failure=Finding("torch-failed", "error", cause, "Name another Python with --python."))
+        return ProbeResult(failure=Finding("torch-failed", "error", cause, "Name another Python with --python."))
     _, marked, facts = done.stdout.rpartition(MARK)
     if marked and not done.returncode:
-        return Answer(json.loads(facts.partition("\n")[0]))
-    return Answer(failure=failure(done.stderr.strip() or f"exit code {done.returncode}", where))
+        return ProbeResult(json.loads(facts.partition("\n")[0]))
+    return ProbeResult(failure=failure(done.stderr.strip() or f"exit code {done.returncode}", where))
 
 
 def failure(log: str, where: str) -> Finding:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from gpuimg.deploy.planning import Planner
-from gpuimg.deploy.routes import Route
-from gpuimg.deploy.running import create, with_name
+from gpuimg.deploy.docker.foreground import create, with_name
+from gpuimg.deploy.docker.gpu_routes import EngineRoute
+from gpuimg.deploy.docker.prepare import Preparer
 from gpuimg.diagnose.doctor import probing
 from gpuimg.diagnose.doctor.check import Check
 from gpuimg.diagnose.doctor.installed import Torch
@@ -16,13 +16,13 @@ from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding
 from gpuimg.gpus.model import Gpu, Inventory
-from gpuimg.gpus.reservations import Request, all_holders, choose
+from gpuimg.gpus.reservations import GpuRequest, all_holders, choose
 from gpuimg.gpus.selectors import Selector
 from gpuimg.gpus.visibility import only_visible, variables_for
 from gpuimg.image.ensure import built_image
 from gpuimg.profiles import load_profile
 from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import Wanted
+from gpuimg.profiles.workloads_file import WorkloadRequest
 from gpuimg.signals import ending_tidily
 
 _NAME = "self-test"
@@ -30,12 +30,12 @@ _RUN_PYTHON = 'for p in python python3; do command -v $p >/dev/null && exec $p -
 
 
 @dataclass(frozen=True)
-class Proof:
+class SelfTest:
     """What to prove. Without `image`: this machine's torch, and the torch image that gpuimg built, if there is one."""
 
     selector: Selector
     image: str | None = None
-    route: Route | None = None
+    route: EngineRoute | None = None
 
     def __post_init__(self) -> None:
         if self.selector.kind == "none":
@@ -43,9 +43,9 @@ class Proof:
         Options(image=self.image).check()
 
 
-def prove(proof: Proof, inventory: Inventory | None, engine: Engine | None, torch: Torch | None) -> Iterator[Check]:
+def prove(proof: SelfTest, inventory: Inventory | None, engine: Engine | None, torch: Torch | None) -> Iterator[Check]:
     """A wrong selector raises. Whatever else goes wrong is a finding."""
-    planner = Planner(engine, lambda _: None, lambda _: None, route=proof.route) if engine else None
+    planner = Preparer(engine, lambda _: None, lambda _: None, route=proof.route) if engine else None
     if planner and proof.image and planner.engine.remote:
         inventory = planner.inventory(proof.selector)
     elif inventory:
@@ -54,7 +54,7 @@ def prove(proof: Proof, inventory: Inventory | None, engine: Engine | None, torc
         yield _not_run("The self-test needs a working driver.", "Mend that first.")
         return
     # The test is brief and small, so it holds no GPU and does not mind who does.
-    gpus = choose(Request(proof.selector, share=True, each=True), inventory, all_holders(engine))
+    gpus = choose(GpuRequest(proof.selector, share=True, each=True), inventory, all_holders(engine))
     image = proof.image or (engine and not engine.remote and built_image(load_profile("torch"), gpus, engine))
     if image and not planner:
         yield _not_run(f"There is no engine to run {image}.", "Mend that first, or leave --image out.")
@@ -75,7 +75,7 @@ def _not_run(cause: str, fix: str) -> Check:
     return Check(_NAME, "not run", [Finding("selftest-not-run", "error", cause, fix)])
 
 
-def _in_image(planner: Planner, selector: Selector, gpus: Sequence[Gpu], image: str) -> Check:
+def _in_image(planner: Preparer, selector: Selector, gpus: Sequence[Gpu], image: str) -> Check:
     engine = planner.engine
     if not engine.image(image):
         return _not_run(
@@ -83,7 +83,7 @@ def _in_image(planner: Planner, selector: Selector, gpus: Sequence[Gpu], image: 
         )
     options = Options(image=image, args=("sh", "-c", _RUN_PYTHON, probing.source(), MARK))
     wanted = with_name(
-        Wanted(replace(load_profile("torch"), data=None), selector, options)
+        WorkloadRequest(replace(load_profile("torch"), data=None), selector, options)
     )  # No volume is left behind.
     plan = planner.plan(wanted, gpus)
     where = f"in {image} by --via {plan.target.route.value}"
@@ -91,7 +91,7 @@ def _in_image(planner: Planner, selector: Selector, gpus: Sequence[Gpu], image: 
         try:
             container = create(engine, plan, [])
         except GpuimgError as error:
-            return _judged(gpus, probing.Answer(failure=probing.failure(error.problem, where)), where)
+            return _judged(gpus, probing.ProbeResult(failure=probing.failure(error.problem, where)), where)
         try:
             return _judged(gpus, probing.ask(engine.command("start", "--attach", container), where), where)
         finally:
@@ -99,13 +99,13 @@ def _in_image(planner: Planner, selector: Selector, gpus: Sequence[Gpu], image: 
                 engine.remove(container)
 
 
-def _judged(gpus: Sequence[Gpu], answer: probing.Answer, where: str) -> Check:
+def _judged(gpus: Sequence[Gpu], answer: probing.ProbeResult, where: str) -> Check:
     findings = [answer.failure] if answer.failure else [*_compare(gpus, answer, where)]
     outcome = "failed" if any(finding.severity == "error" for finding in findings) else "passed"
     return Check(_NAME, f"{', '.join(gpu.short_uuid for gpu in gpus)} {outcome} {where}", findings)
 
 
-def _compare(gpus: Sequence[Gpu], answer: probing.Answer, where: str) -> Iterator[Finding]:
+def _compare(gpus: Sequence[Gpu], answer: probing.ProbeResult, where: str) -> Iterator[Finding]:
     if not answer.facts:
         yield Finding(
             "selftest-not-run", "error", f"There is no Python with torch {where}.", "Use an image that has one."

@@ -1,0 +1,123 @@
+"""A Workload as the arguments of `docker run` or `podman run`. `run` and every generated line share them."""
+
+import csv
+import io
+from collections.abc import Iterator
+from ipaddress import ip_address
+
+from gpuimg.deploy.docker.gpu_routes import CDI_KIND, EngineRoute, EngineSetup
+from gpuimg.text.values import Mount
+from gpuimg.workload.model import Workload
+from gpuimg.workload.official import official_of
+
+Option = tuple[str, ...]  # a flag with its value, as it stands on one line
+
+RESTART = "unless-stopped"
+HEALTH_INTERVAL_SECONDS = 30
+HEALTH_TIMEOUT_SECONDS = 10
+
+
+def image_name(workload: Workload, target: EngineSetup) -> str:
+    """Podman has no default registry, so an official image is named in full there."""
+    first, slash, _ = workload.image.partition("/")
+    qualified = slash and (first == "localhost" or "." in first or ":" in first)
+    needs_registry = target.program == "podman" and official_of(workload) and not qualified
+    return f"docker.io/{workload.image}" if needs_registry else workload.image
+
+
+def variables(workload: Workload, target: EngineSetup) -> dict[str, str]:
+    """The container's variables, secrets aside."""
+    # CUDA images ask for every GPU, which they get wherever NVIDIA's runtime is the default.
+    visible = ",".join(workload.uuids) if workload.gpus and target.route is not EngineRoute.CDI else "void"
+    found = {"NVIDIA_VISIBLE_DEVICES": visible, **workload.env}
+    if target.wsl and workload.gpus and workload.profile.takes_uuids:  # There one device carries all GPUs.
+        found["CUDA_VISIBLE_DEVICES"] = ",".join(workload.uuids)
+    return found
+
+
+def cdi_names(workload: Workload, target: EngineSetup) -> list[str]:
+    return [f"{CDI_KIND}={name}" for name in (["all"] if target.wsl and workload.gpus else workload.uuids)]
+
+
+def published_port(workload: Workload) -> str | None:
+    address = f"[{workload.bind}]" if ip_address(workload.bind).version == 6 else workload.bind
+    return f"{address}:{workload.port}:{workload.container_port}" if workload.port else None
+
+
+def is_confined(workload: Workload) -> bool:
+    """Whether it is known to need no privilege: its profile runs it as a user of its own."""
+    return bool(workload.profile.user)
+
+
+def options(workload: Workload, target: EngineSetup) -> list[Option]:
+    """All but the name and how it is attached and restarted."""
+    found = [*_gpus(workload, target)]
+    if port := published_port(workload):
+        found.append(("--publish", port))
+    found += [("--env", f"{name}={value}") for name, value in variables(workload, target).items()]
+    found += [("--env", name) for name in workload.secrets]
+    found += [("--mount", _mount(mount, workload, target)) for mount in workload.all_mounts]
+    if workload.shm_mib:
+        found.append(("--shm-size", f"{workload.shm_mib}m"))
+    found += [*_identity(workload, target), *_lifecycle(workload, target)]
+    found += [("--label", f"{name}={value}") for name, value in workload.labels.items()]
+    if workload.replaces_entrypoint:
+        found.append(("--entrypoint=",))
+    return found
+
+
+def arguments(workload: Workload, target: EngineSetup) -> list[str]:
+    return [*(word for option in options(workload, target) for word in option), *command(workload, target)]
+
+
+def command(workload: Workload, target: EngineSetup) -> list[str]:
+    return [image_name(workload, target), *workload.args]
+
+
+def _gpus(workload: Workload, target: EngineSetup) -> Iterator[Option]:
+    if not workload.gpus:
+        return
+    if target.route is EngineRoute.GPUS:
+        # Docker reads the value as CSV. Without the inner quotes, it drops or refuses all GPUs but the first.
+        yield "--gpus", f'"device={",".join(workload.uuids)}"'
+    elif target.route is EngineRoute.RUNTIME:
+        yield "--runtime", "nvidia"
+    else:
+        yield from (("--device", name) for name in cdi_names(workload, target))
+
+
+def _mount(mount: Mount, workload: Workload, target: EngineSetup) -> str:
+    fields = [f"type={'bind' if mount.from_host else 'volume'}", f"source={mount.source}", f"target={mount.target}"]
+    fields += ["readonly"] if mount.read_only else []
+    if target.program == "podman" and mount is workload.data and mount.from_host:
+        fields.append("relabel=shared")  # For SELinux. The user's other folders keep their labels.
+    row = io.StringIO()
+    csv.writer(row).writerow(fields)
+    return row.getvalue().removesuffix("\r\n")
+
+
+def _identity(workload: Workload, target: EngineSetup) -> Iterator[Option]:
+    owns_folder = target.rootless and workload.data and workload.data.from_host and workload.profile.user
+    if owns_folder and target.program == "podman":
+        yield ("--userns=keep-id",)
+    if workload.user:
+        # Rootless Docker maps its user to the container's root, and no other.
+        yield "--user", "0:0" if owns_folder and target.program == "docker" else workload.user
+    if is_confined(workload):
+        yield "--cap-drop", "ALL"
+        yield "--security-opt", "no-new-privileges"
+
+
+def _lifecycle(workload: Workload, target: EngineSetup) -> Iterator[Option]:
+    profile = workload.profile
+    if not workload.is_service and target.program == "docker":  # Podman's init is a separate package.
+        yield ("--init",)  # As process 1, a command would ignore SIGTERM.
+    if profile.stop.signal != "SIGTERM":
+        yield "--stop-signal", profile.stop.signal
+    if workload.is_service:
+        yield "--stop-timeout", str(profile.stop.seconds)
+    if script := workload.health_script:
+        yield "--health-cmd", script
+        yield "--health-interval", f"{HEALTH_INTERVAL_SECONDS}s"
+        yield "--health-timeout", f"{HEALTH_TIMEOUT_SECONDS}s"
+        yield "--health-start-period", f"{profile.health.start_seconds}s"

@@ -1,0 +1,71 @@
+"""A Compose file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gpuimg.deploy.docker import arguments
+from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup
+from gpuimg.text.values import Mount
+from gpuimg.text.yaml_writer import dump
+from gpuimg.workload.model import Workload
+
+
+def render_compose(workloads: Sequence[Workload], target: EngineSetup) -> str:
+    volumes = {mount.source for workload in workloads for mount in workload.all_mounts if not mount.from_host}
+    file: dict[str, Any] = {"services": {workload.name: _service(workload, target) for workload in workloads}}
+    if volumes:  # Named outright, so that they are the ones that `gpuimg run` uses.
+        file["volumes"] = {name: {"name": name} for name in sorted(volumes)}
+    return dump(file).replace("$", "$$")  # Compose would fill it in.
+
+
+def _service(workload: Workload, target: EngineSetup) -> dict[str, Any]:
+    profile, port, confined = workload.profile, arguments.published_port(workload), arguments.is_confined(workload)
+    service = {
+        "image": workload.image,
+        "container_name": workload.name,
+        "command": list(workload.args),
+        **_gpus(workload, target),
+        "ports": port and [port],
+        "environment": arguments.variables(workload, target) | dict.fromkeys(workload.secrets),
+        "volumes": [_volume(mount) for mount in workload.all_mounts],
+        "shm_size": workload.shm_mib and f"{workload.shm_mib}m",
+        "user": workload.user,
+        "cap_drop": confined and ["ALL"],
+        "security_opt": confined and ["no-new-privileges"],
+        "init": not workload.is_service,
+        "restart": workload.is_service and arguments.RESTART,
+        "stop_signal": profile.stop.signal != "SIGTERM" and profile.stop.signal,
+        "stop_grace_period": workload.is_service and f"{profile.stop.seconds}s",
+        "healthcheck": workload.health_script and _healthcheck(workload),
+        "post_start": workload.fetch_command and [{"command": list(workload.fetch_command)}],
+        "labels": workload.labels,
+    }
+    cleared: dict[str, Any] = {"entrypoint": []} if workload.replaces_entrypoint else {}
+    return {key: value for key, value in service.items() if value} | cleared
+
+
+def _gpus(workload: Workload, target: EngineSetup) -> dict[str, Any]:
+    if not workload.gpus:
+        return {}
+    if target.route is EngineRoute.RUNTIME:
+        return {"runtime": "nvidia"}
+    if target.route is EngineRoute.CDI:
+        return {"devices": arguments.cdi_names(workload, target)}
+    request = {"driver": "nvidia", "device_ids": list(workload.uuids), "capabilities": ["gpu"]}
+    return {"deploy": {"resources": {"reservations": {"devices": [request]}}}}
+
+
+def _volume(mount: Mount) -> dict[str, Any]:
+    volume: dict[str, Any] = {"type": "volume", "source": mount.source, "target": mount.target}
+    if mount.from_host:
+        volume |= {"type": "bind", "bind": {"create_host_path": False}}  # The engine would make it as root.
+    return volume | ({"read_only": True} if mount.read_only else {})
+
+
+def _healthcheck(workload: Workload) -> dict[str, Any]:
+    return {
+        "test": ["CMD-SHELL", workload.health_script],
+        "interval": f"{arguments.HEALTH_INTERVAL_SECONDS}s",
+        "timeout": f"{arguments.HEALTH_TIMEOUT_SECONDS}s",
+        "start_period": f"{workload.profile.health.start_seconds}s",
+    }

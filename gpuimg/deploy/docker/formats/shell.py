@@ -1,0 +1,35 @@
+"""A `docker run` or `podman run` line, for a POSIX shell."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from gpuimg.deploy.docker import arguments
+from gpuimg.deploy.docker.gpu_routes import EngineSetup
+from gpuimg.workload.model import Workload
+
+
+def render_shell(workloads: Sequence[Workload], target: EngineSetup, *, detach: bool = False) -> str:
+    return "\n".join(_lines(workload, target, detach or workload.is_service) for workload in workloads)
+
+
+def _lines(workload: Workload, target: EngineSetup, detach: bool) -> str:
+    start = [target.program, "run", *(["--detach"] if detach else ["--rm", "--interactive"])]
+    if detach or workload.name != workload.profile.name:
+        start += ["--name", workload.name]
+    if workload.is_service:
+        start += ["--restart", arguments.RESTART]
+    parts = [start, *arguments.options(workload, target), arguments.command(workload, target)]
+    commands = [" \\\n  ".join(map(_line, parts))]
+    if workload.data and workload.data.from_host:
+        commands.insert(0, _line(["mkdir", "-p", workload.data.source]))
+    if workload.fetch_command:
+        commands.append(_line([target.program, "exec", workload.name, *workload.fetch_command]))
+    return " &&\n".join(commands) + "\n"
+
+
+def _line(words: Sequence[str]) -> str:
+    """As shlex.join, but with double quotes where they are safe and spare the reader a `'"'"'`."""
+    return " ".join(
+        f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word) for word in words
+    )

@@ -1,0 +1,93 @@
+"""A systemd unit that keeps a container running, or a drop-in that gives GPUs to an installed service."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from gpuimg import labels
+from gpuimg.deploy.docker import arguments
+from gpuimg.deploy.docker.formats.env import host_variables
+from gpuimg.deploy.docker.gpu_routes import EngineSetup
+from gpuimg.errors import InputError
+from gpuimg.workload.model import Workload
+
+_UNITS = "/etc/systemd/system"
+
+
+def render_unit(workload: Workload, target: EngineSetup) -> str:
+    unit, docker = f"gpuimg-{workload.name}.service", target.program == "docker"
+    lines = [
+        f"# {_UNITS}/{unit}",
+        f"# Start it with: systemctl daemon-reload && systemctl enable --now {unit}",
+        "[Unit]",
+        f"Description={workload.name} ({workload.profile.name}), from gpuimg",
+        *(["Requires=docker.service"] if docker else []),
+        "Wants=network-online.target",
+        f"After=network-online.target{' docker.service' if docker else ''}",
+        "",
+        "[Service]",
+        *_secrets(workload),
+        *_commands(workload, target, unit),
+        *(["Restart=always", "RestartSec=10"] if workload.is_service else []),
+        *([] if docker else ["Delegate=yes"]),
+        "TimeoutStartSec=infinity",
+        f"TimeoutStopSec={workload.profile.stop.seconds + 20}",
+        "SuccessExitStatus=130 143",
+        "",
+        "[Install]",
+        "WantedBy=multi-user.target",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def render_drop_in(workload: Workload, service: str) -> str:
+    if not re.fullmatch(r"\w[\w:.@-]{0,200}", service, re.ASCII):
+        raise InputError(f"{service!r} is not the name of a service.", "Write it like ollama or ollama.service.")
+    unit = f"{service.removesuffix('.service')}.service"
+    variables = host_variables(workload)
+    if odd := [name for name in variables if not name.isidentifier()]:
+        raise InputError(f"systemd cannot set a variable named {odd[0]}.", "Use only letters, digits and `_`.")
+    lines = [
+        f"# {_UNITS}/{unit}.d/gpuimg.conf",
+        f"# Apply it with: systemctl daemon-reload && systemctl restart {unit}",
+        f"# An EnvironmentFile that sets the same variables wins over it. Look for one with: systemctl cat {unit}",
+        "[Service]",
+        *(f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _secrets(workload: Workload) -> Iterator[str]:
+    if workload.secrets:
+        yield f"# Put {', '.join(workload.secrets)} in this file, readable only by root."
+        yield f"EnvironmentFile=-/etc/gpuimg/{workload.name}.env"
+
+
+def _commands(workload: Workload, target: EngineSetup, unit: str) -> Iterator[str]:
+    # Containers are found by this label, so that another of the same name is never touched.
+    program, own = target.program, f"{labels.UNIT}={unit}"
+    running = f"{program} ps --quiet --filter label={own}"
+    if workload.data and workload.data.from_host:
+        folder = workload.data.source
+        owned = f'[ -e "$0" ] || {{ mkdir -p "$0" && chown {workload.user or "0:0"} "$0"; }}'
+        yield f"ExecStartPre={_line(['/bin/sh', '-c', owned, folder])}"
+    yield f"ExecStartPre={_line(['/bin/sh', '-c', f'{running} --all | xargs -r {program} rm --force'])}"
+    start = ["/usr/bin/env", program, "run", "--rm", "--name", workload.name]
+    parts = [start, *arguments.options(workload, target), ("--label", own), arguments.command(workload, target)]
+    yield "ExecStart=" + " \\\n  ".join(map(_line, parts))
+    if workload.fetch_command:
+        once_up = f'until id=$({running}) && [ "$id" ]; do kill -0 "$MAINPID" || exit; sleep 1; done'
+        script = f'{once_up}; exec {program} exec "$id" "$@"'
+        yield f"ExecStartPost={_line(['/bin/sh', '-c', script, 'sh', *workload.fetch_command])}"
+    yield f"ExecStop={_line(['/bin/sh', '-c', f'{running} | xargs -r {program} stop'])}"
+
+
+def _line(words: Iterable[str]) -> str:
+    return " ".join(_quoted(word.replace("$", "$$")) for word in words)
+
+
+def _quoted(word: str) -> str:
+    """One word, as systemd.syntax(7) has it."""
+    if re.fullmatch(r"[\w@+=:,./-]+", word, re.ASCII):
+        return word
+    escaped = re.sub(r'[\\"]', r"\\\g<0>", word).replace("%", "%%")
+    return '"' + re.sub(r"[\x00-\x1f\x7f]", lambda match: f"\\x{ord(match[0]):02x}", escaped) + '"'

@@ -1,0 +1,164 @@
+"""What `exec` does: find GPUs on this machine, hold them, and start one command or many."""
+
+import math
+import os
+import re
+import shlex
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from gpuimg.deploy.host.jobs import Batch, Launch, fill
+from gpuimg.deploy.host.process import ProcessExit, check_program, run_attached
+from gpuimg.engine.listing import Glance
+from gpuimg.errors import GpuimgError, InputError
+from gpuimg.gpus.inventory import load_inventory
+from gpuimg.gpus.model import Gpu, Inventory, NoDriverError
+from gpuimg.gpus.picking import BusyError
+from gpuimg.gpus.reservations import GpuRequest, Notify, Reservation, reserve, try_to_reserve
+from gpuimg.gpus.selectors import Selector
+from gpuimg.gpus.visibility import only_visible, read_visibility, variables_for
+from gpuimg.text.files import read_text
+
+_RETRY_SECONDS = 0.5
+
+
+def read_commands(path: Path) -> list[str]:
+    """One shell command to a line. Blank lines and comments are skipped, and a backslash joins lines."""
+    lines = read_text(path, "list of commands", limit_mib=16).split("\n")
+    text = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
+    commands = [command.strip() for command in re.split(r"(?<!\\)\n", text) if command.strip()]
+    if not commands:
+        raise InputError(f"{path} holds no command.", "Write one shell command on each line.")
+    return commands
+
+
+class Host:
+    """This machine, within the CUDA_VISIBLE_DEVICES that gpuimg was given."""
+
+    def __init__(self, request: GpuRequest, files: Sequence[Path] | None, *, indices: bool, notify: Notify) -> None:
+        self._request, self._files, self._indices, self._notify = request, files, indices, notify
+        self._machine: Inventory | None = None
+
+    def run(self, command: Sequence[str]) -> ProcessExit:
+        check_program(command[0])
+        with self._reserve(command) as reservation:
+            if sum(gpu.is_mig for gpu in reservation.gpus) > 1:
+                self._notify("Before driver 570, a process sees only the first of several MIG devices. See --each.")
+            return run_attached(command, self._variables(reservation.gpus), reservation)
+
+    def each(self, command: Sequence[str], log_folder: Path | None) -> Batch:
+        """One job for each GPU, all at once."""
+        self._refuse_none()
+        if "{" not in command[0]:
+            check_program(command[0])
+        reservation = self._reserve(command)
+
+        def launch(rank: int, gpu: Gpu) -> Launch:
+            return Launch([fill(word, rank, len(reservation.gpus), gpu) for word in command], self._variables([gpu]))
+
+        return Batch.one_per_gpu(reservation, launch, log_folder)
+
+    def queue(self, commands: Sequence[str], name: str, log_folder: Path | None) -> Batch:
+        """Each shell command on the next of the selected GPUs to be free. `auto:N` means any N at a time."""
+        self._refuse_none()
+        shell = shutil.which("bash") or "sh"
+        check_program(shell)
+        selector, needs = self._request.selector, self._request.needs
+        pool = (Selector("all") if selector.kind == "auto" else selector).resolve(self._allowed(), needs)
+        variables = {gpu.uuid: self._variables([gpu]) for gpu in pool}
+        one = replace(self._request, selector=Selector("auto", count=1))
+        supply = _Pool(
+            pool,
+            at_once=selector.count or len(pool),
+            first=reserve(one, name, lambda: self._among(pool), self._engine, notify=self._notify),
+            take=lambda idle: try_to_reserve(one, name, self._among(idle), self._engine),
+        )
+
+        def launch(rank: int, gpu: Gpu) -> Launch:
+            return Launch([shell, "-c", fill(commands[rank], rank, len(commands), gpu)], variables[gpu.uuid])
+
+        return Batch(len(commands), launch, supply, log_folder)
+
+    @cached_property
+    def _engine(self) -> Glance | None:
+        return None if self._request.selector.kind == "none" else Glance()
+
+    def _reserve(self, command: Sequence[str]) -> Reservation:
+        return reserve(self._request, _public_name(command), self._allowed, self._engine, notify=self._notify)
+
+    def _allowed(self) -> Inventory:
+        first_time = self._machine is None
+        self._machine = load_inventory(self._files)
+        if first_time:
+            seen = read_visibility(self._machine, os.environ)
+            for lost in self._machine.lost:
+                self._notify(f"{lost}.")
+            if seen and seen.doubt and seen.hidden:
+                self._notify(f"Choosing within CUDA_VISIBLE_DEVICES={seen.value}. {seen.doubt}")
+        return only_visible(self._machine, os.environ)
+
+    def _among(self, gpus: Sequence[Gpu]) -> Inventory:
+        """These GPUs as they are now."""
+        now = self._allowed()
+        return replace(now, gpus=tuple(gpu for gpu in now if gpu in gpus))
+
+    def _variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
+        for gpu in gpus:
+            if self._installed and gpu.uuid not in self._installed:
+                raise InputError(
+                    f"{gpu} is in the saved inventory but not in this machine, so the command would get no GPU.",
+                    "Leave out --inventory, and unset GPUIMG_INVENTORY.",
+                )
+        return variables_for(gpus, self._machine, indices=self._indices)
+
+    @cached_property
+    def _installed(self) -> set[str]:
+        """The UUIDs that the driver has, where they can check a saved inventory."""
+        if self._machine and not self._machine.live:
+            from gpuimg.gpus.inventory.nvml import read_inventory
+
+            with suppress(NoDriverError):
+                return {gpu.uuid for gpu in read_inventory()}
+        return set()
+
+    def _refuse_none(self) -> None:
+        if self._request.selector.kind == "none":
+            raise InputError("--gpu none leaves no GPU to start a job on.", "Use --gpu all, or name the GPUs.")
+
+
+@dataclass
+class _Pool:
+    """Supplies a queue with GPUs. One is reserved only while a job runs on it."""
+
+    gpus: Sequence[Gpu]
+    at_once: int
+    first: Reservation | None
+    take: Callable[[Sequence[Gpu]], Reservation]
+    _refused_at: float = -math.inf
+    _at_work_then: int = 0
+
+    def __call__(self, at_work: Sequence[Gpu]) -> Reservation | None:
+        if self.first:
+            first, self.first = self.first, None
+            return first
+        too_soon = time.monotonic() < self._refused_at + _RETRY_SECONDS and len(at_work) == self._at_work_then
+        if too_soon or len(at_work) >= min(self.at_once, len(self.gpus)):
+            return None
+        try:
+            return self.take([gpu for gpu in self.gpus if gpu not in at_work])
+        except GpuimgError as error:
+            if not at_work and not isinstance(error, BusyError):  # With a GPU lost, the others carry on.
+                raise
+        self._refused_at, self._at_work_then = time.monotonic(), len(at_work)
+        return None
+
+
+def _public_name(command: Sequence[str]) -> str:
+    """What other users see of a command: the program and its script, but no argument that could be a secret."""
+    scripts = [word for word in command[1:] if re.fullmatch(r"[\w./-]+\.(py|sh|ipynb|jl|R)", word)]
+    return shlex.join(Path(word).name for word in [command[0], *scripts[:1]])

@@ -1,0 +1,177 @@
+"""Bringing a cluster to what releases say. All is tried on the server before anything is changed."""
+
+import os
+from base64 import b64encode
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gpuimg import labels
+from gpuimg.cluster import Cluster, ForbiddenError, Object
+from gpuimg.cluster.kinds import annotations_of, labels_of, name_of
+from gpuimg.deploy.k8s.deployed import RUNNERS, find_deployed, is_ours, removable, remove
+from gpuimg.deploy.k8s.manifests import metadata, objects
+from gpuimg.deploy.k8s.pod import pod_spec, quantity
+from gpuimg.deploy.k8s.release import ClusterRelease
+from gpuimg.errors import GpuimgError, InputError
+from gpuimg.findings import Finding
+
+Action = Literal["create", "update", "replace", "keep", "delete"]
+
+_TRIAL = "dry-run--"  # begins the names of objects that are only tried, which no real one may have
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Action
+    wanted: Object | None
+    present: Object | None
+
+    @property
+    def subject(self) -> str:
+        one = self.wanted or self.present or {}
+        return f"{one['kind']}/{name_of(one)}"
+
+
+class Rollout:
+    """Making one changes nothing: it finds the `changes`, and raises whatever the server would refuse."""
+
+    def __init__(self, cluster: Cluster, release: ClusterRelease) -> None:
+        self.release, self._cluster = release, cluster
+        self.findings: list[Finding] = []
+        secret = cluster.get("Secret", release.secret_name) if release.workload.secrets else None
+        self._secret = self._secret_change(secret)
+        self._secret_version = secret["metadata"]["resourceVersion"] if secret else ""
+        if self._secret and self._secret.action != "keep":
+            self._secret_version = "new"
+        self.changes = [*filter(None, [self._secret]), *map(self._change, objects(release, self._secret_version))]
+        kept = {change.subject for change in self.changes}
+        leftovers = (Change("delete", None, one) for one in removable(cluster, release.name))
+        self.changes += [change for change in leftovers if change.subject not in kept]
+        self._check_claims()
+        self._try_pod()
+
+    @property
+    def changes_anything(self) -> bool:
+        return any(change.action != "keep" for change in self.changes)
+
+    @property
+    def secrets_sent(self) -> list[str]:
+        """The names of those whose values in the cluster are to change."""
+        wanted, present = (self._secret.wanted, self._secret.present) if self._secret else (None, None)
+        held = (present or {}).get("data") or {}
+        return [name for name, value in (wanted or {}).get("data", {}).items() if held.get(name) != value]
+
+    @property
+    def summary(self) -> str:
+        release, workload = self.release, self.release.workload
+        chosen = f"{release.jobs or workload.gpu_count} of the GPUs" if workload.gpu_count else "the CPU"
+        route = f" via {release.via}" if workload.gpu_count else ""
+        unchanged = "" if self.changes_anything else "unchanged, "
+        return f"{release.name}: {unchanged}{workload.image} on {', '.join(map(str, workload.gpus)) or chosen}{route}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.release.name,
+            "image": self.release.workload.image,
+            "via": self.release.via,
+            "gpus": list(self.release.workload.uuids),
+            "changes": [{"action": change.action, "object": change.subject} for change in self.changes],
+        }
+
+    def carry_out(self) -> None:
+        cluster, version = self._cluster, self._secret_version
+        if self._secret and self._secret.wanted and self._secret.action != "keep":
+            version = cluster.apply(self._secret.wanted)["metadata"]["resourceVersion"]
+        in_the_way = [change.present for change in self.changes if change.action in ("replace", "delete")]
+        remove(cluster, [one for one in in_the_way if one and one["kind"] in RUNNERS])
+        due = {change.subject for change in self.changes if change.action != "keep"}
+        for wanted in objects(self.release, version):
+            if f"{wanted['kind']}/{name_of(wanted)}" in due:
+                cluster.apply(wanted)
+        remove(cluster, [one for one in in_the_way if one and one["kind"] not in RUNNERS])
+
+    def _secret_change(self, present: Object | None) -> Change | None:
+        """A value that is not given again stays: losing an API key would open the server to all."""
+        workload = self.release.workload
+        given = {name: workload.secret_values.get(name) or os.environ.get(name) for name in workload.secrets}
+        data = {name: b64encode(os.fsencode(value)).decode() for name, value in given.items() if value}
+        held = (present or {}).get("data") or {}
+        for name in workload.secrets:
+            if name not in workload.profile.secrets and name not in data and name not in held:
+                raise InputError(f"The secret {name} has no value.", "Export it, and deploy again.")
+        if data.items() <= held.items():
+            return None
+        about = metadata(self.release, self.release.secret_name)
+        return self._change({"apiVersion": "v1", "kind": "Secret", "metadata": about, "data": held | data})
+
+    def _change(self, wanted: Object) -> Change:
+        cluster, kind = self._cluster, wanted["kind"]
+        present = cluster.get(kind, name_of(wanted))
+        if present is None:
+            self._check_storage(cluster.apply(wanted, dry_run=True))
+            return Change("create", wanted, None)
+        if not is_ours(present, self.release.name):
+            manager = labels_of(present).get(labels.MANAGED_BY)
+            raise GpuimgError(
+                f"The namespace {cluster.namespace} has a {kind} {name_of(present)} that is not this workload's"
+                + (f"; {manager} manages it." if manager else "."),
+                "gpuimg leaves it alone. Choose another --name or --namespace.",
+            )
+        if kind == "PersistentVolumeClaim":
+            self._check_kept_storage(present)
+            return Change("keep", wanted, present)
+        if kind in RUNNERS and self._must_replace(wanted, present):
+            cluster.apply(wanted | {"metadata": metadata(self.release, _TRIAL + name_of(wanted))}, dry_run=True)
+            return Change("replace", wanted, present)
+        if kind in ("Job", "Pod"):
+            return Change("keep", wanted, present)
+        result = cluster.apply(wanted, dry_run=True)
+        same = all(result.get(part) == present.get(part) for part in ("spec", "data"))
+        return Change("keep" if same else "update", wanted, present)
+
+    def _must_replace(self, wanted: Object, present: Object) -> bool:
+        differs = annotations_of(present).get(labels.SPEC) != annotations_of(wanted)[labels.SPEC]
+        if present["metadata"].get("deletionTimestamp"):
+            return True
+        if present["kind"] == "Deployment":
+            # Fields that kubectl applied from `generate` would outlive an update, another route's among them.
+            managers = {entry["manager"] for entry in present["metadata"].get("managedFields", ())}
+            return differs and labels.MANAGER not in managers
+        deployed = find_deployed(self._cluster, self.release.name)
+        return differs or any(one.has_ended and one.state.word == "failed" for one in deployed)
+
+    def _check_storage(self, created: Object) -> None:
+        if created["kind"] == "PersistentVolumeClaim" and not created["spec"].get("storageClassName"):
+            cause = f"The cluster has no default storage class, so {name_of(created)} needs a volume made by hand."
+            fix = "Otherwise use --storage-class, a claim of your own with --data, or --storage none."
+            self.findings.append(Finding("k8s-no-storage-class", "warning", cause, fix))
+
+    def _check_kept_storage(self, claim: Object) -> None:
+        placement, spec = self.release.placement, claim["spec"]
+        size, storage_class = spec["resources"]["requests"]["storage"], spec.get("storageClassName")
+        resized = placement.storage and size != quantity(self.release.claim_mib or 0)
+        if resized or placement.storage_class not in (None, storage_class):
+            cause = f"{name_of(claim)} exists, and stays as it is: {size} of the class {storage_class or 'none'}."
+            fix = f"Resize it with `kubectl edit pvc {name_of(claim)}`, or stop {self.release.name} and delete it."
+            self.findings.append(Finding("k8s-claim-kept", "warning", cause, fix))
+
+    def _check_claims(self) -> None:
+        release = self.release
+        theirs = [mount.source for mount in release.workload.mounts]
+        for name in theirs + ([release.data_claim] if release.data_claim and not release.claim_mib else []):
+            if not self._cluster.get("PersistentVolumeClaim", name):
+                cause = f"The namespace {self._cluster.namespace} has no PersistentVolumeClaim {name}."
+                self.findings.append(Finding("k8s-no-claim", "error", cause, "`kubectl get pvc` lists them."))
+
+    def _try_pod(self) -> None:
+        """The server accepts a Deployment whose pods it will refuse: for a quota, a policy or a runtime class."""
+        about = metadata(self.release, _TRIAL + self.release.name)
+        trial = {"apiVersion": "v1", "kind": "Pod", "metadata": about, "spec": pod_spec(self.release)}
+        try:
+            self._cluster.apply(trial, dry_run=True)
+        except ForbiddenError:
+            return  # Some users may make Deployments but no bare pods.
+        except GpuimgError as error:
+            frees_quota = any(change.present and change.present["kind"] in RUNNERS for change in self.changes)
+            if not (frees_quota and "exceeded quota" in error.problem):
+                self.findings.append(Finding("k8s-pod-refused", "error", error.problem, error.fix))

@@ -1,0 +1,164 @@
+"""Following a release until it is ready or has finished, and saying why when it does neither."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from gpuimg.cluster import Cluster, ForbiddenError, Object
+from gpuimg.cluster.kinds import condition_of, name_of
+from gpuimg.deploy.k8s.deployed import Deployed, find_deployed, rank_of
+from gpuimg.deploy.k8s.manifests import PULL_SECONDS
+from gpuimg.deploy.k8s.pod import APP
+from gpuimg.deploy.k8s.release import ClusterRelease
+from gpuimg.deploy.k8s.status import state_of
+from gpuimg.errors import GpuimgError
+from gpuimg.explain import explain_text
+from gpuimg.findings import Finding
+from gpuimg.gpus.inventory.cluster import read_cluster_gpus
+from gpuimg.workload.apps import app_of
+
+# No autoscaler can bring a named GPU, so a pod that cannot be placed for this long never will be.
+STUCK_SECONDS = 120
+_STEADY_SECONDS = 5  # Without a probe, even a pod that crashes at once runs for a moment.
+_LOG_LINES = 200
+_SHOWN_LINES = 15
+
+
+class StartError(GpuimgError):
+    def __init__(self, problem: str, fix: str, findings: Sequence[Finding] = ()) -> None:
+        super().__init__(problem, fix)
+        self.findings = findings
+
+
+@dataclass
+class Waiter:
+    cluster: Cluster
+    release: ClusterRelease
+    tell: Callable[[str], None]
+    _told: set[str] = field(default_factory=set)
+
+    def wait(self, seconds: float | None = None) -> Deployed:
+        """Without `seconds`, a server has as long as its profile says, and a job as long as it takes."""
+        release, workload = self.release, self.release.workload
+        to_the_end = (release.kind != "Deployment" and not workload.container_port) or bool(release.jobs)
+        patient = seconds is not None or not workload.gpus
+        if seconds is None and not to_the_end:
+            seconds = workload.profile.health.start_seconds + PULL_SECONDS
+        start = changed = time.monotonic()
+        word = ""
+        while True:
+            deployed = self._look()
+            state, now = deployed.state, time.monotonic()
+            word, changed = state.word, changed if word == state.word else now
+            is_up = word == "ready" or (word == "running" and now - changed > _STEADY_SECONDS)
+            if word == "finished" or (is_up and not to_the_end):
+                self._check_log(deployed)
+                return deployed
+            if word == "failed" and (deployed.has_ended or not self._has_work_left(deployed)):
+                raise self._failure(deployed, f"{release.name} failed")
+            stuck = word == "pending" and state.detail and not patient and now - changed > STUCK_SECONDS
+            if stuck or (seconds is not None and now - start > seconds):
+                raise self._failure(deployed, f"{release.name} is not done after {now - start:.0f} s")
+            time.sleep(min(0.2 + (now - start) / 20, 3))
+
+    def _look(self) -> Deployed:
+        name = self.release.name
+        found = [one for one in find_deployed(self.cluster, name) if one.kind == self.release.kind]
+        if not found:
+            raise GpuimgError(f"{name} was deleted while it was starting.")
+        deployed = found[0]
+        if self.release.jobs:
+            counts = Counter(state_of(pod).word for pod in deployed.pods)
+            self._say(", ".join(f"{count} {word}" for word, count in sorted(counts.items())))
+        elif deployed.state.word == "running":
+            self._say(f"running. To follow it: gpuimg logs --follow {self.cluster.flags} {name}")
+        elif deployed.state.word in ("pending", "starting") and deployed.state.detail:
+            self._say(deployed.state.sentence)
+        for event in self._events(deployed):
+            if event["reason"] == "Pulling" or _is_trouble(event):
+                self._say(event["message"])
+        if not deployed.pods and (refusal := self._refusal(deployed)):
+            raise StartError(
+                f"The cluster makes no pod for {name}: {refusal}", self._next_steps(), explain_text(refusal)
+            )
+        return deployed
+
+    def _has_work_left(self, deployed: Deployed) -> bool:
+        """A Job ends by itself once its commands have, unless one could not even start."""
+        ends = self.release.kind == "Job" and not self.release.workload.fetch_command
+        return ends and deployed.state.container is not None
+
+    def _say(self, text: str) -> None:
+        if text and text not in self._told:
+            self._told.add(text)
+            self.tell(f"{self.release.name}: {text}")
+
+    def _events(self, deployed: Deployed) -> list[Object]:
+        """Those of a pod that has not started, or of what should make one."""
+        waiting = [pod for pod in deployed.pods if state_of(pod).word in ("pending", "starting", "failed")]
+        subjects = waiting[:1] if deployed.pods else [deployed.runner]
+        try:
+            return [
+                event
+                for subject in subjects
+                for event in self.cluster.find("Event", fields=f"involvedObject.uid={subject['metadata']['uid']}")
+                if event.keys() >= {"type", "reason", "message"}
+            ]
+        except ForbiddenError:
+            return []
+
+    def _refusal(self, deployed: Deployed) -> str:
+        runner = deployed.runner
+        if runner["kind"] == "Job":
+            return next((event["message"] for event in self._events(deployed) if event["reason"] == "FailedCreate"), "")
+        current = runner.get("status", {}).get("observedGeneration") == runner["metadata"].get("generation")
+        return str(condition_of(runner, "ReplicaFailure").get("message", "")) if current else ""
+
+    def _log(self, pod: Object, container: str, tail: int | None) -> str:
+        try:
+            return b"".join(self.cluster.log(name_of(pod), container, tail=tail)).decode(errors="replace")
+        except GpuimgError:
+            return ""  # The API server may not reach the node.
+
+    def _check_log(self, deployed: Deployed) -> None:
+        workload = self.release.workload
+        if workload.profile.app and deployed.pods:
+            app_of(workload.profile).check_log(workload, self._log(deployed.pods[-1], APP, None))
+
+    def _failure(self, deployed: Deployed, headline: str) -> StartError:
+        state = deployed.state
+        failed = [pod for pod in deployed.pods if state_of(pod).word == "failed"]
+        if self.release.jobs and failed:
+            headline += f" in {len(failed)} of {self.release.jobs} jobs, first in rank {rank_of(failed[0])}"
+        started = failed or [pod for pod in deployed.pods if pod["spec"].get("nodeName")]
+        log = self._log(started[0], state.container or APP, _LOG_LINES) if started else ""
+        # Once it has run, what held it up before is over. Only a probe's kill still explains anything.
+        events = [
+            event["message"]
+            for event in self._events(deployed)
+            if (event["reason"] == "Killing" if state.container else _is_trouble(event))
+        ]
+        findings = self._holders(deployed) or explain_text("\n".join([*events, state.detail, log]))
+        shown = [f"> {line}" for line in log.splitlines()[-_SHOWN_LINES:]]
+        return StartError(f"{headline}: {state.sentence}", "\n".join([*shown, self._next_steps()]), findings)
+
+    def _holders(self, deployed: Deployed) -> list[Finding]:
+        """Another pod may have taken a GPU since it was planned."""
+        if deployed.state.word != "pending" or not self.release.workload.gpus:
+            return []
+        own, holders = (self.cluster.namespace, self.release.name), read_cluster_gpus(self.cluster).holders
+        return [
+            Finding("k8s-gpu-held", "error", f"{gpu} is held by {holder}.", "The pod starts once it is free.")
+            for gpu in self.release.workload.gpus
+            for holder in holders.get(gpu.uuid, [])[:1]
+            if (holder.namespace, holder.workload) != own
+        ]
+
+    def _next_steps(self) -> str:
+        return f"It stays in the cluster. To remove it: gpuimg stop --cluster {self.cluster.flags} {self.release.name}"
+
+
+def _is_trouble(event: Object) -> bool:
+    """Every start fails some probes, and the pod's state already says why it is not scheduled."""
+    return event["type"] == "Warning" and event["reason"] not in ("Unhealthy", "FailedScheduling", "BackOff")

@@ -1,0 +1,239 @@
+"""A cluster's GPUs, with the node and the holders of each: from ResourceSlices, HAMi and saved inventories."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from gpuimg import labels
+from gpuimg.cluster import Cluster, ForbiddenError, Object
+from gpuimg.cluster.kinds import DRA_DRIVER, annotations_of, labels_of, name_of
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.cards import arch_of_card
+from gpuimg.cuda.version import Version
+from gpuimg.errors import InputError
+from gpuimg.findings import Finding
+from gpuimg.gpus.inventory.saved import read_saved
+from gpuimg.gpus.model import Gpu, Inventory, Mig, clean_pci_bus_id, clean_uuid
+from gpuimg.text.files import MIB
+
+_HAMI_REGISTER = "hami.io/node-nvidia-register"
+_HAMI_ALLOCATED = "hami.io/vgpu-devices-allocated"
+_DRIVER_LABEL = "nvidia.com/cuda.driver-version.full"
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_QUANTITY = re.compile(r"([0-9.]+)(?:([kKMGT])(i?))?")
+_arch_of_card = cache(arch_of_card)
+
+
+@dataclass(frozen=True)
+class ClusterHolder:
+    namespace: str
+    name: str
+    kind: Literal["pod", "claim"] = "pod"
+    workload: str | None = None  # set where gpuimg deployed it
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
+@dataclass
+class ClusterGpus:
+    """All mappings are by UUID."""
+
+    source: str
+    gpus: dict[str, Gpu] = field(default_factory=dict)
+    routes: dict[str, Literal["dra", "hami"]] = field(default_factory=dict)  # a saved inventory's GPUs have none
+    holders: dict[str, list[ClusterHolder]] = field(default_factory=lambda: defaultdict(list))
+    faults: dict[str, str] = field(default_factory=dict)  # why no new pod can have it, in words that follow its name
+    refusals: list[ForbiddenError] = field(default_factory=list)
+    doubts: list[Finding] = field(default_factory=list)
+
+    @property
+    def inventory(self) -> Inventory:
+        return Inventory(tuple(sorted(self.gpus.values(), key=lambda gpu: gpu.node or "")), self.source)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Why the picture may be incomplete."""
+        unseen = "so some GPUs or their holders may not show"
+        silent = Finding(
+            "k8s-no-uuids",
+            "info",
+            "Neither NVIDIA's DRA driver nor HAMi lists a GPU, and the device plugin publishes no UUIDs.",
+            "Save each node's `nvidia-smi -L` as NODE.txt, and pass the files with --inventory.",
+        )
+        return [*self.doubts, *([] if self.gpus else [silent])] + [
+            Finding("k8s-forbidden", "warning", f"{refusal.problem.removesuffix('.')}, {unseen}.", refusal.fix)
+            for refusal in self.refusals
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        document = self.inventory.to_json()
+        for entry in document["gpus"]:
+            holders = [asdict(holder) for holder in self.holders.get(entry["uuid"], ())]
+            entry |= {"holders": holders, "via": self.routes.get(entry["uuid"])}
+        return document
+
+
+def read_cluster_gpus(cluster: Cluster, files: Sequence[Path] = (), node: str | None = None) -> ClusterGpus:
+    """A missing permission does not raise: it lands in `refusals`. With `node`, only that node's GPUs are kept."""
+    found = ClusterGpus(f"the node {node}" if node else f"the cluster {cluster.context}")
+
+    def permitted(kind: str, **query: Any) -> list[Object]:
+        """Where the whole cluster may not be read, the user's own namespace still says something."""
+        try:
+            return list(cluster.find(kind, **query))
+        except ForbiddenError as refusal:
+            if not query.get("everywhere"):
+                found.refusals += [] if kind in ("Pod", "ResourceClaim") else [refusal]
+                return []
+            found.refusals.append(refusal)
+            return permitted(kind, **query | {"everywhere": False})
+
+    by_device = dict(gpus_in_slices(permitted("ResourceSlice", fields=f"spec.driver={DRA_DRIVER}")))
+    for gpu in by_device.values():
+        found.gpus[gpu.uuid], found.routes[gpu.uuid] = gpu, "dra"
+    nodes = permitted("Node", metadata_only=True)
+    for one in nodes:
+        _add_hami_gpus(found, one)
+    _add_saved_gpus(found, files, node, {name_of(one) for one in nodes})
+    if node:
+        found.gpus = {uuid: gpu for uuid, gpu in found.gpus.items() if gpu.node == node}
+
+    if nodes and found.gpus:
+        cordoned = {name_of(one) for one in permitted("Node", fields="spec.unschedulable=true", metadata_only=True)}
+        found.faults |= {uuid: "is on a cordoned node" for uuid, gpu in found.gpus.items() if gpu.node in cordoned}
+    claims = permitted("ResourceClaim", everywhere=True) if by_device else []
+    # Any pod can hold a GPU through HAMi. Otherwise only gpuimg's own say which they have, or are waiting for.
+    selector = "" if "hami" in found.routes.values() else labels.PROFILE
+    pods = permitted("Pod", labels=selector, fields=_UNFINISHED, everywhere=True, metadata_only=True)
+    for uuid, holder in [*_claim_holders(claims, by_device), *_pod_holders(pods)]:
+        if all(str(known) != str(holder) for known in found.holders[uuid]):
+            found.holders[uuid].append(holder)
+    return found
+
+
+def gpus_in_slices(slices: Iterable[Object]) -> Iterator[tuple[tuple[str, str], Gpu]]:
+    """Each GPU, by the pool and device name that a claim knows it by. Only a pool's newest generation counts."""
+    specs = [one["spec"] for one in slices]
+    newest: dict[str, int] = defaultdict(int)
+    for spec in specs:
+        newest[spec["pool"]["name"]] = max(newest[spec["pool"]["name"]], spec["pool"].get("generation", 0))
+    for spec in specs:
+        pool = spec["pool"]["name"]
+        for device in spec.get("devices") or () if spec["pool"].get("generation", 0) == newest[pool] else ():
+            if gpu := _gpu_of_device(device.get("basic", device), spec.get("nodeName")):
+                yield (pool, device["name"]), gpu
+
+
+def _gpu_of_device(device: Object, node: str | None) -> Gpu | None:
+    facts = {
+        name.rpartition("/")[2]: value
+        for name, typed in device.get("attributes", {}).items()
+        for value in typed.values()
+    }
+    uuid = clean_uuid(str(facts.get("uuid")))  # A MIG device that is made on demand has none yet.
+    if not uuid or facts.get("type", "gpu") not in ("gpu", "mig"):
+        return None
+    name, profile, is_mig = facts.get("productName"), facts.get("profile"), uuid.startswith("MIG-")
+    capability = _version(facts.get("cudaComputeCapability"))
+    return Gpu(
+        uuid,
+        index=None if is_mig else facts.get("index"),
+        name=f"{name} MIG {profile}" if name and profile else name,
+        arch=Arch(capability.major, capability.minor) if capability else _arch_of_card(name or ""),
+        memory_mib=_mib(device.get("capacity", {}).get("memory", {}).get("value", "")),
+        driver=_version(facts.get("driverVersion")),
+        pci_bus_id=clean_pci_bus_id(facts.get("pciBusID") or facts.get("pcieBusID") or ""),
+        node=node,
+        mig=Mig(parent=clean_uuid(facts.get("parentUUID", "")), profile=profile) if is_mig else None,
+    )
+
+
+@cache
+def _version(text: str | None) -> Version | None:
+    try:
+        return Version.parse(text or "")
+    except InputError:
+        return None
+
+
+@cache
+def _mib(quantity: str) -> int | None:
+    match = _QUANTITY.fullmatch(quantity)
+    if not match:
+        return None
+    power = "KMGT".index(match[2].upper()) + 1 if match[2] else 0
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power / MIB)
+
+
+def gpus_in_hami_register(text: str, node: str) -> list[tuple[Gpu, bool]]:
+    """Each GPU, and whether it is healthy. HAMi writes JSON from 2.8 on, leaving out zeros and falsehoods."""
+    if text.lstrip().startswith("["):
+        entries = [{"index": 0, **entry} for entry in json.loads(text)]
+    else:
+        keys = ("id", "count", "devmem", "devcore", "type", "numa", "health", "index")
+        entries = [dict(zip(keys, row.split(","), strict=False)) for row in text.split(":") if row.strip()]
+    found = []
+    for entry in entries:
+        if not (uuid := clean_uuid(entry["id"])):
+            raise ValueError(f"{entry['id']!r} is not a UUID")
+        name = entry.get("type", "").removeprefix("NVIDIA-") or None
+        index = int(entry["index"]) if "index" in entry else None
+        gpu = Gpu(uuid, index, name, _arch_of_card(name or ""), int(entry.get("devmem", 0)) or None, node=node)
+        found.append((gpu, entry.get("health") in (True, "true")))
+    return found
+
+
+def _add_hami_gpus(found: ClusterGpus, node: Object) -> None:
+    try:
+        registered = gpus_in_hami_register(annotations_of(node).get(_HAMI_REGISTER, ""), name_of(node))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        cause = f"Cannot read {_HAMI_REGISTER} of the node {name_of(node)}, so its GPUs are left out: {error}"
+        found.doubts.append(Finding("k8s-hami-register", "warning", cause, "Restart HAMi's device plugin there."))
+        return
+    for gpu, healthy in registered:
+        found.gpus.setdefault(gpu.uuid, replace(gpu, driver=_version(labels_of(node).get(_DRIVER_LABEL))))
+        found.routes.setdefault(gpu.uuid, "hami")
+        if not healthy:
+            found.faults[gpu.uuid] = "is reported unhealthy by HAMi"
+
+
+def _add_saved_gpus(found: ClusterGpus, files: Sequence[Path], node: str | None, nodes: set[str]) -> None:
+    """A file that names no node is about the one that it is named after, or else about `node`."""
+    for file in files:
+        for gpu in read_saved([file]):
+            if known := found.gpus.get(gpu.uuid):
+                found.gpus[gpu.uuid] = replace(known, index=gpu.index, mig=gpu.mig)
+            else:
+                found.gpus[gpu.uuid] = replace(gpu, node=gpu.node or (file.stem if file.stem in nodes else node))
+
+
+def _claim_holders(
+    claims: list[Object], by_device: Mapping[tuple[str, str], Gpu]
+) -> Iterator[tuple[str, ClusterHolder]]:
+    for claim in claims:
+        status, holder = claim.get("status", {}), _holder(claim)
+        pods = [replace(holder, name=user["name"]) for user in status.get("reservedFor", ())]
+        for result in status.get("allocation", {}).get("devices", {}).get("results", ()):
+            gpu = by_device.get((result["pool"], result["device"]))
+            if gpu and result["driver"] == DRA_DRIVER and not result.get("adminAccess"):
+                yield from ((gpu.uuid, one) for one in pods or [replace(holder, kind="claim")])
+
+
+def _pod_holders(pods: list[Object]) -> Iterator[tuple[str, ClusterHolder]]:
+    for pod in pods:
+        notes = annotations_of(pod)
+        for word in re.split(r"[,:;\[]", notes.get(_HAMI_ALLOCATED) or notes.get(labels.GPUS, "")):
+            if uuid := clean_uuid(word):
+                yield uuid, _holder(pod)
+
+
+def _holder(found: Object) -> ClusterHolder:
+    ours = labels_of(found).get(labels.MANAGED_BY) == labels.MANAGER
+    workload = labels_of(found).get(labels.NAME) if ours else None
+    return ClusterHolder(found["metadata"]["namespace"], name_of(found), workload=workload)

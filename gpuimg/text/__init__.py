@@ -1,0 +1,1 @@
+"""Users' text and files: reading, checking and writing them."""

@@ -1,0 +1,264 @@
+"""Reading a YAML file into dataclasses, with every mistake reported at its line.
+
+The dataclass says what each value is, so YAML's own guesses never apply: `8.0`, `0:1` and `no` stay as typed.
+"""
+
+import dataclasses
+import difflib
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import yaml
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from gpuimg.errors import InputError
+
+VERSION = 1
+MAX_DEPTH = 16
+MAX_VALUES = 50_000
+_SHOWN = 30
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_PROMPT = r"(?:PS [^\n]*>|[A-Z]:\\[^\n]*>|(?:\(\S+\) )?(?:\[?\w[\w.-]*@[^\n#$%]*)?[$%]|\[?\w[\w.-]*@[^\n#]*#)"
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+Record = TypeVar("Record")
+KeyPath = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class About:
+    """Annotates a field. `check` raises InputError for a bad value, or a bad item of a list or key of a map."""
+
+    description: str
+    check: Callable[[Any], object] | None = None
+    words: bool = False  # a list that may be written as one shell-like line
+    pairs: bool = False  # a map that may be written as a list of NAME=VALUE
+    needed: bool = False  # required, but with a default, so that the rest of its record is still checked
+
+
+@dataclass(frozen=True)
+class Field:
+    kind: Any
+    about: About
+    required: bool
+
+
+@cache
+def fields_of(record: type) -> dict[str, Field]:
+    """The fields that a file may set: those annotated with About."""
+    hints = get_type_hints(record, include_extras=True)
+    found = {}
+    for field in dataclasses.fields(record):
+        if get_origin(hints[field.name]) is Annotated:
+            kind, about = get_args(hints[field.name])
+            if get_origin(kind) in (Union, UnionType):
+                kind = get_args(kind)[0]  # Always `X | None`.
+            required = field.default is field.default_factory is dataclasses.MISSING
+            found[field.name] = Field(kind, about, required)
+    return found
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    choices = list(known)
+    close = difflib.get_close_matches(word.lower(), choices, 1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."
+
+
+class _LimitError(InputError):
+    """Reading stops at once."""
+
+
+class Document:
+    """One file. It collects mistakes, the caller's too, until `finish` raises them together."""
+
+    def __init__(self, text: str, source: str, *, trusted: bool = False) -> None:
+        """A `trusted` file ships with gpuimg and is tested, so no time goes into checking its values."""
+        self.source, self._trusted = source, trusted
+        self._text = text if trusted else _as_written(text)
+        self._lines: dict[KeyPath, int] = {(): 1}
+        self._mistakes: dict[KeyPath, str] = {}
+        self._visits = 0
+
+    def read(self, record: type[Record]) -> Record | None:
+        """The file as a `record`. What is wrong is left out of it; None means that too much was."""
+        root = self._compose()
+        top = root.value if isinstance(root, MappingNode) else ()
+        version = next((value for key, value in top if key.value in ("version", "Version", "VERSION")), None)
+        if isinstance(version, ScalarNode) and version.value.strip().removesuffix(".0") != str(VERSION):
+            problem = f"{self.source}:{version.start_mark.line + 1}: this gpuimg reads version {VERSION} of the format"
+            raise InputError(f"{problem}, not {version.value!r}.", f"Upgrade gpuimg, or write `version: {VERSION}`.")
+        found: Record | None = self._value(root, record, About(""), ())
+        return found
+
+    def complain(self, place: KeyPath, problem: str, fix: str = "") -> None:
+        self._mistakes.setdefault(place, f"{problem} {fix}".strip())
+
+    @contextmanager
+    def blaming(self, *place: str) -> Iterator[None]:
+        """An InputError in the block is a mistake at that place."""
+        try:
+            yield
+        except InputError as error:
+            self.complain(place, error.problem, error.fix)
+
+    def finish(self) -> None:
+        located = sorted((self._line(place), ".".join(place), text) for place, text in self._mistakes.items())
+        lines = [f"{self.source}:{line}: {f'{key}: ' if key else ''}{text}" for line, key, text in located]
+        if lines:
+            more = [f"And {len(lines) - _SHOWN} more."] if len(lines) > _SHOWN else []
+            raise InputError("\n".join(lines[:_SHOWN] + more))
+
+    def _line(self, place: KeyPath) -> int:
+        return self._lines.get(place) or self._line(place[:-1])
+
+    def _compose(self) -> Node:
+        try:
+            depth = 0
+            for event in yaml.parse(self._text, _LOADER):  # The composer recurses in C, with no limit of its own.
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+                self._visit(depth)
+            documents = [node for node in yaml.compose_all(self._text, _LOADER) if not _is_null(node)]
+        except yaml.YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            line, reason = mark.line if mark else 0, getattr(error, "problem", None) or str(error).splitlines()[0]
+            tabbed = "\t" in "".join(self._text.split("\n")[line : line + 1])
+            fix = "Indent with spaces, not tabs." if tabbed else "Check the indentation, quotes and brackets there."
+            raise InputError(f"{self.source}:{line + 1}: this is not YAML: {reason}.", fix) from error
+        if len(documents) != 1:
+            problem = f"holds {len(documents)} YAML documents" if documents else "is empty"
+            raise InputError(f"{self.source} {problem}.", f"Write one, beginning with `version: {VERSION}`.")
+        root: Node = documents[0]
+        return root
+
+    def _visit(self, depth: int = 0) -> None:
+        self._visits += 1
+        if self._visits > MAX_VALUES or depth > MAX_DEPTH:
+            problem = f"{self.source} is over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels."
+            raise _LimitError(problem, "Check that it is the right file, and that no alias refers to itself.")
+
+    def _value(self, node: Node, kind: Any, about: About, place: KeyPath) -> Any:
+        self._visit()
+        try:
+            if dataclasses.is_dataclass(kind) and isinstance(kind, type):
+                return self._record(node, kind, place)
+            if get_origin(kind) is tuple:
+                return self._list(node, get_args(kind)[0], about, place)
+            if get_origin(kind) is Mapping:
+                return self._map(node, get_args(kind)[1], about, place)
+            value = _scalar(node, kind)
+            if about.check and not self._trusted:
+                about.check(value)
+        except _LimitError:
+            raise
+        except InputError as error:
+            self.complain(place, error.problem, error.fix)
+            return None
+        return value
+
+    def _record(self, node: Node, record: type, place: KeyPath) -> Any:
+        fields, values, given = fields_of(record), {}, set()
+        for key, child in self._entries(node, place).items():
+            name = key.lower().replace("-", "_")
+            if name in given:
+                self.complain((*place, key), "This key is given twice.", "Keep one.")
+            elif name in fields and not _is_null(child):
+                given.add(name)
+                self._lines[(*place, name)] = self._line((*place, key))
+                values[name] = self._value(child, fields[name].kind, fields[name].about, (*place, name))
+            elif name not in fields and not name.startswith("x_"):  # `x-` keys hold anchors, as in Compose.
+                self.complain((*place, key), "There is no such key.", suggest(name, fields))
+                given.update(difflib.get_close_matches(name, fields.keys() - given, 1))
+        for name, field in fields.items():
+            if (field.required or field.about.needed) and name not in given:
+                self.complain((*place, name), "This key is missing.", f"Add it: {field.about.description}")
+        values = {name: value for name, value in values.items() if value is not None}
+        return record(**values) if all(name in values for name, field in fields.items() if field.required) else None
+
+    def _list(self, node: Node, kind: Any, about: About, place: KeyPath) -> tuple[Any, ...]:
+        if about.words and isinstance(node, ScalarNode):
+            try:
+                return tuple(shlex.split(node.value))
+            except ValueError as error:
+                raise InputError(f"{error}.", "Write it as a list, one argument an item.") from error
+        items = []
+        for number, child in enumerate(node.value if isinstance(node, SequenceNode) else [node], 1):
+            self._lines[(*place, str(number))] = child.start_mark.line + 1
+            if not _is_null(child):
+                items.append(self._value(child, kind, about, (*place, str(number))))
+        return tuple(item for item in items if item is not None)
+
+    def _map(self, node: Node, kind: Any, about: About, place: KeyPath) -> dict[str, Any]:
+        if about.pairs and isinstance(node, SequenceNode):
+            node = MappingNode(node.tag, [_pair(child) for child in node.value])
+        found = {}
+        for key, child in self._entries(node, place).items():
+            if kind is str and _is_null(child):
+                self.complain((*place, key), "This has no value.", 'Write "" for an empty one.')
+            checked = self._value(ScalarNode("", key), str, about, (*place, key))
+            found[checked] = self._value(child, kind, About(""), (*place, key))
+        return {key: value for key, value in found.items() if key is not None and value is not None}
+
+    def _entries(self, node: Node, place: KeyPath, depth: int = 0) -> dict[str, Node]:
+        """A mapping's keys and values, with those that `<<` merges in."""
+        if not isinstance(node, MappingNode):
+            raise InputError(f"Expected `key: value` lines, not {_described(node)}.")
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        for key, child in node.value:
+            self._visit(depth)
+            name = _scalar(key, str)
+            self._lines[(*place, name)] = key.start_mark.line + 1
+            if name == "<<":
+                for other in child.value if isinstance(child, SequenceNode) else [child]:
+                    merged = self._entries(other, place, depth + 1) | merged
+            elif own.setdefault(name, child) is not child:
+                self.complain((*place, name), "This key is given twice.", "Keep one.")
+        return merged | own
+
+
+def _as_written(text: str) -> str:
+    """Without what comes along from a terminal or a web page: prompts, fences, and no-break spaces round keys."""
+    bare = re.sub(rf"\A(\s*)(?:{_PROMPT} [^\n]*|```\w*)|\n(?:{_PROMPT}|```) *\n*\Z", r"\1", text)
+    return re.sub(r"(?m)^[ \xa0]*(?:[\w.-]+\xa0*:|-)?\xa0*", lambda start: start[0].replace("\xa0", " "), bare)
+
+
+def _is_null(node: Node) -> bool:
+    return node.tag.endswith(":null")
+
+
+def _described(node: Node) -> str:
+    return "one value" if isinstance(node, ScalarNode) else "a list" if isinstance(node, SequenceNode) else "a map"
+
+
+def _pair(node: Node) -> tuple[Node, Node]:
+    name, equals, value = _scalar(node, str).partition("=")
+    if not equals:
+        raise InputError(f"{name} has no value.", "Write NAME=VALUE, or list it under `secrets` to pass yours on.")
+    return ScalarNode("", name, node.start_mark), ScalarNode("", value, node.start_mark)
+
+
+def _scalar(node: Node, kind: Any) -> Any:
+    if not isinstance(node, ScalarNode):
+        raise InputError(f"Expected one value, not {_described(node)}.", "Put it in quotes if it is text.")
+    word = node.value.strip().lower()
+    if kind is int:
+        if not re.fullmatch(r"[0-9]{1,12}(\.0)?", word):
+            raise InputError(f"{node.value!r} is not a whole number.")
+        return int(word.removesuffix(".0"))
+    if kind is bool:
+        if word not in _BOOLEANS:
+            raise InputError(f"{node.value!r} is neither true nor false.")
+        return _BOOLEANS[word]
+    if get_origin(kind) is Literal:
+        if word not in get_args(kind):
+            raise InputError(f"{node.value!r} is not known.", suggest(word, get_args(kind)))
+        return word
+    if "\0" in node.value:
+        raise InputError("Text cannot hold a NUL character.")
+    return node.value

@@ -1,0 +1,62 @@
+"""Ollama, which falls back to the CPU without a word when anything about the GPU is wrong."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.version import Version
+from gpuimg.errors import GpuimgError
+from gpuimg.findings import Finding
+from gpuimg.workload.apps.base import App
+from gpuimg.workload.model import Workload
+from gpuimg.workload.official import official_of
+
+if TYPE_CHECKING:
+    from gpuimg.workload.apps.service import Service
+
+_LAST_OLD_ARCH = Arch(6, 2)
+_DRIVER_FOR_OLD_ARCHS = Version.parse("570")
+_DEVICE_LINE = re.compile(r"inference compute.*\blibrary=(\w+).*")
+_MEND = "Run `gpuimg doctor` to see why. To use the CPU on purpose, give --gpu none."
+
+
+class Ollama(App):
+    def check(self, workload: Workload, *, online: bool) -> Iterator[Finding]:
+        for gpu in workload.gpus if official_of(workload) else ():
+            if gpu.arch and gpu.driver and gpu.arch <= _LAST_OLD_ARCH and gpu.driver < _DRIVER_FOR_OLD_ARCHS:
+                cause = f"Ollama skips {gpu} under driver {gpu.driver}, and would run on the CPU."
+                yield Finding("driver-too-old", "error", cause, f"Install driver {_DRIVER_FOR_OLD_ARCHS} or newer.")
+
+    def check_log(self, workload: Workload, log: str) -> None:
+        devices = list(_DEVICE_LINE.finditer(log))
+        if workload.gpu_count and devices and all(device[1].lower() == "cpu" for device in devices):
+            raise GpuimgError("Ollama found no GPU that it can use, and fell back to the CPU.", _MEND)
+
+    def prove(self, workload: Workload, service: "Service") -> Iterator[Finding]:
+        from gpuimg.workload.apps.service import RefusedError, dig
+
+        if not workload.model:
+            service.ask("/api/tags")
+            return
+        request = {"model": workload.model, "prompt": "Hello", "stream": False, "options": {"num_predict": 1}}
+        try:
+            worked = service.ask("/api/generate", request).get("done")
+        except RefusedError as error:
+            if error.status != 400:  # That is how it says that a model only embeds.
+                raise
+            worked = service.ask("/api/embed", {"model": workload.model, "input": "Hello"}).get("embeddings")
+        if not worked:
+            raise GpuimgError(f"{workload.model} gave no answer.")
+        loaded = dig(service.ask("/api/ps"), "models", 0) if workload.gpus else None
+        if loaded and not dig(loaded, "size_vram"):
+            raise GpuimgError(f"Ollama fell back to the CPU: none of {workload.model} is on the GPU.", _MEND)
+        if loaded and loaded["size_vram"] < loaded.get("size", 0):
+            cause = (
+                f"Only {loaded['size_vram'] / loaded['size']:.0%} of {workload.model} is on the GPU; it will be slow."
+            )
+            fix = "Choose a smaller model or more GPUs, or lower OLLAMA_CONTEXT_LENGTH with -e."
+            yield Finding("ollama-partly-on-cpu", "warning", cause, fix)
+
+
+APP = Ollama()

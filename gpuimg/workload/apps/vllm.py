@@ -1,0 +1,159 @@
+"""vLLM: a parallel size that suits the model, a data type that suits the card, and whether it will fit."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpuimg.cuda.arch import Arch
+from gpuimg.errors import GpuimgError
+from gpuimg.findings import Finding
+from gpuimg.profiles.flags import flags_in
+from gpuimg.text.files import MIB
+from gpuimg.workload.apps.base import App
+from gpuimg.workload.apps.models import Shape, shape_of_folder, shape_on_hub
+from gpuimg.workload.model import Workload
+
+if TYPE_CHECKING:
+    from gpuimg.workload.apps.service import Service
+
+TENSOR, PIPELINE, DATA = "--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size"
+SHORT_FLAGS = {"-tp": TENSOR, "-pp": PIPELINE, "-dp": DATA, "-q": "--quantization"}
+NO_FLOAT16 = frozenset({"gemma2", "gemma3", "gemma3_text", "glm4", "shieldgemma2"})
+# The first that a model accepts proves it. Not every one completes text, has a chat template or even embeds.
+PROOFS: dict[str, dict[str, object]] = {
+    "/v1/completions": {"prompt": "Hello", "max_tokens": 1},
+    "/v1/chat/completions": {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1},
+    "/v1/embeddings": {"input": "Hello"},
+}
+_FIRST_WITH_BFLOAT16 = Arch(8, 0)
+_GIB = 1024 * MIB
+_OVERHEAD_BYTES = _GIB  # for each GPU; the low end of what is reported
+_SHORTEST_USEFUL_CONTEXT = 2048
+
+
+class Vllm(App):
+    def tune(self, workload: Workload) -> Workload:
+        flags = _flags(workload)
+        if "--config" in flags:  # Flags would override the file, which cannot be read from here.
+            return workload
+        added: list[str] = []
+        findings = list(workload.findings)
+        if workload.gpu_count > 1 and not flags.keys() & {TENSOR, PIPELINE, DATA}:
+            shape = _shape(workload, online=True)
+            tensor = _tensor_size(workload.gpu_count, shape)
+            added += [TENSOR, str(tensor)]
+            added += [PIPELINE, str(workload.gpu_count // tensor)] if tensor < workload.gpu_count else []
+            if not shape and tensor > 1:
+                cause = f"Cannot read the config of {workload.model}, so {TENSOR} {tensor} is a guess."
+                fix = f"If vLLM refuses it, add: -- {PIPELINE} {workload.gpu_count}"
+                findings.append(Finding("vllm-heads-unknown", "info", cause, fix))
+        if _lacks_bfloat16(workload) and "--dtype" not in flags:
+            shape = _shape(workload, online=True)
+            added += ["--dtype", "float32" if shape and shape.model_type in NO_FLOAT16 else "float16"]
+        env = dict(workload.env)
+        if _is_mixed(workload):
+            env.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # It asks NVML and CUDA about the same numbers.
+        return replace(workload, args=(*workload.args, *added), env=env, findings=tuple(findings))
+
+    def check(self, workload: Workload, *, online: bool) -> Iterator[Finding]:
+        flags, shape = _flags(workload), _shape(workload, online=online)
+        yield from _check_parallel_size(workload, flags, shape)
+        if flags.get("--dtype") == "bfloat16" and _lacks_bfloat16(workload):
+            cause = f"bfloat16 needs compute capability {_FIRST_WITH_BFLOAT16}, and a chosen GPU is older."
+            yield Finding("vllm-dtype", "error", cause, "Leave --dtype out.")
+        if _is_mixed(workload):
+            cause = "The GPUs differ. vLLM gives each an equal share, so the smallest and oldest sets the limit."
+            yield Finding("vllm-mixed-gpus", "warning", cause, "Choose GPUs of one kind, or use ollama.")
+        if workload.share and not flags.keys() & {"--gpu-memory-utilization", "--kv-cache-memory-bytes"}:
+            cause = "vLLM takes all of a GPU's memory, which leaves none to share."
+            yield Finding("vllm-shared-gpu", "warning", cause, "Limit it: -- --gpu-memory-utilization 0.45")
+        if shape:
+            yield from _check_fit(workload, flags, shape)
+
+    def prove(self, workload: Workload, service: "Service") -> tuple[()]:
+        from gpuimg.workload.apps.service import RefusedError, dig
+
+        key = service.secrets.get("VLLM_API_KEY")
+        model = dig(service.ask("/v1/models", key=key), "data", 0, "id")
+        for path, body in PROOFS.items():
+            try:
+                answer = service.ask(path, {"model": model, **body}, key=key)
+            except RefusedError as error:
+                if error.status not in (400, 404, 405, 501):
+                    raise
+            else:
+                if not (dig(answer, "choices", 0) or dig(answer, "data", 0)):
+                    raise GpuimgError(f"It answered {path} with no result.")
+                break
+        return ()
+
+
+APP = Vllm()
+
+
+def _flags(workload: Workload) -> dict[str, str]:
+    return {SHORT_FLAGS.get(flag, flag): value for flag, value in flags_in(workload.args).items()}
+
+
+def _shape(workload: Workload, *, online: bool) -> Shape | None:
+    model = workload.model or ""
+    for mount in workload.mounts:
+        if mount.from_host and f"{model}/".startswith(f"{mount.target}/"):
+            return shape_of_folder(Path(mount.source + model.removeprefix(mount.target)))
+    token = workload.secret_values.get("HF_TOKEN") or os.environ.get("HF_TOKEN")
+    return shape_on_hub(model, online=online, token=token)
+
+
+def _lacks_bfloat16(workload: Workload) -> bool:
+    return any(gpu.arch and gpu.arch < _FIRST_WITH_BFLOAT16 for gpu in workload.gpus)
+
+
+def _is_mixed(workload: Workload) -> bool:
+    return len({gpu.name for gpu in workload.gpus if gpu.name}) > 1
+
+
+def _tensor_size(gpus: int, shape: Shape | None) -> int:
+    """The widest split of each layer that the model allows. Pipeline stages take the GPUs that remain."""
+    if not shape:
+        return math.gcd(gpus, 8)  # Nearly every model's head counts allow these.
+    return max(size for size in range(1, gpus + 1) if gpus % size == 0 and shape.splits_into(size))
+
+
+def _number(flags: dict[str, str], flag: str, default: int) -> int:
+    value = flags.get(flag, "")
+    return int(value) if value.isdecimal() and int(value) else default
+
+
+def _check_parallel_size(workload: Workload, flags: dict[str, str], shape: Shape | None) -> Iterator[Finding]:
+    tensor = _number(flags, TENSOR, 1)
+    needed = tensor * _number(flags, PIPELINE, 1) * _number(flags, DATA, 1)
+    fix = "Leave the parallel sizes out, and gpuimg sets them."
+    several_nodes = flags.keys() & {"--config", "--nnodes", "--distributed-executor-backend", f"{DATA}-local"}
+    if needed != workload.gpu_count and not several_nodes:
+        cause = f"The parallel sizes use {needed} GPUs, and {workload.gpu_count} were chosen."
+        yield Finding("vllm-parallel-size", "error" if needed > workload.gpu_count else "warning", cause, fix)
+    if shape and not shape.splits_into(tensor):
+        cause = f"{workload.model} has {shape.heads} attention and {shape.kv_heads} KV heads: no split into {tensor}."
+        yield Finding("vllm-heads", "error", cause, fix)
+
+
+def _check_fit(workload: Workload, flags: dict[str, str], shape: Shape) -> Iterator[Finding]:
+    """Only a warning: the estimate overstates sliding-window and hybrid models."""
+    sizes = [gpu.memory_mib for gpu in workload.gpus if gpu.memory_mib]
+    if not sizes or not shape.weight_bytes or flags.keys() & {"--quantization", "--cpu-offload-gb"}:
+        return
+    holders = max(workload.gpu_count // _number(flags, DATA, 1), 1)
+    weights = shape.weight_bytes * (2 if flags.get("--dtype") == "float32" else 1)
+    context = _number(flags, "--max-model-len", _SHORTEST_USEFUL_CONTEXT)
+    needed = weights + shape.cache_bytes_per_token * context + _OVERHEAD_BYTES * holders
+    available = min(sizes) * MIB * holders
+    if needed > available:
+        cause = (
+            f"{workload.model} will probably not fit: it needs about {needed / _GIB:.1f} GiB "
+            f"({weights / _GIB:.1f} of weights, and a context of {context}), and has {available / _GIB:.1f}."
+        )
+        fix = "Choose a smaller or quantised model, more GPUs, or a shorter --max-model-len."
+        yield Finding("vllm-fit", "warning", cause, fix)

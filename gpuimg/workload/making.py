@@ -1,0 +1,142 @@
+"""A profile, GPUs and the user's options become a Workload."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpuimg.errors import InputError
+from gpuimg.findings import Finding
+from gpuimg.gpus.model import Gpu
+from gpuimg.profiles import Profile
+from gpuimg.profiles.flags import flags_in, overridden
+from gpuimg.profiles.options import Options
+from gpuimg.text.values import Mount, host_path, is_path, parse_address, parse_size_mib
+from gpuimg.workload.apps import app_of
+from gpuimg.workload.model import LOOPBACK, Workload
+from gpuimg.workload.official import choose_official
+
+_SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|(API|SECRET|ACCESS|PRIVATE)_KEY)$", re.IGNORECASE)
+_MODELS = "/models"
+
+
+def make_workload(
+    profile: Profile, gpus: Sequence[Gpu], options: Options, *, count: int | None = None, local: bool = True
+) -> Workload:
+    """`count` is for a cluster that chooses the GPUs itself. Without `local` it will run on another machine.
+
+    The image is `options.image`, else the best official one, else the tag that `gpuimg build` gives.
+    """
+    options.check()
+    gpu_count = len(gpus) if count is None else count
+    for _, clash in options.clashes(profile, on_gpu=gpu_count > 0):
+        raise clash
+    official = choose_official(profile, gpus)
+    secret_values = {
+        name: value for name, value in options.env.items() if name in profile.secrets or _SECRET_NAME.search(name)
+    }
+    mounts = [Mount.parse(text, options.folder) for text in options.volumes]
+    name = options.name or profile.name
+    data, mounts = _data(profile, options, name, mounts, local=local)
+    model, model_mounts = _model(profile, options, mounts, local=local)
+    workload = Workload(
+        name=name,
+        profile=profile,
+        image=options.image or (official.name if official else profile.local_image),
+        gpus=tuple(gpus),
+        gpu_count=gpu_count,
+        secrets=tuple(dict.fromkeys([*profile.secrets, *options.secrets, *secret_values])),
+        secret_values=secret_values,
+        model=model,
+        port=options.port or profile.port,
+        bind=parse_address(options.bind or LOOPBACK),
+        data=data,
+        mounts=(*mounts, *model_mounts),
+        user=options.user or (local and profile.user and _owner(data)) or profile.user,
+        shm_mib=_shm_mib(profile, options, gpu_count),
+        share=options.share,
+        findings=tuple(_device_flags(profile, options)),
+    )
+    env = dict(zip(profile.env, workload.fill(profile.env.values()), strict=True)) | dict(options.env)
+    if len(gpus) > 1 and profile.takes_uuids:  # Nothing else sets their order.
+        env["CUDA_VISIBLE_DEVICES"] = ",".join(workload.uuids)
+    defaults = workload.fill([*profile.args, *(() if gpu_count else profile.cpu_args)])
+    args = overridden(defaults, options.args) if profile.arguments == "append" else options.args or defaults
+    env = {name: value for name, value in env.items() if name not in workload.secrets}
+    return app_of(profile).tune(replace(workload, args=args, env=env))
+
+
+def _device_flags(profile: Profile, options: Options) -> Iterator[Finding]:
+    for flag in flags_in(options.args):
+        if flag in profile.device_flags:
+            cause = f"{flag} fights the assignment: the container has only the chosen GPUs, numbered from 0."
+            yield Finding("device-flag", "warning", cause, "Leave it out, and choose with --gpu alone.")
+
+
+def _data(
+    profile: Profile, options: Options, name: str, mounts: list[Mount], *, local: bool
+) -> tuple[Mount | None, list[Mount]]:
+    """The mount for the profile's data, and the user's others."""
+    targets = [mount.target for mount in mounts]
+    if repeated := [target for target in targets if targets.count(target) > 1]:
+        raise InputError(f"Two volumes are mounted at {repeated[0]}.", "Keep one.")
+    if not profile.data:
+        return None, mounts
+    path = profile.data.path
+    if path in targets:
+        if options.data:
+            raise InputError(f"--data and a volume are both mounted at {path}.", "Keep one.")
+        return mounts[targets.index(path)], [mount for mount in mounts if mount.target != path]
+    if options.data:
+        as_folder = profile.data.kind == "folder" or "/" in options.data
+        source = host_path(options.data, options.folder) if as_folder else options.data
+        return Mount.parse(f"{source}:{path}", options.folder), mounts
+    if profile.data.kind == "volume":
+        return Mount(f"gpuimg-{profile.name}", path), mounts
+    if not local:
+        return Mount(f"gpuimg-{name}", path), mounts
+    import platformdirs
+
+    return Mount(str(platformdirs.user_data_path("gpuimg") / name), path), mounts
+
+
+def _owner(data: Mount | None) -> str:
+    """Who must write to a folder for its files to be the user's."""
+    if not data or not data.from_host or not hasattr(os, "getuid"):
+        return ""
+    if os.getuid() == 0 and Path(data.source).exists():  # Under sudo, a user's folder stays theirs.
+        status = Path(data.source).stat()
+        return f"{status.st_uid}:{status.st_gid}"
+    return f"{os.getuid()}:{os.getgid()}"
+
+
+def _model(profile: Profile, options: Options, mounts: list[Mount], *, local: bool) -> tuple[str | None, list[Mount]]:
+    """The model as the container knows it, and the mount that puts it there."""
+    if not profile.model:
+        return None, []
+    model = options.model or profile.model.default or None
+    if not model and "{model}" in profile.args:
+        raise InputError(f"The {profile.name} profile has no default model.", "Name one with --model.")
+    mounted = any(f"{model}/".startswith(f"{mount.target}/") for mount in mounts)
+    if not model or not profile.model.folders or mounted:
+        return model, []
+    if local and (is_path(model) or Path(host_path(model, options.folder), "config.json").is_file()):
+        return _mounted_model(Path(host_path(model, options.folder)))
+    if model.startswith((".", "~")):
+        raise InputError(f"The folder {model} is not on the machine that will run it.", "Mount one there with -v.")
+    return model, []
+
+
+def _mounted_model(folder: Path) -> tuple[str, list[Mount]]:
+    if not folder.exists():
+        raise InputError(f"The model's folder {folder} does not exist.", "Check the path, or give the model's name.")
+    # In Hugging Face's cache, a snapshot holds only links to files two levels up.
+    root = folder.parents[1] if folder.parent.name == "snapshots" else folder
+    return f"{_MODELS}/{folder.relative_to(root.parent)}", [Mount(str(root), f"{_MODELS}/{root.name}", read_only=True)]
+
+
+def _shm_mib(profile: Profile, options: Options, gpu_count: int) -> int | None:
+    if options.shm_size:
+        return parse_size_mib(options.shm_size)
+    return parse_size_mib(profile.shm_size) * max(gpu_count, 1) if profile.shm_size else None

@@ -1,0 +1,93 @@
+"""One app on chosen GPUs, described without any engine. Every target is a translation of it."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from gpuimg import labels
+from gpuimg.findings import Finding
+from gpuimg.gpus.model import Gpu
+from gpuimg.profiles import Profile
+from gpuimg.text.values import Mount
+
+LOOPBACK = "127.0.0.1"
+
+# NVIDIA's toolkit mounts nvidia-smi beside the GPU. It fails once the container's access is withdrawn.
+_GPU_PROBE = "if command -v nvidia-smi; then nvidia-smi -L; fi"
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Made by `assignment.make_workload`."""
+
+    name: str
+    profile: Profile
+    image: str
+    gpus: tuple[Gpu, ...]
+    gpu_count: int  # more than len(gpus) where a cluster is to choose them
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    secrets: tuple[str, ...] = ()  # names of variables whose values may never be written down
+    secret_values: Mapping[str, str] = field(default_factory=dict, repr=False)  # those given as NAME=VALUE
+    model: str | None = None  # as the app is to name it
+    port: int | None = None  # on the host
+    bind: str = LOOPBACK
+    data: Mount | None = None
+    mounts: tuple[Mount, ...] = ()  # the user's own, and a model's folder
+    user: str = ""  # UID:GID, or empty for the image's
+    shm_mib: int | None = None
+    share: bool = False
+    findings: tuple[Finding, ...] = ()  # doubts met while making it; preflight reports them
+
+    @property
+    def uuids(self) -> tuple[str, ...]:
+        return tuple(gpu.uuid for gpu in self.gpus)
+
+    @property
+    def is_service(self) -> bool:
+        return self.profile.port is not None
+
+    @property
+    def container_port(self) -> int | None:
+        return self.profile.port or self.port
+
+    @property
+    def replaces_entrypoint(self) -> bool:
+        """Whether `args` are the whole command."""
+        return self.profile.arguments == "command" and bool(self.args)
+
+    @property
+    def all_mounts(self) -> tuple[Mount, ...]:
+        return (self.data, *self.mounts) if self.data else self.mounts
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {
+            labels.FORMAT: labels.FORMAT_VERSION,
+            labels.NAME: self.name,
+            labels.PROFILE: self.profile.name,
+            labels.GPUS: ",".join(self.uuids),
+        }
+
+    @property
+    def health_script(self) -> str | None:
+        """A shell line that succeeds in the container while the app answers and still has its GPUs."""
+        probe = shlex.join(self.fill(self.profile.health.command))
+        return (f"{probe} && {_GPU_PROBE}" if self.gpu_count else probe) if probe else None
+
+    @property
+    def fetch_command(self) -> tuple[str, ...]:
+        """What to run in the started container to fetch its model, if the app does not do that itself."""
+        return self.fill(self.profile.model.fetch) if self.profile.model and self.model else ()
+
+    def fill(self, texts: Iterable[str]) -> tuple[str, ...]:
+        """A profile's texts with {model} and {port} filled in. Other braces stay."""
+        known = {"model": self.model or "", "port": str(self.container_port or "")}
+        return tuple(re.sub(r"\{(model|port)\}", lambda match: known[match[1]], text) for text in texts)
+
+
+def url_of(address: str, port: int) -> str:
+    """Where a port published on `address` is reached from the same machine."""
+    host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(address, address)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
