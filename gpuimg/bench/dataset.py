@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.text.files import MIB, cache_folder, write_file
+from gpuimg.text.files import cache_folder, write_file
+from gpuimg.text.sizes import MIB
 
 URL = "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz"
 SIZE = 170_052_171

@@ -69,7 +69,7 @@ def _reader(where: cluster.Where, files: Sequence[Path] | None) -> Reader:
 
 def _gpus_elsewhere(engine: Engine) -> Inventory | None:
     """A remote engine's GPUs, if it names them and they are not this machine's after all."""
-    from gpuimg.deploy.docker.gpu_routes import cdi_devices
+    from gpuimg.engine.cdi import cdi_devices
 
     theirs = [uuid for name in cdi_devices(engine) or () if (uuid := clean_uuid(name))]
     if {*theirs} <= {gpu.uuid for gpu in load_inventory_if_any() or ()}:

@@ -1,12 +1,18 @@
 """Turning a log of any size into blocks of plain text, and a line of it into evidence that is safe to show."""
 
 import codecs
+import gzip
+import io
 import re
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import chain
-from typing import IO
+from typing import IO, cast
 
 from gpuimg.text.files import unicode_encoding
+from gpuimg.text.secrets import mask_secrets
 
 PIECE = 1 << 20
 _OVERLAP = 4096  # of a line that is longer than a piece; more than any message in the catalogue
@@ -44,15 +50,11 @@ _PREFIXES = re.compile(
     ))*\s*""",
     re.VERBOSE,
 )
-_SECRET = re.compile(
-    r"(?<=://)[^/\s@]+(?=@)|\bhf_\w{20,}|(?<=Bearer )\S+|(?i:(?<=token=)|(?<=key=)|(?<=password=))[^\s&\"']+"
-)
 
 
 def as_utf8(stream: IO[bytes]) -> Iterator[bytes]:
     """A file or pipe in any Unicode encoding, gzipped or not."""
-    data = stream.read(PIECE)
-    pieces = _unzipped(data, stream) if data.startswith(b"\x1f\x8b") else _pieces(data, stream)
+    pieces = _pieces(stream)
     first = next(pieces, b"")
     encoding = unicode_encoding(first)
     if encoding.startswith("utf-8"):
@@ -60,30 +62,14 @@ def as_utf8(stream: IO[bytes]) -> Iterator[bytes]:
     return map(str.encode, codecs.iterdecode(chain([first], pieces), encoding, errors="replace"))
 
 
-def _pieces(data: bytes, stream: IO[bytes]) -> Iterator[bytes]:
-    while data:
-        yield data
-        data = stream.read(PIECE)
-
-
-def _unzipped(start: bytes, stream: IO[bytes]) -> Iterator[bytes]:
-    """As much as can be read: a log that was cut off or damaged still has its beginning."""
-    import zlib
-
-    unzip = zlib.decompressobj(wbits=31)
-    for piece in _pieces(start, stream):
-        data = piece
-        while True:
-            if unzip.eof:  # Rotated logs are often joined with cat.
-                unzip = zlib.decompressobj(wbits=31)
-            try:
-                plain = unzip.decompress(data, PIECE)
-            except zlib.error:
-                return
-            yield plain
-            data = unzip.unused_data if unzip.eof else unzip.unconsumed_tail
-            if not data and len(plain) < PIECE:
-                break
+def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
+    """Yield as much as can be read: a gzipped log that was cut off or damaged still has its beginning."""
+    buffered = io.BufferedReader(cast(io.RawIOBase, stream))
+    if not buffered.peek(2).startswith(b"\x1f\x8b"):
+        yield from iter(partial(buffered.read, PIECE), b"")
+        return
+    with gzip.open(buffered) as unzipped, suppress(EOFError, gzip.BadGzipFile, zlib.error):
+        yield from iter(partial(unzipped.read1, PIECE), b"")
 
 
 def joined(lines: Iterable[str]) -> Iterator[bytes]:
@@ -121,7 +107,7 @@ def _plain(text: bytes) -> bytes:
 def printable(raw: bytes) -> str:
     """Text from a log, with no secrets and nothing that could drive a terminal."""
     text = "".join(letter if letter.isprintable() else " " for letter in raw.decode(errors="replace"))
-    return _SECRET.sub("***", text)
+    return mask_secrets(text)
 
 
 def evidence(block: bytes, start: int) -> str:

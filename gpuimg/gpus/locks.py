@@ -17,7 +17,7 @@ from typing import Literal
 
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.model import printable
-from gpuimg.text.files import MIB
+from gpuimg.text.sizes import MIB
 
 if sys.platform != "win32":
     import fcntl

@@ -1,7 +1,5 @@
 """Choosing GPUs for `auto`: those that suit the work, are free, and are alike."""
 
-import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,24 +8,11 @@ from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.cuda.spellings import parse_archs
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.gpus.model import Gpu, listing
-from gpuimg.text.files import MIB
-
-_SIZE = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *(?:([MG]i?)B?)?", re.IGNORECASE)
-_BYTES = {"m": 10**6, "g": 10**9, "mi": 2**20, "gi": 2**30}
+from gpuimg.text.sizes import parse_gpu_memory_mib
 
 
 class BusyError(GpuimgError):
     """The GPUs exist, but are taken for now."""
-
-
-def parse_memory(text: str) -> int:
-    """MiB from `24GB` or `20GiB`. A GB is 10^9 bytes, so that every card sold as 24 GB has 24GB."""
-    match = _SIZE.fullmatch(text.strip())
-    if not match:
-        raise InputError(f"{text!r} is not an amount of memory.", "Write it like 24GB, 20GiB or 8000MiB.")
-    amount = float(match[1])
-    unit = match[2] or ("G" if amount < 1024 else "Mi")  # No GPU has 1024 GB, and none has under 1024 MiB.
-    return math.ceil(amount * _BYTES[unit.lower()] / MIB)
 
 
 @dataclass(frozen=True)
@@ -40,7 +25,7 @@ class Needs:
 
     @classmethod
     def parse(cls, min_memory: str | None, archs: str | None) -> "Needs":
-        memory = None if min_memory is None else parse_memory(str(min_memory))
+        memory = None if min_memory is None else parse_gpu_memory_mib(str(min_memory))
         any_arch = archs is None or str(archs).strip().lower() == "native"  # Every GPU runs its own.
         return cls(memory, None if any_arch else parse_archs(str(archs)))
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.errors import InputError
 from gpuimg.text import values
+from gpuimg.text.sizes import parse_size_mib
 from gpuimg.text.yaml_reader import About
 
 LOCAL_REPOSITORY = "localhost/gpuimg"
@@ -81,7 +82,7 @@ class Data:
         Literal["volume", "folder"],
         About("A volume shared by the profile's workloads, or for each a folder that the user owns."),
     ] = "volume"
-    size: Annotated[str, About("What to claim on a cluster, such as 50Gi.", values.parse_size_mib)] = "20Gi"
+    size: Annotated[str, About("What to claim on a cluster, such as 50Gi.", parse_size_mib)] = "20Gi"
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class Profile:
     )
     user: Annotated[str, About("UID:GID to run as. The default is the image's.", values.check_user)] = ""
     data: Annotated[Data | None, About("Models, caches and outputs.")] = None
-    shm_size: Annotated[str, About("Shared memory for each GPU, such as 2g.", values.parse_size_mib)] = ""
+    shm_size: Annotated[str, About("Shared memory for each GPU, such as 2g.", parse_size_mib)] = ""
     health: Annotated[Health, About("How to tell that it is up.")] = Health()
     stop: Annotated[Stop, About("How to end it.")] = Stop()
     source: str = ""  # what load_profile takes to find it again: its name if built in, else its path

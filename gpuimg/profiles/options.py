@@ -9,6 +9,7 @@ from gpuimg.errors import InputError
 from gpuimg.profiles.flags import flags_in
 from gpuimg.profiles.model import Profile
 from gpuimg.text import values
+from gpuimg.text.sizes import parse_size_mib
 from gpuimg.text.yaml_reader import About, fields_of
 
 
@@ -31,7 +32,7 @@ class Options:
     volumes: Annotated[tuple[str, ...], About("Mounts, each SOURCE:TARGET[:ro].", values.Mount.parse)] = ()
     data: Annotated[str | None, About("The folder or volume for its models, caches and outputs.")] = None
     user: Annotated[str | None, About("UID:GID to run as.", values.check_user)] = None
-    shm_size: Annotated[str | None, About("Shared memory, such as 16g.", values.parse_size_mib)] = None
+    shm_size: Annotated[str | None, About("Shared memory, such as 16g.", parse_size_mib)] = None
     args: Annotated[tuple[str, ...], About("Arguments for the app; for torch, the command.", words=True)] = ()
     share: Annotated[bool, About("Let it use GPUs that another workload holds.")] = False
     name: str | None = None

@@ -7,12 +7,13 @@ from typing import Annotated
 
 from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu
-from gpuimg.gpus.picking import Needs, parse_memory
+from gpuimg.gpus.picking import Needs
 from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles.catalogue import load_profile
 from gpuimg.profiles.model import Profile
 from gpuimg.profiles.options import Options
 from gpuimg.text.files import read_text
+from gpuimg.text.sizes import parse_gpu_memory_mib
 from gpuimg.text.values import check_name, parse_address
 from gpuimg.text.yaml_reader import About, Document, fields_of
 
@@ -23,7 +24,7 @@ MAX_WORKLOADS = 256
 class WorkloadEntry(Options):
     profile: Annotated[str | None, About("torch, vllm, ollama, comfyui, or the path of a profile.", needed=True)] = None
     gpus: Annotated[tuple[str, ...] | None, About("Its GPUs, as --gpu takes them.", needed=True)] = None
-    min_memory: Annotated[str | None, About("What each GPU must have, such as 24GB.", parse_memory)] = None
+    min_memory: Annotated[str | None, About("What each GPU must have, such as 24GB.", parse_gpu_memory_mib)] = None
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def _wanted(name: str, entry: WorkloadEntry, folder: Path, document: Document) -
     for key, problem in options.clashes(profile, on_gpu=selector.kind != "none"):
         document.complain(("workloads", name, key), problem.problem, problem.fix)
     return WorkloadRequest(
-        profile, selector, options, Needs(parse_memory(entry.min_memory) if entry.min_memory else None)
+        profile, selector, options, Needs(parse_gpu_memory_mib(entry.min_memory) if entry.min_memory else None)
     )
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from gpuimg.errors import GpuimgError, InputError
+from gpuimg.text.sizes import MIB
 
 PACKAGE = Path(__file__).parents[1]
-MIB = 1 << 20
 
 # UTF-32's marks begin with UTF-16's, so they come first.
 _BYTE_ORDER_MARKS = (
@@ -72,9 +72,9 @@ def write_file(path: Path, content: str | bytes) -> None:
 @cache
 def load_data(name: str) -> Any:
     """A YAML file that ships in the package, such as "cuda/data/cards.yaml". Do not change it: it is shared."""
-    import yaml
+    from gpuimg.text.yaml_reader import load_yaml  # `exec` reads no YAML, and should not pay for PyYAML.
 
-    return yaml.load((PACKAGE / name).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return load_yaml((PACKAGE / name).read_text(encoding="utf-8"))
 
 
 def cache_folder(name: str) -> Path:

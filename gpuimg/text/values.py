@@ -10,9 +10,8 @@ from pathlib import Path
 
 from gpuimg.errors import InputError
 
-_GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
+GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 _VOLUME_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]+")
-_SIZE_UNITS = {"m": 1, "g": 1024}
 
 
 def matching(pattern: str, what: str, fix: str) -> Callable[[str], None]:
@@ -29,13 +28,13 @@ check_name = matching(
 check_image = matching(r"[A-Za-z0-9\[][\w.:/@\[\]-]*", "the name of an image", "Write it like registry/name:tag.")
 check_user = matching(r"[0-9]+:[0-9]+", "a numeric user and group", "Write it like 1000:0.")
 check_container_path = matching(r"/.+", "a path in the container", "Begin it with a slash.")
-check_model = matching(r"[^\s-].*", "a model", "Give its name, or for vLLM its folder.")
+check_model = matching(r"[^\s-].*", "a model", "Give its name or its folder.")
 
 
 def check_variable(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*", name):
         raise InputError(f"{name!r} is not the name of a variable.", "Write NAME=VALUE, with letters, digits and `_`.")
-    if name in _GPU_VARIABLES:
+    if name in GPU_VARIABLES:
         raise InputError(f"{name} would fight the choice of GPUs.", "Leave it out: gpuimg sets it where it is needed.")
 
 
@@ -49,13 +48,6 @@ def parse_address(text: str) -> str:
         return "127.0.0.1" if text.lower() == "localhost" else str(ipaddress.ip_address(text.strip("[]")))
     except ValueError as error:
         raise InputError(f"{text!r} is not an IP address.", "Use 0.0.0.0 for every interface.") from error
-
-
-def parse_size_mib(text: str) -> int:
-    match = re.fullmatch(r"([1-9][0-9]{0,8}) *([mg])i?b?", text.strip().lower())
-    if not match:
-        raise InputError(f"{text!r} is not a size.", "Write it like 512m or 8g.")
-    return int(match[1]) * _SIZE_UNITS[match[2]]
 
 
 def is_path(text: str) -> bool:

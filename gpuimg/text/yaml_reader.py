@@ -64,6 +64,14 @@ def fields_of(record: type) -> dict[str, Field]:
     return found
 
 
+def load_yaml(text: str) -> Any:
+    """Parse gpuimg's own data or another program's file, with YAML's own types. Raises InputError if it is not YAML."""
+    try:
+        return yaml.load(text, _LOADER)
+    except yaml.YAMLError as error:
+        raise InputError("it is not YAML") from error  # The parser's message quotes the line, which may hold a token.
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     choices = list(known)
     close = difflib.get_close_matches(word.lower(), choices, 1)
@@ -77,9 +85,9 @@ class _LimitError(InputError):
 class Document:
     """One file. It collects mistakes, the caller's too, until `finish` raises them together."""
 
-    def __init__(self, text: str, source: str, *, trusted: bool = False) -> None:
+    def __init__(self, text: str, source: str, *, trusted: bool = False, may_be_empty: bool = False) -> None:
         """A `trusted` file ships with gpuimg and is tested, so no time goes into checking its values."""
-        self.source, self._trusted = source, trusted
+        self.source, self._trusted, self._may_be_empty = source, trusted, may_be_empty
         self._text = text if trusted else _as_written(text)
         self._lines: dict[KeyPath, int] = {(): 1}
         self._mistakes: dict[KeyPath, str] = {}
@@ -90,7 +98,7 @@ class Document:
         root = self._compose()
         top = root.value if isinstance(root, MappingNode) else ()
         version = next((value for key, value in top if key.value in ("version", "Version", "VERSION")), None)
-        if isinstance(version, ScalarNode) and version.value.strip().removesuffix(".0") != str(VERSION):
+        if isinstance(version, ScalarNode) and version.value.strip().removesuffix(".0") not in ("", str(VERSION)):
             problem = f"{self.source}:{version.start_mark.line + 1}: this gpuimg reads version {VERSION} of the format"
             raise InputError(f"{problem}, not {version.value!r}.", f"Upgrade gpuimg, or write `version: {VERSION}`.")
         found: Record | None = self._value(root, record, About(""), ())
@@ -130,6 +138,8 @@ class Document:
             tabbed = "\t" in "".join(self._text.split("\n")[line : line + 1])
             fix = "Indent with spaces, not tabs." if tabbed else "Check the indentation, quotes and brackets there."
             raise InputError(f"{self.source}:{line + 1}: this is not YAML: {reason}.", fix) from error
+        if self._may_be_empty and not documents:
+            return MappingNode("", [])
         if len(documents) != 1:
             problem = f"holds {len(documents)} YAML documents" if documents else "is empty"
             raise InputError(f"{self.source} {problem}.", f"Write one, beginning with `version: {VERSION}`.")
@@ -147,6 +157,8 @@ class Document:
         try:
             if dataclasses.is_dataclass(kind) and isinstance(kind, type):
                 return self._record(node, kind, place)
+            if kind is Any and not isinstance(node, ScalarNode):
+                return self._untyped(node, place)
             if get_origin(kind) is tuple:
                 return self._list(node, get_args(kind)[0], about, place)
             if get_origin(kind) is Mapping:
@@ -203,6 +215,13 @@ class Document:
             checked = self._value(ScalarNode("", key), str, about, (*place, key))
             found[checked] = self._value(child, kind, About(""), (*place, key))
         return {key: value for key, value in found.items() if key is not None and value is not None}
+
+    def _untyped(self, node: Node, place: KeyPath) -> Any:
+        """Read a list or a map whose shape the caller checks. Every value in it stays text."""
+        self._visit(len(place))
+        if isinstance(node, MappingNode):
+            return self._map(node, Any, About(""), place)
+        return [self._value(child, Any, About(""), (*place, str(number))) for number, child in enumerate(node.value, 1)]
 
     def _entries(self, node: Node, place: KeyPath, depth: int = 0) -> dict[str, Node]:
         """A mapping's keys and values, with those that `<<` merges in."""
@@ -261,4 +280,4 @@ def _scalar(node: Node, kind: Any) -> Any:
         return word
     if "\0" in node.value:
         raise InputError("Text cannot hold a NUL character.")
-    return node.value
+    return node.value.strip() if kind is Any else node.value

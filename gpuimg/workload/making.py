@@ -1,7 +1,6 @@
 """A profile, GPUs and the user's options become a Workload."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +11,13 @@ from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import Profile
 from gpuimg.profiles.flags import flags_in, overridden
 from gpuimg.profiles.options import Options
-from gpuimg.text.values import Mount, host_path, is_path, parse_address, parse_size_mib
+from gpuimg.text.secrets import is_secret
+from gpuimg.text.sizes import parse_size_mib
+from gpuimg.text.values import Mount, host_path, is_path, parse_address
 from gpuimg.workload.apps import app_of
 from gpuimg.workload.model import LOOPBACK, Workload
 from gpuimg.workload.official import choose_official
 
-_SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|(API|SECRET|ACCESS|PRIVATE)_KEY)$", re.IGNORECASE)
 _MODELS = "/models"
 
 
@@ -34,7 +34,7 @@ def make_workload(
         raise clash
     official = choose_official(profile, gpus)
     secret_values = {
-        name: value for name, value in options.env.items() if name in profile.secrets or _SECRET_NAME.search(name)
+        name: value for name, value in options.env.items() if name in profile.secrets or is_secret(name, value)
     }
     mounts = [Mount.parse(text, options.folder) for text in options.volumes]
     name = options.name or profile.name

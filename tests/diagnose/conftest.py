@@ -58,7 +58,7 @@ def doctor(cli, bare_python, monkeypatch, tmp_path):
         return Report(result.code, result.out)
 
     run.system = System()
-    monkeypatch.setattr("gpuimg.diagnose.doctor.cdi._USUAL_FOLDERS", [str(tmp_path / "etc-cdi")])
+    monkeypatch.setattr("gpuimg.engine.cdi._USUAL_FOLDERS", [str(tmp_path / "etc-cdi")])
     monkeypatch.setattr("gpuimg.diagnose.doctor.driver.read_system", lambda: run.system)
     return run
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 import pynvml
 import pytest
 
-from gpuimg.diagnose.doctor.cdi import check_specs, read_specs
+from gpuimg.diagnose.doctor.cdi import check_specs
 from gpuimg.diagnose.injected.probe import MARK
+from gpuimg.engine.cdi import read_specs
 from gpuimg.engine.client import Engine
 from tests.diagnose.conftest import Report
 from tests.lab.gpu_engine import ROUTES, GpuEngine, example_uuids

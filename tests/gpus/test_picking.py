@@ -6,9 +6,10 @@ from gpuimg.cuda.arch import Arch
 from gpuimg.errors import InputError
 from gpuimg.gpus.locks import Holder
 from gpuimg.gpus.model import Gpu, Inventory, Process, Usage
-from gpuimg.gpus.picking import BusyError, Needs, parse_memory, pick
+from gpuimg.gpus.picking import BusyError, Needs, pick
 from gpuimg.gpus.reservations import GpuRequest, choose
 from gpuimg.gpus.selectors import Selector
+from gpuimg.text.sizes import parse_gpu_memory_mib
 
 P40 = Gpu("GPU-p40", name="P40", arch=Arch(6, 1), memory_mib=24576)
 P40_TOO = replace(P40, uuid="GPU-p40-too")
@@ -27,13 +28,13 @@ def busy(gpu, memory_mib=500, processes=1):
     [("24GB", 22889), ("24 g", 22889), ("24", 22889), ("1.5GiB", 1536), ("8000MiB", 8000), ("8000", 8000)],
 )
 def test_memory(text, mib):
-    assert parse_memory(text) == mib
+    assert parse_gpu_memory_mib(text) == mib
 
 
-@pytest.mark.parametrize("text", ["", "-1", "lots", "24TB", "1,5GB"])
+@pytest.mark.parametrize("text", ["", "-1", "lots", "24PB", "1,5GB"])
 def test_bad_memory(text):
     with pytest.raises(InputError, match="like 24GB"):
-        parse_memory(text)
+        parse_gpu_memory_mib(text)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ from tempfile import TemporaryDirectory
 
 import pynvml
 
-from gpuimg.text.files import MIB, write_file
+from gpuimg.text.files import write_file
+from gpuimg.text.sizes import MIB
 from tests.lab.programs import need_system
 
 

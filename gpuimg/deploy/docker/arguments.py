@@ -5,7 +5,8 @@ import io
 from collections.abc import Iterator
 from ipaddress import ip_address
 
-from gpuimg.deploy.docker.gpu_routes import CDI_KIND, EngineRoute, EngineSetup
+from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup
+from gpuimg.engine.cdi import CDI_KIND
 from gpuimg.text.values import Mount
 from gpuimg.workload.model import Workload
 from gpuimg.workload.official import official_of

@@ -3,22 +3,17 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpuimg.engine.cdi import GENERATE_SPEC, cdi_devices
 from gpuimg.errors import InputError
 from gpuimg.findings import Finding
 
 if TYPE_CHECKING:
     from gpuimg.engine.client import Engine
     from gpuimg.engine.records import Kind
-
-CDI_KIND = "nvidia.com/gpu"
-_API_THAT_LISTS_DEVICES = (1, 50)
-_GENERATE_SPEC = "sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml"
 
 
 class EngineRoute(str, Enum):
@@ -62,24 +57,6 @@ class EngineSetup:
         return cls(engine.kind, cls.assumed(engine.kind, route).route, rootless, wsl)
 
 
-def cdi_devices(engine: "Engine") -> list[str] | None:
-    """The names that Docker has for NVIDIA's GPUs. None if that cannot be told."""
-    if engine.kind != "docker":
-        return None
-    if engine.api_version >= _API_THAT_LISTS_DEVICES:
-        listed = [device["ID"].partition("=") for device in engine.info.get("DiscoveredDevices") or ()]
-        return [name for kind, _, name in listed if kind == CDI_KIND]
-    folders = engine.info.get("CDISpecDirs") or ()
-    if engine.remote and folders:
-        return None
-    names = []
-    for spec in (path for folder in folders for path in sorted(Path(folder).glob("*"))):
-        with suppress(OSError):
-            if spec.suffix in (".json", ".yaml") and CDI_KIND in (text := spec.read_text(errors="replace")):
-                names += re.findall(r"""\bname"?: *["']?([\w:-]+)""", text)
-    return names
-
-
 def check_route(engine: "Engine", target: EngineSetup, uuids: Sequence[str]) -> Iterator[Finding]:
     if not uuids or engine.kind != "docker":
         return
@@ -93,4 +70,4 @@ def check_route(engine: "Engine", target: EngineSetup, uuids: Sequence[str]) -> 
     elif target.route is EngineRoute.CDI and not target.wsl and (known := cdi_devices(engine)) is not None:
         for uuid in (uuid for uuid in uuids if uuid not in known):
             cause = f"No CDI spec of the engine's names {uuid}. Specs go stale when a card or MIG layout changes."
-            yield Finding("route-missing", "error", cause, f"Run: {_GENERATE_SPEC}")
+            yield Finding("route-missing", "error", cause, f"Run: {GENERATE_SPEC}")

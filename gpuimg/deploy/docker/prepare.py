@@ -12,8 +12,9 @@ from pathlib import Path
 
 from gpuimg import labels
 from gpuimg.deploy.docker import arguments, containers
-from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup, cdi_devices, check_route
+from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup, check_route
 from gpuimg.deploy.image_checks import check_image
+from gpuimg.engine.cdi import cdi_devices
 from gpuimg.engine.client import Container, Engine, Image, NoEngineError
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding

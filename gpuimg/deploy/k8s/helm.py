@@ -1,10 +1,10 @@
 """A release as values of the chart in helm/gpuimg, and a profile as that chart reads it."""
 
 from gpuimg.cluster.kinds import Object
-from gpuimg.deploy.k8s.pod import DEFAULT_USER, fallback_variables, quantity, resources, without_blanks
+from gpuimg.deploy.k8s.pod import DEFAULT_USER, fallback_variables, resources, without_blanks
 from gpuimg.deploy.k8s.release import ClusterRelease, capabilities_for
 from gpuimg.profiles import BUILT_IN, Profile
-from gpuimg.text.values import parse_size_mib
+from gpuimg.text.sizes import parse_size_mib, quantity
 from gpuimg.text.yaml_writer import dump
 from gpuimg.workload.official import archs_of
 

@@ -3,8 +3,9 @@
 from gpuimg import labels
 from gpuimg.cluster.kinds import DRA_GROUP, DRA_VERSIONS, Object
 from gpuimg.deploy.k8s import gpu_routes
-from gpuimg.deploy.k8s.pod import APP, pod_spec, quantity, without_blanks
+from gpuimg.deploy.k8s.pod import APP, pod_spec, without_blanks
 from gpuimg.deploy.k8s.release import ClusterRelease, digest
+from gpuimg.text.sizes import quantity
 
 PULL_SECONDS = 900  # allowed for an image of 10 GB or more, on top of the app's own start
 

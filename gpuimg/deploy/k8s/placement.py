@@ -7,7 +7,8 @@ from typing import Literal, get_args
 from gpuimg.cluster.connection import check_namespace
 from gpuimg.cluster.kinds import DRA_VERSIONS
 from gpuimg.errors import InputError
-from gpuimg.text.values import matching, parse_size_mib
+from gpuimg.text.sizes import parse_size_mib
+from gpuimg.text.values import matching
 
 ClusterRoute = Literal["dra", "hami", "runtime", "count"]
 WorkloadKind = Literal["Deployment", "Pod", "Job"]

@@ -7,7 +7,7 @@ from gpuimg.cluster.kinds import Object
 from gpuimg.deploy.k8s import gpu_routes
 from gpuimg.deploy.k8s.release import ClusterRelease
 from gpuimg.profiles import Profile
-from gpuimg.text.values import parse_size_mib
+from gpuimg.text.sizes import parse_size_mib, quantity
 
 APP = "app"
 FETCHER = "fetch-model"
@@ -55,10 +55,6 @@ def pod_spec(release: ClusterRelease) -> Object:
 
 def without_blanks(**fields: Any) -> Object:
     return {key: value for key, value in fields.items() if value not in (None, [], {})}
-
-
-def quantity(mib: int) -> str:
-    return f"{mib}Mi" if mib % 1024 else f"{mib // 1024}Gi"
 
 
 def fallback_variables(profile: Profile) -> dict[str, str]:

@@ -10,10 +10,11 @@ from gpuimg.cluster import Cluster, ForbiddenError, Object
 from gpuimg.cluster.kinds import annotations_of, labels_of, name_of
 from gpuimg.deploy.k8s.deployed import RUNNERS, find_deployed, is_ours, removable, remove
 from gpuimg.deploy.k8s.manifests import metadata, objects
-from gpuimg.deploy.k8s.pod import pod_spec, quantity
+from gpuimg.deploy.k8s.pod import pod_spec
 from gpuimg.deploy.k8s.release import ClusterRelease
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding
+from gpuimg.text.sizes import mebibytes
 
 Action = Literal["create", "update", "replace", "keep", "delete"]
 
@@ -149,7 +150,7 @@ class Rollout:
     def _check_kept_storage(self, claim: Object) -> None:
         placement, spec = self.release.placement, claim["spec"]
         size, storage_class = spec["resources"]["requests"]["storage"], spec.get("storageClassName")
-        resized = placement.storage and size != quantity(self.release.claim_mib or 0)
+        resized = placement.storage and mebibytes(size, decimal=True) != self.release.claim_mib
         if resized or placement.storage_class not in (None, storage_class):
             cause = f"{name_of(claim)} exists, and stays as it is: {size} of the class {storage_class or 'none'}."
             fix = f"Resize it with `kubectl edit pvc {name_of(claim)}`, or stop {self.release.name} and delete it."

@@ -15,7 +15,8 @@ from gpuimg.gpus.model import listing
 from gpuimg.profiles.model import LOCAL_REPOSITORY, Profile
 from gpuimg.profiles.options import Options
 from gpuimg.profiles.workloads_file import WorkloadRequest
-from gpuimg.text.values import Mount, parse_size_mib
+from gpuimg.text.sizes import parse_size_mib
+from gpuimg.text.values import Mount
 from gpuimg.workload import preflight
 from gpuimg.workload.making import make_workload
 from gpuimg.workload.model import Workload

@@ -3,10 +3,11 @@
 import shutil
 from collections.abc import Iterator, Sequence
 
-from gpuimg.deploy.docker.gpu_routes import EngineRoute, cdi_devices
-from gpuimg.diagnose.doctor.cdi import GENERATE, Spec, check_specs, read_specs, spec_folders
+from gpuimg.deploy.docker.gpu_routes import EngineRoute
+from gpuimg.diagnose.doctor.cdi import check_specs
 from gpuimg.diagnose.doctor.check import Check
 from gpuimg.engine.build import check_builder
+from gpuimg.engine.cdi import GENERATE_SPEC, CdiSpec, cdi_devices, read_specs, spec_folders
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding, Severity
@@ -56,7 +57,7 @@ def check_routes(engine: Engine, inventory: Inventory | None) -> Check:
     return Check("toolkit", f"GPUs by --via {names}" if routes else "none", findings)
 
 
-def _no_route(engine: Engine, specs: Sequence[Spec], *, has_gpus: bool) -> Finding:
+def _no_route(engine: Engine, specs: Sequence[CdiSpec], *, has_gpus: bool) -> Finding:
     if engine.remote:
         cause = "The remote engine has neither NVIDIA's runtime nor a CDI spec. Whether --gpus works cannot be seen."
         return Finding("toolkit-unknown", "warning", cause, "Try it: gpuimg doctor --gpu UUID --image IMAGE")
@@ -65,9 +66,9 @@ def _no_route(engine: Engine, specs: Sequence[Spec], *, has_gpus: bool) -> Findi
         return _cdi_disabled(severity)
     if engine.kind == "podman" and shutil.which("nvidia-ctk"):
         cause = "Podman takes GPUs only through CDI, and there is no spec."
-        return Finding("cdi-missing", severity, cause, f"Run: {GENERATE}")
+        return Finding("cdi-missing", severity, cause, f"Run: {GENERATE_SPEC}")
     cause = f"{engine.kind.title()} cannot hand out GPUs without NVIDIA's container toolkit."
-    fix = f"Install nvidia-container-toolkit, then: {_CONFIGURE if engine.kind == 'docker' else GENERATE}"
+    fix = f"Install nvidia-container-toolkit, then: {_CONFIGURE if engine.kind == 'docker' else GENERATE_SPEC}"
     return Finding("toolkit-missing", severity, cause, fix)
 
 
@@ -76,7 +77,7 @@ def _cdi_disabled(severity: Severity) -> Finding:
     return Finding("cdi-disabled", severity, "There is a CDI spec, but CDI is off in Docker.", fix)
 
 
-def _check_docker(engine: Engine, routes: Sequence[EngineRoute], specs: Sequence[Spec]) -> Iterator[Finding]:
+def _check_docker(engine: Engine, routes: Sequence[EngineRoute], specs: Sequence[CdiSpec]) -> Iterator[Finding]:
     if EngineRoute.CDI not in routes and not engine.remote:
         if specs and not engine.info.get("CDISpecDirs"):
             yield _cdi_disabled("info")
@@ -84,7 +85,7 @@ def _check_docker(engine: Engine, routes: Sequence[EngineRoute], specs: Sequence
             reloads = engine.info.get("CgroupDriver") == "systemd"
             risk = ", so `systemctl daemon-reload` can take the GPUs from running containers" if reloads else ""
             cause = f"There is no CDI spec{risk}."
-            yield Finding("cdi-missing", "warning" if reloads else "info", cause, f"Run: {GENERATE}")
+            yield Finding("cdi-missing", "warning" if reloads else "info", cause, f"Run: {GENERATE_SPEC}")
     if engine.info.get("DefaultRuntime") == "nvidia":
         cause = "nvidia is the default runtime, so a CUDA image that was given no GPU gets them all."
         fix = "Start those with -e NVIDIA_VISIBLE_DEVICES=void, as gpuimg does."

@@ -19,13 +19,12 @@ from gpuimg.errors import InputError
 from gpuimg.findings import Finding
 from gpuimg.gpus.inventory.saved import read_saved
 from gpuimg.gpus.model import Gpu, Inventory, Mig, clean_pci_bus_id, clean_uuid
-from gpuimg.text.files import MIB
+from gpuimg.text.sizes import mebibytes
 
 _HAMI_REGISTER = "hami.io/node-nvidia-register"
 _HAMI_ALLOCATED = "hami.io/vgpu-devices-allocated"
 _DRIVER_LABEL = "nvidia.com/cuda.driver-version.full"
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
-_QUANTITY = re.compile(r"([0-9.]+)(?:([kKMGT])(i?))?")
 _arch_of_card = cache(arch_of_card)
 
 
@@ -164,11 +163,7 @@ def _version(text: str | None) -> Version | None:
 
 @cache
 def _mib(quantity: str) -> int | None:
-    match = _QUANTITY.fullmatch(quantity)
-    if not match:
-        return None
-    power = "KMGT".index(match[2].upper()) + 1 if match[2] else 0
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** power / MIB)
+    return int(mebibytes(quantity, decimal=True) or 0) or None
 
 
 def gpus_in_hami_register(text: str, node: str) -> list[tuple[Gpu, bool]]:

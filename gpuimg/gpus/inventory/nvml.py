@@ -23,7 +23,7 @@ from gpuimg.gpus.model import (
     clean_uuid,
     printable,
 )
-from gpuimg.text.files import MIB
+from gpuimg.text.sizes import MIB
 
 _ELSEWHERE = "To plan for another machine, save its `nvidia-smi -L` and pass the file with --inventory."
 # The codes of NoDriverError that callers tell apart.

@@ -9,6 +9,7 @@ from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu, Mig, clean_pci_bus_id, clean_uuid, printable
+from gpuimg.text.sizes import mebibytes
 
 T = TypeVar("T")
 
@@ -74,8 +75,9 @@ def _memory_mib(text: str) -> int | None:
     match = _MEMORY.fullmatch(text)
     if not match:
         return None
-    number, in_gib = match[1], (match[2] or "").upper() == "G"
+    number, unit = match[1], (match[2] or "M").upper()
     whole, decimals = re.split(r"[.,](?=[0-9]{1,2}$)|$", number, maxsplit=1)
-    if _GROUPED.fullmatch(whole) and not in_gib:  # No GPU has 24.576 MiB, so the mark groups thousands.
+    if _GROUPED.fullmatch(whole) and unit == "M":  # No GPU has 24.576 MiB, so the mark groups thousands.
         whole = re.sub(r"\D", "", whole)
-    return round(float(f"{whole}.{decimals}") * (1024 if in_gib else 1)) if whole.isdigit() else None
+    size = mebibytes(f"{whole}.{decimals or 0}{unit}") if whole.isdigit() else None
+    return None if size is None else round(size)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from gpuimg.errors import GpuimgError
-from gpuimg.text.files import MIB, cache_folder, read_text, write_file
+from gpuimg.text.files import cache_folder, read_text, write_file
+from gpuimg.text.sizes import MIB
 
 _HUB_SECONDS = 4
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.error import HTTPError
 
 from gpuimg.errors import GpuimgError
-from gpuimg.text.files import MIB
+from gpuimg.text.sizes import MIB
 
 # A proxy from the environment would be asked for the user's own loopback.
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -11,7 +11,7 @@ from gpuimg.cuda.arch import Arch
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
 from gpuimg.profiles.flags import flags_in
-from gpuimg.text.files import MIB
+from gpuimg.text.sizes import MIB
 from gpuimg.workload.apps.base import App
 from gpuimg.workload.apps.models import Shape, shape_of_folder, shape_on_hub
 from gpuimg.workload.model import Workload
