@@ -1,7 +1,99 @@
-# comfyui 0.45.0, for 7.5;8.0;8.6;9.0;10.0;12.0 on CUDA 13.2. It needs driver 595 or newer.
+# comfyui 0.45.0 on CUDA 13.2. It needs driver 595 or newer.
 # Written by gpuimg; to build it takes only `docker build`.
 
+# --build-arg changes the archs everywhere. The versions and features stay those that were chosen for this list.
+ARG TORCH_CUDA_ARCH_LIST="7.5;8.0;8.6;9.0;10.0;12.0"
 ARG BASE_IMAGE=docker.io/nvidia/cuda:13.2.1-base-ubuntu24.04
+
+
+FROM scratch AS helpers
+COPY --chmod=755 helpers/ /
+
+
+FROM ${BASE_IMAGE} AS venv
+ARG DEBIAN_FRONTEND=noninteractive
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends \
+        ca-certificates \
+        python3-venv \
+    && rm -rf /var/lib/apt/lists/*
+RUN python3 -m venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH
+
+FROM venv AS uv
+RUN pip install --no-cache-dir --no-compile --target /tmp/uv 'uv~=0.9' \
+    && install -D /tmp/uv/bin/uv /uv/uv
+COPY --from=helpers /install.py /uv/install
+
+
+FROM venv AS system
+# torch.compile calls a C compiler, with Python's headers.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends \
+        binutils \
+        g++ \
+        ibverbs-providers \
+        libibverbs1 \
+        python3-dev \
+    && rm -rf /var/lib/apt/lists/*
+# No later install can replace what this file holds.
+RUN touch /opt/venv/constraints.txt
+ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
+    UV_CONSTRAINT=/opt/venv/constraints.txt
+
+
+# This fills uv's cache while the system's packages install, and sorts what torch needs into layers.
+FROM uv AS downloads
+WORKDIR /layers
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    /uv/install --link-mode symlink torch==2.16.0 \
+    && touch cudnn cublas cuda python torch \
+    && /uv/uv pip freeze >/all \
+    && awk '/^nvidia-(cudnn|nccl)/ { print >"cudnn"; next } \
+        /^nvidia-(cublas|cusparselt|nvshmem)/ { print >"cublas"; next } \
+        /^nvidia-/ { print >"cuda"; next } \
+        /^torch==/ { print >"torch"; next } \
+        { print >"python" }' /all
+
+
+# Several layers pull side by side, and images with the same NVIDIA libraries share those.
+FROM system AS official
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=downloads,source=/layers/cudnn,target=/pins \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/install --compile-bytecode --no-deps -r /pins \
+    && /trim.sh
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=downloads,source=/layers/cublas,target=/pins \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/install --compile-bytecode --no-deps -r /pins \
+    && /trim.sh
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=downloads,source=/layers/cuda,target=/pins \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/install --compile-bytecode --no-deps -r /pins \
+    && /trim.sh
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=downloads,source=/layers/python,target=/pins \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/install --compile-bytecode --no-deps -r /pins \
+    && /trim.sh
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=downloads,source=/layers/torch,target=/pins \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/install --compile-bytecode --no-deps -r /pins \
+    && /uv/install --compile-bytecode numpy \
+    && cat /pins >>/opt/venv/constraints.txt \
+    && /trim.sh
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    /uv/install --compile-bytecode --hold torchvision==0.29.2
 
 
 FROM ${BASE_IMAGE} AS git
@@ -24,48 +116,14 @@ FROM scratch AS comfyui-source
 COPY --from=comfyui-checkout /src /
 
 
-FROM ${BASE_IMAGE} AS final
-# torch.compile calls a C compiler, with Python's headers.
-ARG DEBIAN_FRONTEND=noninteractive
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends \
-        binutils \
-        ca-certificates \
-        g++ \
-        python3-dev \
-        python3-venv \
-    && rm -rf /var/lib/apt/lists/*
-RUN python3 -m venv /opt/venv
-ENV PATH=/opt/venv/bin:$PATH
+FROM official AS final
 
-# torch, less what is never loaded. NVIDIA's libraries are kept whole or left out, never stripped.
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
-    pip install torch==2.16.0 \
-    && pip install numpy \
-    && pip list --format freeze | grep -iE '^(torch)==' >/opt/venv/constraints.txt \
-    && cd /opt/venv/lib/python3*/site-packages \
-    && rm -rf torch/test torch/bin/protoc* torch/bin/test_* \
-    && find . \( -name '*.a' -o -name 'libnvrtc*.alt.so*' -o -name 'libcusolverMg.so*' \) ! -path './numpy/*' -delete \
-    && find . -type f -regex './\(torch/lib/lib\(torch\|c10\)\|triton/_C/\).*\.so' -exec strip --strip-unneeded {} +
-# No later install can replace it.
-ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
-    UV_CONSTRAINT=/opt/venv/constraints.txt
-
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
-    pip install torchvision==0.29.2 \
-    && pip list --format freeze | grep -iE '^(torch|torchvision)==' >/opt/venv/constraints.txt
-
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=comfyui-source,target=/src \
+    /uv/install --compile-bytecode -r /src/requirements.txt
 COPY --from=comfyui-source / /opt/comfyui
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
-    pip install -r /opt/comfyui/requirements.txt
-COPY --chmod=755 <<'EOF' /usr/local/bin/comfyui
-#!/bin/sh
-# ComfyUI does not start on an empty folder.
-set -eu
-mkdir -p /data/custom_nodes /data/input /data/models/checkpoints /data/output /data/temp /data/user
-exec python /opt/comfyui/main.py --listen 0.0.0.0 --base-directory /data \
-    --database-url sqlite:////data/user/comfyui.db "$@"
-EOF
+COPY --from=helpers /comfyui.sh /usr/local/bin/comfyui
 
 # Group 0 may write too, so that any UID can run the image.
 RUN useradd --uid 1000 --non-unique --gid 0 --home-dir /home/app app \
@@ -75,29 +133,19 @@ WORKDIR /data
 # NVIDIA's images ask for every GPU. This one gets only those that it is given.
 ENV HOME=/home/app \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
-    NVIDIA_VISIBLE_DEVICES=void \
-    TORCH_CUDA_ARCH_LIST="7.5;8.0;8.6;9.0;10.0;12.0"
-
-# Fail here, not on a GPU. Without one, torch.cuda.get_arch_list() can be empty, so ask what it wraps.
-RUN python <<'EOF'
-import torch
-import torchvision
-
-archs = (torch._C._cuda_getArchFlags() or "").split()
-print("torch", torch.__version__, "CUDA", torch.version.cuda, *archs)
-assert {"sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"} <= set(archs), f"torch lacks a requested arch: it has {archs}"
-assert torch.version.cuda == "13.2", f"torch was built for CUDA {torch.version.cuda}, not 13.2"
-assert torch._C.has_lapack, "torch was built without LAPACK"
-torch.zeros(1).numpy()
-EOF
-RUN comfyui --cpu --quick-test-for-ci && find /data -mindepth 1 -delete
-
+    NVIDIA_VISIBLE_DEVICES=void
+ARG TORCH_CUDA_ARCH_LIST
 LABEL gpuimg.format=1 \
     gpuimg.profile=comfyui \
-    gpuimg.archs="7.5;8.0;8.6;9.0;10.0;12.0" \
     gpuimg.method=wheel \
     gpuimg.torch=2.16.0 \
-    gpuimg.cuda=13.2
+    gpuimg.cuda=13.2 \
+    gpuimg.archs=$TORCH_CUDA_ARCH_LIST
+
+RUN --mount=from=helpers,source=/check_image.py,target=/check_image.py \
+    /check_image.py --archs "$TORCH_CUDA_ARCH_LIST" --cuda 13.2 --packages triton
+RUN comfyui --cpu --quick-test-for-ci && find /data -mindepth 1 -delete
+ENV TORCH_CUDA_ARCH_LIST=$TORCH_CUDA_ARCH_LIST
 EXPOSE 8188
 # It cleans up only on SIGINT.
 STOPSIGNAL SIGINT

@@ -1,11 +1,55 @@
-# vllm 0.35.0, for 8.0;8.6 on CUDA 13.2. It needs driver 595 or newer.
+# vllm 0.35.0 on CUDA 13.2. It needs driver 595 or newer.
 # Written by gpuimg; to build it takes only `docker build`.
 
+# --build-arg changes the archs everywhere. The versions and features stay those that were chosen for this list.
+ARG TORCH_CUDA_ARCH_LIST="8.0;8.6"
 ARG BASE_IMAGE=docker.io/nvidia/cuda:13.2.1-cudnn-devel-ubuntu24.04
 ARG DEVEL_IMAGE=docker.io/nvidia/cuda:13.2.1-cudnn-devel-ubuntu24.04
 
 
-FROM ${DEVEL_IMAGE} AS toolchain
+FROM scratch AS helpers
+COPY --chmod=755 helpers/ /
+
+
+FROM ${BASE_IMAGE} AS venv
+ARG DEBIAN_FRONTEND=noninteractive
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends \
+        ca-certificates \
+        python3-venv \
+    && rm -rf /var/lib/apt/lists/*
+RUN python3 -m venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH
+
+FROM venv AS uv
+RUN pip install --no-cache-dir --no-compile --target /tmp/uv 'uv~=0.9' \
+    && install -D /tmp/uv/bin/uv /uv/uv
+COPY --from=helpers /install.py /uv/install
+
+
+FROM venv AS system
+# torch.compile calls a C compiler, with Python's headers.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends \
+        binutils \
+        g++ \
+        ibverbs-providers \
+        libibverbs1 \
+        python3-dev \
+    && rm -rf /var/lib/apt/lists/*
+# In CUDA 13.2.1, nvcc can miscompile nested divergent branches, and cuBLAS can ignore the scale of NVFP4 products.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends --allow-change-held-packages --only-upgrade \
+        '?installed ?name(-13-2$) !?name(compat) !?name(nsight)' \
+    && rm -rf /var/lib/apt/lists/*
+# No later install can replace what this file holds.
+# torch would load NVIDIA's libraries from pip in place of the system's, so those must match.
+RUN printf '%s\n' 'cuda-toolkit==13.2.*' 'nvidia-cuda-nvrtc==13.2.*' >/opt/venv/constraints.txt
+ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
+    UV_CONSTRAINT=/opt/venv/constraints.txt
+
+
+FROM ${DEVEL_IMAGE} AS compiler
 RUN nvcc --version | grep "release 13.2," \
     || { nvcc --version; echo "error: the devel image does not have CUDA 13.2"; exit 1; }
 ARG DEBIAN_FRONTEND=noninteractive
@@ -15,75 +59,32 @@ RUN apt-get update \
         ca-certificates \
         ccache \
         git \
-        libopenblas-dev \
+        libopenblas-openmp-dev \
         python3-dev \
         python3-venv \
     && rm -rf /var/lib/apt/lists/*
 RUN python3 -m venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH
-# Some of NVIDIA's images lack NCCL.
-RUN [ -e /usr/include/nccl.h ] || { apt-get update \
-    && apt-get install -y --no-install-recommends 'libnccl2=*+cuda13.2' 'libnccl-dev=*+cuda13.2'; }
-COPY --chmod=755 <<'EOF' /usr/local/bin/compile
-#!/usr/bin/env python3
-"""Run a build with as many jobs as the builder's memory allows, and keep its log under BuildKit's 2 MiB limit."""
-
-import argparse
-import collections
-import os
-import re
-import subprocess
-import sys
-from pathlib import Path
-
-parser = argparse.ArgumentParser()
-parser.add_argument("--gb-per-job", type=int, required=True)
-parser.add_argument("--insist", action="append", default=[], help="stop if CMake's summary shows this as off")
-parser.add_argument("command", nargs="+")
-args = parser.parse_args()
 
 
-def cgroup(*names: str) -> list[int]:
-    files = [Path("/sys/fs/cgroup", name) for name in names]
-    return [int(word) for file in files if file.exists() for word in file.read_text().split() if word.isdigit()]
-
-
-memory = min(
-    [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *cgroup("memory.max", "memory/memory.limit_in_bytes")]
-)
-cores = len(os.sched_getaffinity(0))
-if len(quota := cgroup("cpu.max")) == 2:
-    cores = min(cores, -(-quota[0] // quota[1]))
-jobs = os.environ.get("MAX_JOBS") or str(max(1, min(cores, round(memory / 2**30) // args.gb_per_job)))
-print(f"compile: {jobs} jobs on {cores} cores and {memory / 2**30:.0f} GiB", flush=True)
-
-subprocess.run(["ccache", "--zero-stats"], stdout=subprocess.DEVNULL, check=True)
-environment = {**os.environ, "MAX_JOBS": jobs}
-build = subprocess.Popen(args.command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-withheld: collections.deque[str] = collections.deque(maxlen=200)
-quiet = failed = False
-for raw in build.stdout or ():
-    line = re.sub(r"\x1b\[[0-9;]*[mK]", "", raw.decode(errors="replace")).rstrip()
-    if (off := re.search(r"-- +(\w+) *: (OFF|0|FALSE)$", line)) and off[1] in args.insist:
-        sys.exit(f"{line}\ncompile: error: CMake turned {off[1]} off, since it did not find what that needs")
-    failed = failed or line.lstrip().startswith("FAILED:")
-    if step := re.match(r" *(\[\d+/\d+\])", line):
-        quiet = not failed  # Warnings alone would fill the log.
-        withheld.clear()
-        linked = re.search(r" (?:-o|qc) (\S+).* && :$", line)  # A link does not end with its file.
-        print(step[1], (linked[1] if linked else line.split()[-1])[-100:], flush=True)
-    elif quiet and not failed:
-        withheld.append(line[:500])
-    else:
-        print(line[:500], flush=True)
-if build.wait() and not failed:
-    print(*withheld, sep="\n")
-
-stats = dict(re.findall(r"(\w+)\t(\d+)", subprocess.check_output(["ccache", "--print-stats"], text=True)))
-hits = int(stats["direct_cache_hit"]) + int(stats["preprocessed_cache_hit"])
-print(f"compile: {hits} of {hits + int(stats['cache_miss'])} files came from the cache")
-sys.exit(build.returncode)
-EOF
+FROM compiler AS toolchain
+# In CUDA 13.2.1, nvcc can miscompile nested divergent branches, and cuBLAS can ignore the scale of NVFP4 products.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends --allow-change-held-packages --only-upgrade \
+        '?installed ?name(-13-2$) !?name(compat) !?name(nsight)' \
+    && rm -rf /var/lib/apt/lists/*
+RUN dpkg --compare-versions "$(nvcc --version | sed -n 's/.*, V//p')" ge 13.2.86 \
+    || echo "gpuimg: warning: apt has no nvcc 13.2.86, so the known faults of CUDA 13.2.1 remain."
+# Some of NVIDIA's images lack NCCL, or hold one that torch cannot compile against.
+COPY --from=helpers /has_nccl.sh /usr/local/bin/has-nccl
+RUN has-nccl 2.23 || { apt-get update \
+    && apt-get install -y --no-install-recommends --allow-change-held-packages \
+        'libnccl-dev=*+cuda13.2' \
+        'libnccl2=*+cuda13.2' \
+    && rm -rf /var/lib/apt/lists/* \
+    && has-nccl 2.23; } \
+    || echo "gpuimg: warning: apt has no NCCL 2.23 for CUDA 13.2, so torch compiles its own."
+COPY --from=helpers /compile.py /usr/local/bin/compile
 # ccache outlives the build, so an interrupted one resumes, and other archs reuse the C++.
 ENV CCACHE_COMPILERCHECK=content \
     CCACHE_DIR=/ccache \
@@ -93,52 +94,7 @@ ENV CCACHE_COMPILERCHECK=content \
     CMAKE_CXX_COMPILER_LAUNCHER=ccache
 
 
-FROM scratch AS tools
-COPY <<'EOF' /list-libraries
-#!/usr/bin/env python3
-"""Find what the wheels in /wheels link. Packages are listed in /libraries/packages, and loose files copied."""
-
-import re
-import shutil
-import subprocess
-import sys
-import tempfile
-import zipfile
-from pathlib import Path
-
-unpacked, loose = Path(tempfile.mkdtemp()), Path("/libraries/files")
-loose.mkdir(parents=True)
-for wheel in Path("/wheels").glob("*.whl"):
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(unpacked, [name for name in archive.namelist() if ".so" in name])
-
-
-def output(*command: str | Path) -> str:
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout
-
-
-own = [file for file in unpacked.rglob("*.so*") if file.is_file()]
-# The driver's libraries come from the host, when the container starts.
-provided = {"libcuda.so.1", "libnvidia-ml.so.1", *(file.name for file in [*own, *Path(sys.prefix).rglob("*.so*")])}
-packages = set()
-for name, found in sorted(set(re.findall(r"(\S+) => (/\S+)", output("ldd", "/bin/sh", *own)))):
-    if name in provided:
-        continue
-    path = Path(found).resolve()
-    package = output("dpkg", "--search", f"*{str(path).removeprefix('/usr')}").partition(":")[0]
-    if not package or " " in package:
-        shutil.copy(path, loose / name)
-    elif re.search(r"cudnn|nccl|-\d\d-\d$", package):  # NVIDIA's must match the compiler's, not be the newest.
-        packages.add(f"{package}={output('dpkg-query', '--show', '--showformat=${Version}', package)}")
-    else:
-        packages.add(package)
-shutil.rmtree(unpacked)
-Path("/libraries/packages").write_text("\n".join(sorted(packages)))
-print("links:", *sorted(packages), *sorted(file.name for file in loose.iterdir()))
-EOF
-
-
-FROM toolchain AS torch-checkout
+FROM compiler AS torch-checkout
 WORKDIR /src
 RUN git init --quiet \
     && git remote add origin https://github.com/pytorch/pytorch.git \
@@ -150,62 +106,99 @@ FROM scratch AS torch-source
 COPY --from=torch-checkout /src /
 
 
+FROM compiler AS torchvision-checkout
+WORKDIR /src
+RUN git init --quiet \
+    && git remote add origin https://github.com/pytorch/vision.git \
+    && git fetch --depth 1 origin f12281517f1b2f6255904639b027c9436f3e5008 \
+    && git checkout --quiet FETCH_HEAD \
+    && git submodule update --init --recursive --depth 1 --jobs 8
+
+FROM scratch AS torchvision-source
+COPY --from=torchvision-checkout /src /
+
+
+FROM compiler AS torchaudio-checkout
+WORKDIR /src
+RUN git init --quiet \
+    && git remote add origin https://github.com/pytorch/audio.git \
+    && git fetch --depth 1 origin 455331b1b3bb4aabfe3228f6f911fc3f11ae93b1 \
+    && git checkout --quiet FETCH_HEAD \
+    && git submodule update --init --recursive --depth 1 --jobs 8
+
+FROM scratch AS torchaudio-source
+COPY --from=torchaudio-checkout /src /
+
+
+FROM compiler AS vllm-checkout
+WORKDIR /src
+RUN git init --quiet \
+    && git remote add origin https://github.com/vllm-project/vllm.git \
+    && git fetch --depth 1 origin v0.35.0 \
+    && git checkout --quiet FETCH_HEAD \
+    && git submodule update --init --recursive --depth 1 --jobs 8 \
+    && grep -rhoP 'GIT_REPOSITORY\s+\Khttps\S+' CMakeLists.txt cmake/external_projects | xargs -rn1 git ls-remote --heads >/dev/null
+
+FROM scratch AS vllm-source
+COPY --from=vllm-checkout /src /
+
+
 FROM toolchain AS torch-build
 WORKDIR /src/torch
 # CMake 4 rejects some of the projects that torch bundles. Without NumPy here, torch would be built without it.
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
     --mount=from=torch-source,target=/src/torch \
-    for list in requirements-build.txt requirements.txt; do [ ! -e $list ] || pip install -r $list || exit; done \
-    && pip install build 'cmake<4' ninja numpy 'scikit-build-core>=1' wheel
+    /uv/install build \
+    && python -c 'import build; print(*build.ProjectBuilder(".").build_system_requires, sep="\n")' >/tmp/requires.txt \
+    && for list in /tmp/requires.txt requirements-build.txt requirements.txt; do \
+        [ ! -e $list ] || /uv/install -r $list || exit; done \
+    && /uv/install 'cmake<4' ninja numpy 'scikit-build-core>=1' wheel
 ENV BLAS=OpenBLAS \
     BUILD_TEST=0 \
     CMAKE_POLICY_VERSION_MINIMUM=3.5 \
     PYTORCH_BUILD_NUMBER=1 \
     PYTORCH_BUILD_VERSION=2.14.0+gpuimg \
-    TORCH_CUDA_ARCH_LIST="8.0;8.6" \
     TORCH_NVCC_FLAGS="-Xfatbin -compress-all -compress-mode=size" \
     USE_CUDA=1 \
     USE_CUDNN=1 \
     USE_DISTRIBUTED=1 \
     USE_NCCL=1 \
     USE_ROCM=0 \
-    USE_SYSTEM_NCCL=1 \
     USE_XPU=0
+ARG TORCH_CUDA_ARCH_LIST
 # The default follows the builder's cores and memory.
 ARG MAX_JOBS
 # A build folder left in the source would remember other archs.
 RUN --mount=type=cache,id=gpuimg-ccache,target=/ccache,sharing=locked \
     --mount=from=torch-source,target=/src/torch,rw \
     rm -rf build \
-    && compile --gb-per-job 6 --insist USE_CUDNN --insist USE_DISTRIBUTED --insist USE_LAPACK --insist USE_NCCL --insist USE_NUMPY -- \
+    && USE_SYSTEM_NCCL=$(has-nccl 2.23 && echo 1 || echo 0) \
+    compile --gb-per-job 6 --insist USE_CUDNN --insist USE_DISTRIBUTED --insist USE_LAPACK --insist USE_NCCL --insist USE_NUMPY -- \
         python -m build --wheel --no-isolation --skip-dependency-check --outdir /wheels
-RUN --mount=from=tools,source=/list-libraries,target=/list-libraries python /list-libraries
+RUN --mount=from=helpers,source=/list_libraries.py,target=/list_libraries.py \
+    /list_libraries.py
+
+FROM scratch AS torch-wheel
+COPY --from=torch-build /wheels /
 
 
-FROM toolchain AS with-torch
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
-    --mount=from=torch-build,source=/wheels,target=/wheels \
-    pip install /wheels/*.whl numpy
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
-    pip install 'cmake<4' ninja packaging psutil scikit-build-core 'setuptools<80' setuptools-scm wheel
+FROM toolchain AS extension-tools
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    /uv/install 'cmake<4' ninja numpy packaging psutil scikit-build-core 'setuptools<80' setuptools-scm wheel
+
+FROM extension-tools AS with-torch
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=torch-wheel,target=/wheels \
+    /uv/install /wheels/*.whl
 # With no GPU in the build, extensions would leave their kernels out unless forced.
-ENV CCACHE_BASEDIR=/tmp \
-    FORCE_CUDA=1 \
-    PYTORCH_NVCC="ccache nvcc" \
-    TORCH_CUDA_ARCH_LIST="8.0;8.6"
+ENV FORCE_CUDA=1 \
+    PYTORCH_NVCC="ccache nvcc"
 ENV PATH=/usr/lib/ccache:$PATH
-
-
-FROM toolchain AS torchvision-checkout
-WORKDIR /src
-RUN git init --quiet \
-    && git remote add origin https://github.com/pytorch/vision.git \
-    && git fetch --depth 1 origin fc73f5a8567734ffa4c988b24d5432f0d3005974 \
-    && git checkout --quiet FETCH_HEAD \
-    && git submodule update --init --recursive --depth 1 --jobs 8
-
-FROM scratch AS torchvision-source
-COPY --from=torchvision-checkout /src /
+ARG TORCH_CUDA_ARCH_LIST
+ENV TORCH_CUDA_ARCH_LIST=$TORCH_CUDA_ARCH_LIST
 
 
 FROM with-torch AS torchvision-build
@@ -215,149 +208,176 @@ RUN apt-get update \
         libpng-dev \
         libwebp-dev \
     && rm -rf /var/lib/apt/lists/*
-ENV BUILD_VERSION=0.29.0+gpuimg \
+WORKDIR /src/torchvision
+ENV BUILD_VERSION=0.29.2+gpuimg \
     USE_CUDA=1
 ARG MAX_JOBS
-WORKDIR /src/torchvision
 RUN --mount=type=cache,id=gpuimg-ccache,target=/ccache,sharing=locked \
     --mount=from=torchvision-source,target=/src/torchvision,rw \
     rm -rf build \
     && compile --gb-per-job 3 -- \
-        pip wheel --verbose --no-build-isolation --no-binary :all: --no-cache-dir --no-deps --wheel-dir /wheels .
-RUN --mount=from=tools,source=/list-libraries,target=/list-libraries python /list-libraries
+        pip wheel --verbose --no-build-isolation --no-cache-dir --no-deps --wheel-dir /wheels .
+RUN --mount=from=helpers,source=/list_libraries.py,target=/list_libraries.py \
+    /list_libraries.py
 
-
-FROM toolchain AS torchaudio-checkout
-WORKDIR /src
-RUN git init --quiet \
-    && git remote add origin https://github.com/pytorch/audio.git \
-    && git fetch --depth 1 origin 34c52a67e8941bbd8e6adaca0eb0b9eabec11d78 \
-    && git checkout --quiet FETCH_HEAD \
-    && git submodule update --init --recursive --depth 1 --jobs 8
-
-FROM scratch AS torchaudio-source
-COPY --from=torchaudio-checkout /src /
+FROM scratch AS torchvision-wheel
+COPY --from=torchvision-build /wheels /
 
 
 FROM with-torch AS torchaudio-build
-ENV BUILD_VERSION=2.11.0+gpuimg \
+WORKDIR /src/torchaudio
+ENV BUILD_VERSION=2.11.1+gpuimg \
     USE_CUDA=1
 ARG MAX_JOBS
-WORKDIR /src/torchaudio
 RUN --mount=type=cache,id=gpuimg-ccache,target=/ccache,sharing=locked \
     --mount=from=torchaudio-source,target=/src/torchaudio,rw \
     rm -rf build \
     && compile --gb-per-job 3 -- \
-        pip wheel --verbose --no-build-isolation --no-binary :all: --no-cache-dir --no-deps --wheel-dir /wheels .
-RUN --mount=from=tools,source=/list-libraries,target=/list-libraries python /list-libraries
+        pip wheel --verbose --no-build-isolation --no-cache-dir --no-deps --wheel-dir /wheels .
+RUN --mount=from=helpers,source=/list_libraries.py,target=/list_libraries.py \
+    /list_libraries.py
 
-
-FROM toolchain AS vllm-checkout
-WORKDIR /src
-RUN git init --quiet \
-    && git remote add origin https://github.com/vllm-project/vllm.git \
-    && git fetch --depth 1 origin v0.35.0 \
-    && git checkout --quiet FETCH_HEAD \
-    && git submodule update --init --recursive --depth 1 --jobs 8
-
-FROM scratch AS vllm-source
-COPY --from=vllm-checkout /src /
+FROM scratch AS torchaudio-wheel
+COPY --from=torchaudio-build /wheels /
 
 
 FROM with-torch AS vllm-build
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends \
+        libdw-dev \
+    && rm -rf /var/lib/apt/lists/*
+WORKDIR /src/vllm
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=vllm-source,target=/src/vllm,rw \
+    python tools/use_existing_torch.py --prefix \
+    && /uv/install -r requirements/build/cuda.txt
 ENV NVCC_THREADS=1 \
     VLLM_VERSION_OVERRIDE=0.35.0+gpuimg
 ARG MAX_JOBS
-WORKDIR /src/vllm
 RUN --mount=type=cache,id=gpuimg-ccache,target=/ccache,sharing=locked \
     --mount=from=vllm-source,target=/src/vllm,rw \
     rm -rf build \
     && python tools/use_existing_torch.py --prefix \
-    && pip install -r requirements/build/cuda.txt \
     && compile --gb-per-job 6 -- \
-        pip wheel --verbose --no-build-isolation --no-binary :all: --no-cache-dir --no-deps --wheel-dir /wheels .
-RUN --mount=from=tools,source=/list-libraries,target=/list-libraries python /list-libraries
+        pip wheel --verbose --no-build-isolation --no-cache-dir --no-deps --wheel-dir /wheels .
+RUN --mount=from=helpers,source=/list_libraries.py,target=/list_libraries.py \
+    /list_libraries.py
+
+FROM scratch AS vllm-wheel
+COPY --from=vllm-build /wheels /
 
 
 # To keep the wheels: docker build --target wheels --output DIR .
 FROM scratch AS wheels
-COPY --from=torch-build /wheels /
-COPY --from=torchvision-build /wheels /
-COPY --from=torchaudio-build /wheels /
-COPY --from=vllm-build /wheels /
+COPY --from=torch-wheel / /
+COPY --from=torchvision-wheel / /
+COPY --from=torchaudio-wheel / /
+COPY --from=vllm-wheel / /
 
 
-FROM ${BASE_IMAGE} AS final
-# torch.compile calls a C compiler, with Python's headers.
-ARG DEBIAN_FRONTEND=noninteractive
+FROM extension-tools AS toolchain-preflight
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        binutils \
-        ca-certificates \
-        g++ \
-        python3-dev \
-        python3-venv \
+        libdw-dev \
+        libjpeg-dev \
+        libpng-dev \
+        libwebp-dev \
     && rm -rf /var/lib/apt/lists/*
-RUN python3 -m venv /opt/venv
-ENV PATH=/opt/venv/bin:$PATH
+RUN --mount=from=helpers,source=/list_libraries.py,target=/list_libraries.py \
+    /list_libraries.py cublas cudart cudnn cudss cufft cufile cupti curand cusolver cusparse cusparseLt nccl nvrtc openblas
 
+
+# To learn in minutes whether all but the compiling will work: docker build --target preflight .
+FROM system AS preflight
+RUN --mount=from=toolchain-preflight,source=/libraries,target=/libraries \
+    apt-get update \
+    && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
+        --allow-change-held-packages --allow-downgrades --simulate \
+    && rm -rf /var/lib/apt/lists/*
+RUN --mount=from=helpers,source=/pretend.py,target=/pretend.py \
+    /pretend.py torch==2.14.0+gpuimg torchvision==0.29.2+gpuimg torchaudio==2.11.1+gpuimg vllm==0.35.0+gpuimg
+ENV UV_OVERRIDE=/overrides.txt
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    /uv/install numpy 'triton~=3.8.0' 'cuda-bindings==13.*'
+RUN --mount=from=torch-source,target=/fetched/torch \
+    --mount=from=torchvision-source,target=/fetched/torchvision \
+    --mount=from=torchaudio-source,target=/fetched/torchaudio \
+    --mount=from=vllm-source,target=/fetched/vllm \
+    ls /fetched
+WORKDIR /src/vllm
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=vllm-source,target=/src/vllm,rw \
+    python tools/use_existing_torch.py --prefix \
+    && /uv/install --dry-run -r requirements/build/cuda.txt \
+    && /uv/install -r requirements/cuda.txt
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends \
+        ffmpeg \
+        libgl1 \
+        libnuma1 \
+    && rm -rf /var/lib/apt/lists/*
+
+
+FROM system AS final
 # The libraries that this build of torch links, and no others.
 RUN --mount=from=torch-build,source=/libraries,target=/libraries \
     apt-get update \
-    && xargs -a /libraries/packages apt-get install -y --no-install-recommends --no-upgrade \
+    && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
+        --allow-change-held-packages --allow-downgrades \
     && rm -rf /var/lib/apt/lists/* \
     && cp -rn /libraries/files/. /usr/local/lib \
     && ldconfig
-
-# torch, less what is never loaded. NVIDIA's libraries are kept whole or left out, never stripped.
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
-    --mount=from=torch-build,source=/wheels,target=/wheels \
-    pip install /wheels/*.whl numpy 'triton~=3.8.0' \
-    && pip list --format freeze | grep -iE '^(torch)==' >/opt/venv/constraints.txt \
-    && cd /opt/venv/lib/python3*/site-packages \
-    && rm -rf torch/test torch/bin/protoc* torch/bin/test_* \
-    && find . -type f -regex './\(torch/lib/lib\(torch\|c10\)\|triton/_C/\).*\.so' -exec strip --strip-unneeded {} +
-# No later install can replace it.
-ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
-    UV_CONSTRAINT=/opt/venv/constraints.txt
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=torch-wheel,target=/wheels \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/install --compile-bytecode --hold /wheels/*.whl \
+    && /uv/install --compile-bytecode numpy 'triton~=3.8.0' 'cuda-bindings==13.*' \
+    && /trim.sh --keep-archives
 
 RUN --mount=from=torchvision-build,source=/libraries,target=/libraries \
     apt-get update \
-    && xargs -a /libraries/packages apt-get install -y --no-install-recommends --no-upgrade \
+    && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
+        --allow-change-held-packages --allow-downgrades \
     && rm -rf /var/lib/apt/lists/* \
     && cp -rn /libraries/files/. /usr/local/lib \
     && ldconfig
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
-    --mount=from=torchvision-build,source=/wheels,target=/wheels \
-    pip install /wheels/*.whl \
-    && pip list --format freeze | grep -iE '^(torch|torchvision|torchaudio|vllm)==' >/opt/venv/constraints.txt
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=torchvision-wheel,target=/wheels \
+    /uv/install --compile-bytecode --hold /wheels/*.whl
 
 RUN --mount=from=torchaudio-build,source=/libraries,target=/libraries \
     apt-get update \
-    && xargs -a /libraries/packages apt-get install -y --no-install-recommends --no-upgrade \
+    && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
+        --allow-change-held-packages --allow-downgrades \
     && rm -rf /var/lib/apt/lists/* \
     && cp -rn /libraries/files/. /usr/local/lib \
     && ldconfig
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
-    --mount=from=torchaudio-build,source=/wheels,target=/wheels \
-    pip install /wheels/*.whl \
-    && pip list --format freeze | grep -iE '^(torch|torchvision|torchaudio|vllm)==' >/opt/venv/constraints.txt
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=torchaudio-wheel,target=/wheels \
+    /uv/install --compile-bytecode --hold /wheels/*.whl
 
 RUN --mount=from=vllm-build,source=/libraries,target=/libraries \
     apt-get update \
-    && xargs -a /libraries/packages apt-get install -y --no-install-recommends --no-upgrade \
+    && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
+        --allow-change-held-packages --allow-downgrades \
     && rm -rf /var/lib/apt/lists/* \
     && cp -rn /libraries/files/. /usr/local/lib \
     && ldconfig
-RUN --mount=type=cache,id=gpuimg-pip,target=/root/.cache/pip \
-    --mount=from=vllm-build,source=/wheels,target=/wheels \
-    pip install /wheels/*.whl \
-    && pip list --format freeze | grep -iE '^(torch|torchvision|torchaudio|vllm)==' >/opt/venv/constraints.txt
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=vllm-wheel,target=/wheels \
+    /uv/install --compile-bytecode --hold /wheels/*.whl
 
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
+        ffmpeg \
         libgl1 \
-        libibverbs1 \
         libnuma1 \
     && rm -rf /var/lib/apt/lists/*
 
@@ -369,31 +389,17 @@ WORKDIR /workspace
 # NVIDIA's images ask for every GPU. This one gets only those that it is given.
 ENV HOME=/home/app \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
-    NVIDIA_VISIBLE_DEVICES=void \
-    TORCH_CUDA_ARCH_LIST="8.0;8.6"
-
-# Fail here, not on a GPU. Without one, torch.cuda.get_arch_list() can be empty, so ask what it wraps.
-RUN python <<'EOF'
-import torch
-import torchvision
-import torchaudio
-
-archs = (torch._C._cuda_getArchFlags() or "").split()
-print("torch", torch.__version__, "CUDA", torch.version.cuda, *archs)
-assert {"sm_80", "sm_86"} <= set(archs), f"torch lacks a requested arch: it has {archs}"
-assert torch.version.cuda == "13.2", f"torch was built for CUDA {torch.version.cuda}, not 13.2"
-assert torch._C.has_lapack, "torch was built without LAPACK"
-assert torch.backends.cudnn.is_available(), "torch was built without cudnn"
-assert torch.distributed.is_available(), "torch was built without distributed"
-assert torch.distributed.is_nccl_available(), "torch was built without nccl"
-torch.zeros(1).numpy()
-EOF
-
+    NVIDIA_VISIBLE_DEVICES=void
+ARG TORCH_CUDA_ARCH_LIST
 LABEL gpuimg.format=1 \
     gpuimg.profile=vllm \
-    gpuimg.archs="8.0;8.6" \
     gpuimg.method=source \
     gpuimg.torch=2.14.0 \
-    gpuimg.cuda=13.2
+    gpuimg.cuda=13.2 \
+    gpuimg.archs=$TORCH_CUDA_ARCH_LIST
+
+RUN --mount=from=helpers,source=/check_image.py,target=/check_image.py \
+    /check_image.py --archs "$TORCH_CUDA_ARCH_LIST" --exact --cuda 13.2 --features cudnn distributed nccl --packages triton
+ENV TORCH_CUDA_ARCH_LIST=$TORCH_CUDA_ARCH_LIST
 EXPOSE 8000
 ENTRYPOINT ["vllm", "serve"]

@@ -1,9 +1,10 @@
-"""Write the Dockerfiles in dockerfiles/. A test fails when they are stale."""
+"""Write the Dockerfiles in dockerfiles/, and their helper scripts. A test fails when they are stale."""
 
 from pathlib import Path
 
 import gpuimg
-from gpuimg.files import write_file
+from gpuimg.image.render import render
+from gpuimg.text.files import write_file
 
 FOLDER = Path(__file__).parents[1] / "dockerfiles"
 WANTED = {
@@ -22,10 +23,13 @@ WANTED = {
 
 
 def generated():
-    return {
-        f"{name}.Dockerfile": gpuimg.render(gpuimg.plan(archs, profile=profile, method=method))
-        for name, (profile, archs, method) in WANTED.items()
-    }
+    """The text of each file, by its path in the folder."""
+    files = {}
+    for name, (profile, archs, method) in WANTED.items():
+        context = render(gpuimg.plan(archs, profile=profile, method=method))
+        files[f"{name}.Dockerfile"] = context.short_dockerfile
+        files |= {f"helpers/{helper}": script for helper, script in context.helpers.items()}
+    return files
 
 
 if __name__ == "__main__":

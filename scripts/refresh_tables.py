@@ -24,7 +24,7 @@ from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.releases import releases
 from gpuimg.cuda.toolkits import toolkit_for, toolkits
 from gpuimg.cuda.version import Version
-from gpuimg.files import PACKAGE, write_file
+from gpuimg.text.files import PACKAGE, write_file
 
 COMMITS_HEADER = (
     "# The commit that each release's official wheel was built from. Written by scripts/refresh_tables.py.\n"

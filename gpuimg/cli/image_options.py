@@ -66,6 +66,7 @@ class ImageOptions:
             archs,
             inputs.method(self.method),
             inputs.platform(self.platform or default_platform),
+            card_names=" ".join(self.archs or ()),
             torch=inputs.version(self.torch, "torch"),
             cuda=inputs.version(self.cuda, "cuda"),
             python=inputs.version(self.python, "python"),

@@ -41,6 +41,11 @@ class Arch:
     def plain(self) -> "Arch":
         return Arch(self.major, self.minor)
 
+    @property
+    def is_jetson(self) -> bool:
+        """Whether it is a Jetson's up to Orin, which have a toolkit of their own."""
+        return (self.major, self.minor) in _JETSON
+
     def runs_on(self, gpu: "Arch", *, unified_arm: bool = False) -> bool:
         """Whether machine code for this arch runs on `gpu`.
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.tables import load_table
-from gpuimg.files import load_data
+from gpuimg.text.files import load_data
 
 # Words that do not tell one capability from another.
 _PADDING = re.compile(
@@ -56,3 +56,15 @@ def arch_of_card(name: str) -> Arch | None:
     """The arch of a card as the driver names it, such as "NVIDIA A100-SXM4-80GB"."""
     found = leading_card(_words(name))
     return found[0] if found else None
+
+
+@cache
+def arm_only_archs() -> frozenset[Arch]:
+    """The archs whose GPUs come only in Arm machines."""
+    return frozenset(map(Arch.parse, load_data("cuda/data/cards.yaml")["arm_only"]["archs"].split()))
+
+
+def arm_only_cards_in(text: str) -> list[str]:
+    """The cards named in a text that come only in Arm machines, though their archs do not."""
+    words = _words(text)
+    return [card for card in load_data("cuda/data/cards.yaml")["arm_only"]["cards"] if card.lower() in words]

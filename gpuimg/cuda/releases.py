@@ -7,10 +7,11 @@ from typing import Any
 
 from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.cuda.tables import load_table
+from gpuimg.cuda.toolkits import Toolkit
 from gpuimg.cuda.version import Version
 
 PLATFORMS = {"x86_64": "linux/amd64", "aarch64": "linux/arm64"}
-_UNIFIED_ARM = Version.parse("13.2")
+UNIFIED_ARM = Version.parse("13.2")  # From this toolkit on, Jetson boards run what is built for Arm servers.
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Wheel:
         return f"https://download.pytorch.org/whl/{self.variant}"
 
     def runs_on(self, gpu: Arch) -> bool:
-        return self.archs.runs_on(gpu.plain, unified_arm=self.platform == "aarch64" and self.cuda >= _UNIFIED_ARM)
+        return self.archs.runs_on(gpu.plain, unified_arm=self.platform == "aarch64" and self.cuda >= UNIFIED_ARM)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Release:
     min_cuda: Version
     max_cuda: Version | None
     min_gcc: Version
+    min_nccl: Version
     archs: frozenset[Arch]
     family_archs: bool
     torchvision: str
@@ -50,15 +52,16 @@ class Release:
     def wheel(self, platform: str, cuda: Version) -> Wheel | None:
         return next((wheel for wheel in self.wheels if (wheel.platform, wheel.cuda) == (platform, cuda)), None)
 
-    def stand_in(self, arch: Arch) -> Arch | None:
-        """The nearest arch that this release's extension builder accepts, and whose code runs where `arch`'s does."""
-        if arch in self.archs:
+    def extension_arch(self, arch: Arch, toolkit: Toolkit) -> Arch | None:
+        """The arch to compile extensions for in place of `arch`, since cpp_extension knows fewer than CMake does."""
+        accepted = self.archs & toolkit.archs
+        if arch in accepted:
             return arch
-        return max((known for known in self.archs if not known.suffix and known.runs_on(arch.plain)), default=None)
+        return max((known for known in accepted if not known.suffix and known.runs_on(arch.plain)), default=None)
 
-    def for_extensions(self, archs: ArchList) -> ArchList:
-        """A TORCH_CUDA_ARCH_LIST that is safe to leave in an image: cpp_extension is stricter than CMake."""
-        return ArchList.of(filter(None, map(self.stand_in, archs)), filter(None, map(self.stand_in, archs.ptx)))
+    def outgrew_nccl_of(self, toolkit: Toolkit) -> bool:
+        """Whether the NCCL in the toolkit's image is known to be too old to compile against."""
+        return bool(toolkit.nccl and toolkit.nccl < self.min_nccl)
 
 
 def _wheel(platform: str, cuda: str, archs: str, pypi: Mapping[str, str]) -> Wheel:
@@ -77,6 +80,7 @@ def _release(version: str, row: Mapping[str, Any]) -> Release:
         min_cuda=min_cuda,
         max_cuda=max(max_cuda, default=None),
         min_gcc=Version.parse(row["min_gcc"]),
+        min_nccl=Version.parse(row.get("min_nccl", "2")),
         archs=frozenset(map(Arch.parse, row["archs"].split())),
         family_archs=row["family_archs"].lower() in ("yes", "true"),
         torchvision=str(Version.parse(row["torchvision"])),

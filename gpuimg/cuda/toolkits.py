@@ -8,7 +8,16 @@ from typing import Any
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.tables import load_table
 from gpuimg.cuda.version import Version
-from gpuimg.files import load_data
+from gpuimg.text.files import load_data
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A way in which the toolkit of NVIDIA's image computes wrong results."""
+
+    description: str
+    archs: frozenset[Arch]
+    mended_nvcc: Version | None  # set if an update of the same series mends it
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,8 @@ class Toolkit:
     ubuntu: str
     cudnn_tag: str
     cudnn: Version | None
+    nccl: Version | None
+    fault: Fault | None
 
     def image(self, flavour: str, *, cudnn: bool = False) -> str:
         """NVIDIA's `base`, `runtime` or `devel` image."""
@@ -54,8 +65,19 @@ def _toolkit(version: str, row: Mapping[str, Any]) -> Toolkit:
         image_version=Version.parse(row["image"]),
         ubuntu=row["ubuntu"],
         cudnn_tag=row["cudnn_tag"],
-        cudnn=Version.parse(row["cudnn"]) if "cudnn" in row else None,
+        cudnn=_optional_version(row, "cudnn"),
+        nccl=_optional_version(row, "nccl"),
+        fault=_fault(row) if row.get("fault") else None,
     )
+
+
+def _fault(row: Mapping[str, Any]) -> Fault:
+    archs = frozenset(map(Arch.parse, row["fault_archs"].split()))
+    return Fault(row["fault"], archs, _optional_version(row, "mended_nvcc"))
+
+
+def _optional_version(row: Mapping[str, Any], column: str) -> Version | None:
+    return Version.parse(row[column]) if row.get(column) else None
 
 
 @cache

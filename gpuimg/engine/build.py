@@ -29,7 +29,9 @@ class BuildCall:
     tags: Sequence[str] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
     push: bool = False
-    export: tuple[str, Path] | None = None  # a stage, and the folder to write its files to
+    dockerfile: Path | None = None  # in place of the context's own
+    target: str = ""  # in place of the last stage
+    export: Path | None = None  # a folder to write the stage's files to
 
     def arguments(self, kind: Kind) -> list[str]:
         """What follows `docker` or `podman`."""
@@ -40,11 +42,13 @@ class BuildCall:
             *(("--label", f"{name}={value}") for name, value in self.labels.items()),
             ("--platform", self.platform),
             ("--network", self.network),
+            ("--file", str(self.dockerfile or "")),
+            ("--target", self.target),
         ]
         if self.export:
-            destination = f"dest={self.export[1]}"
+            destination = f"dest={self.export}"
             csv = f'"{destination.replace(chr(34), chr(34) * 2)}"' if re.search('[,"]', destination) else destination
-            options += [("--target", self.export[0]), ("--output", f"type=local,{csv}")]
+            options.append(("--output", f"type=local,{csv}"))
         start = self._for_buildx() if kind == "docker" else self._for_podman()
         return [*start, *(word for option in options if option[1] for word in option), str(self.context)]
 
@@ -60,8 +64,15 @@ class BuildCall:
             # By default only the final stage is exported, and the hours are spent in the others.
             *(f"--cache-to={cache(place, ',mode=max')}" for place in self.cache_to),
             *(f"--{kind}=true" for kind in self.attestations),
-            *(["--push"] if self.push else [] if self.export else ["--load"]),
+            *self._buildx_output(),
         ]
+
+    def _buildx_output(self) -> list[str]:
+        if self.export:
+            return []
+        if self.push:
+            return ["--push"]
+        return ["--load"] if self.tags else ["--output=type=cacheonly"]
 
     def _for_podman(self) -> list[str]:
         if only_buildx := ["builder"] * bool(self.builder) + list(self.attestations):

@@ -27,6 +27,7 @@ def plan(
         choose_archs([archs], Fleet(None), toolkit, may_ask=False),
         inputs.method(method),
         inputs.platform(platform),
+        card_names=archs,
         torch=inputs.version(torch, "torch"),
         cuda=toolkit,
         python=inputs.version(python, "python"),

@@ -1,44 +1,32 @@
-"""Building a plan: build, read the kernels that came out, and only then tag and push."""
+"""Building a plan: try all that is quick, compile, read the kernels that came out, and only then tag and push."""
 
 import shlex
 import shutil
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
 from gpuimg import labels
 from gpuimg.cuda.releases import PLATFORMS
-from gpuimg.engine.build import BuildCall, check_builder, run_build, untag
+from gpuimg.engine.build import BuildCall, untag
 from gpuimg.engine.client import Engine
-from gpuimg.errors import GpuimgError, InputError
-from gpuimg.explain import explain_lines
-from gpuimg.files import cache_folder, write_file
+from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
+from gpuimg.image.delivery import Delivery, check_options, rehearse
+from gpuimg.image.passes import Passes
 from gpuimg.image.plan import FullPlan
-from gpuimg.image.progress import Progress, Status
-from gpuimg.image.render import Context, render
+from gpuimg.image.progress import Status
+from gpuimg.image.render import kernel_stages, render
 from gpuimg.kernels import Report, essentials, inspect_image, judge, remember
 from gpuimg.profiles.model import LOCAL_REPOSITORY
+from gpuimg.text.files import PACKAGE, cache_folder, write_file
+
+__all__ = ["Build", "Built", "Delivery"]
 
 _GB_NEEDED = {"source": 60, "wheel": 15}
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """Where a build runs and where its results go. None of it changes the Dockerfile."""
-
-    tags: Sequence[str] = ()
-    push: bool = False
-    wheels_out: Path | None = None
-    builder: str = ""
-    network: str = ""
-    cache_from: Sequence[str] = ()
-    cache_to: Sequence[str] = ()
-    attestations: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -54,16 +42,17 @@ class Built:
 
 
 class Build:
-    """The build of one plan. Its context and its log are kept in a folder of the cache."""
+    """The build of one plan. Its context, its log and, until it succeeds, its wheels are in a folder of the cache."""
 
     def __init__(self, plan: FullPlan, delivery: Delivery) -> None:
         self.plan, self.delivery = plan, delivery
         self.context = render(plan)
-        _check_delivery(delivery, self.context)
-        digest = sha256(self.context.dockerfile.encode()).hexdigest()[:12]
-        self.folder = cache_folder("builds") / f"{plan.request.profile.name}-{digest}"
+        check_options(delivery, self.context)
+        name = f"{plan.request.profile.name}-{sha256(self.context.dockerfile.encode()).hexdigest()[:12]}"
+        self.folder = cache_folder("builds") / name
         self.log = self.folder / "build.log"
         self.tags = delivery.tags or (plan.tag, plan.request.profile.local_image)
+        self._unverified = f"{LOCAL_REPOSITORY}/unverified:{name}"
         self._call = BuildCall(
             self.folder / "context",
             self.context.folders,
@@ -93,92 +82,91 @@ class Build:
         return shlex.join(["docker", *call.arguments("docker")])
 
     def warnings(self, engine: Engine) -> Iterator[str]:
+        """What may go wrong on this engine. What is sure to, in the builder or a registry, is raised."""
+        yield from rehearse(self.delivery, engine)
+        if self.delivery.builder:
+            return
         root, needed = engine.info.get("DockerRootDir"), _GB_NEEDED[self.plan.method]
-        if root and not engine.remote and not self.delivery.builder:
+        if root and not engine.remote:
             with suppress(OSError):
                 if (free := shutil.disk_usage(root).free // 10**9) < needed:
                     yield f"{root} has {free} GB free, and this build may take {needed}."
-        if (
-            self.plan.method == "source"
-            and not self.delivery.builder
-            and self._call.platform != f"linux/{engine.architecture}"
-        ):
+        if self.context.compiles and self._call.platform != f"linux/{engine.architecture}":
             yield f"The engine is {engine.architecture}, so it will emulate the compiler, for days. Use --builder."
 
     def run(self, engine: Engine, show: Callable[[Status], object]) -> Built:
-        delivery, started = self.delivery, time.monotonic()
-        # Podman refuses some options: hear that before the hours of compiling.
-        replace(self._call, attestations=delivery.attestations).arguments(engine.kind)
-        check_builder(engine)
+        started = time.monotonic()
         self.write()
-        write_file(self.log, "")
-        unverified = f"{LOCAL_REPOSITORY}/unverified:{uuid.uuid4().hex[:12]}"
-        passes = []
-        try:
-            # The wheels go out first, so that a failure in the final stage does not cost them.
-            if delivery.wheels_out:
-                passes.append(self._pass(engine, replace(self._call, export=("wheels", delivery.wheels_out)), show))
-            passes.append(self._pass(engine, replace(self._call, tags=[unverified]), show))
-            show(Status("reading the image's kernels"))
-            report = inspect_image(engine, unverified)
-            findings = self._verify(report)
-            # From here on every step comes from the cache.
+        passes = Passes(engine, self.log, show)
+        if self.context.compiles:
+            passes.run(replace(self._call, target="preflight"))
+
+        wheels = self.delivery.wheels_out or self.folder / "wheels"
+        with self._naming_the_wheels_on_failure(wheels):
+            for name in self.context.wheels:
+                passes.run(replace(self._call, target=f"{name}-wheel", export=wheels))
+            report = self._read_kernels(engine, passes)
+            findings = self._verify(report, passes)
             final = replace(self._call, tags=self.tags, labels={labels.KERNELS: essentials(report).to_text()})
-            self._pass(engine, replace(final, cache_to=delivery.cache_to), lambda _: None)
-        finally:
-            untag(engine, unverified)
-        image = engine.image(self.tags[0])
-        if image is None:
-            raise GpuimgError(f"The builder did not hand {self.tags[0]} to the engine.", f"See {self.log}")
+            passes.run(final)
+            image = engine.image(self.tags[0])
+            if image is None:
+                raise GpuimgError(f"The builder did not hand {self.tags[0]} to the engine.", f"See {self.log}")
         remember(image.id, report)
-        if delivery.push:
-            show(Status(f"pushing {self.tags[0]}"))
-            self._pass(engine, replace(final, push=True, attestations=delivery.attestations), lambda _: None)
-        compiled, hits = sum(it.compiled for it in passes), sum(it.cache_hits for it in passes)
-        return Built(image.id, self.tags, image.size, time.monotonic() - started, compiled, hits, self.log, findings)
+        untag(engine, self._unverified)
+        shutil.rmtree(self.folder / "wheels", ignore_errors=True)
 
-    def _pass(self, engine: Engine, call: BuildCall, show: Callable[[Status], object]) -> Progress:
-        progress = Progress()
-        with self.log.open("ab", buffering=0) as log:
+        self._publish(final, passes)
+        findings += [Finding("build-warning", "warning", warning) for warning in passes.warnings]
+        seconds = time.monotonic() - started
+        return Built(image.id, self.tags, image.size, seconds, passes.compiled, passes.cache_hits, self.log, findings)
 
-            def on_line(line: str) -> None:
-                with suppress(OSError):  # A full home must not end the build.
-                    log.write(f"{line}\n".encode())
-                before = progress.status
-                progress.feed(line, time.monotonic())
-                if progress.status and progress.status != before:
-                    show(progress.status)
+    @contextmanager
+    def _naming_the_wheels_on_failure(self, folder: Path) -> Iterator[None]:
+        try:
+            yield
+        except GpuimgError as error:
+            if not (self.context.compiles and any(folder.glob("*.whl"))):
+                raise
+            kept = f"The finished wheels are kept. To build from them: --wheels {shlex.quote(str(folder))}"
+            raise GpuimgError(error.problem, f"{error.fix}\n{kept}") from error
 
-            if not run_build(engine, call, on_line):
-                raise self._failure(progress, "push" if call.push else "build")
-        return progress
+    def _read_kernels(self, engine: Engine, passes: Passes) -> Report:
+        """Build the final stage, and read its GPU code: in the builder if the image's Python can run gpuimg."""
+        if self.plan.release:
+            dockerfile = self.folder / "kernels.Dockerfile"
+            write_file(dockerfile, self.context.dockerfile + kernel_stages())
+            folders = {**self._call.folders, "gpuimg-package": PACKAGE}
+            passes.run(replace(self._call, dockerfile=dockerfile, folders=folders, export=self.folder))
+            if text := (self.folder / "kernels.json").read_text():
+                return Report.from_text(text)
+        passes.run(replace(self._call, tags=[self._unverified]))
+        passes.show(Status("reading the image's kernels"))
+        return inspect_image(engine, self._unverified)
 
-    def _failure(self, progress: Progress, what: str) -> GpuimgError:
-        where = f" at {progress.failed_step}" if progress.failed_step else ""
-        evidence = [f"> {line}" for line in progress.first_error()]
-        causes = [f"{finding.cause}\n{finding.fix}" for finding in explain_lines(progress.failed_output)[:1]]
-        resume = "The same command goes on from what is already built."
-        return GpuimgError(
-            "\n".join([f"The {what} failed{where}:", *evidence, *causes]), f"{resume} Full log: {self.log}"
-        )
-
-    def _verify(self, report: Report) -> list[Finding]:
-        verdicts = [
-            judge(report, arch.plain, profile=self.plan.request.profile.source) for arch in self.plan.request.archs
-        ]
+    def _verify(self, report: Report, passes: Passes) -> list[Finding]:
+        request = self.plan.request
+        verdicts = [judge(report, arch.plain, profile=request.profile.source) for arch in request.archs]
         for verdict in verdicts:
             if verdict.verdict == "missing" or not report.libraries:
-                fix = f"It was not tagged. See whether the source sets archs of its own: {self.log}"
-                raise GpuimgError(f"The image that was built does not serve {verdict.arch}. {verdict.cause}", fix)
+                passes.run(replace(self._call, tags=[self._unverified]))
+                raise GpuimgError(
+                    f"The image that was built does not serve {verdict.arch}. {verdict.cause}",
+                    f"It is kept as {self._unverified}. See whether the source sets archs of its own: {self.log}",
+                )
         return [finding for verdict in verdicts if (finding := verdict.finding)]
 
-
-def _check_delivery(delivery: Delivery, context: Context) -> None:
-    if delivery.push and not delivery.tags:
-        raise InputError("--push needs a name in a registry.", "Add --tag registry.example.com/team/torch:TAG")
-    if delivery.attestations and not delivery.push:
-        raise InputError(f"Only a registry keeps what --{delivery.attestations[0]} makes.", "Add --push and --tag.")
-    if delivery.wheels_out and not context.has_wheels:
-        raise InputError("This build compiles no wheel, so --wheels-out has none to write.", "Leave it out.")
-    if delivery.wheels_out and delivery.wheels_out.exists() and not delivery.wheels_out.is_dir():
-        raise InputError(f"--wheels-out {delivery.wheels_out} is a file.", "Name a folder.")
+    def _publish(self, final: BuildCall, passes: Passes) -> None:
+        """Push the image and export the cache. Every step comes from the builder's cache."""
+        delivery = self.delivery
+        inline = [place for place in delivery.cache_to if "type=inline" in place]
+        try:
+            if delivery.push:
+                passes.show(Status(f"pushing {self.tags[0]}"))
+                passes.run(replace(final, push=True, attestations=delivery.attestations, cache_to=inline), "push")
+            if delivery.cache_to:
+                passes.run(replace(final, cache_to=delivery.cache_to), "export of the cache")
+        except GpuimgError as error:
+            raise GpuimgError(
+                error.problem, f"The image is verified and kept as {self.tags[0]}. {error.fix}"
+            ) from error

@@ -62,7 +62,8 @@ def _ways_out(request: Request, culprits: Sequence[Rule]) -> Iterator[str]:
             yield _other_pin(option, nearest, relaxed)
     if request.method == "wheel" and best(replace(request, method="source")):
         yield "Compile it: --method source"
-    archs = [rule.arch for rule in culprits if rule.arch]
+    yield from dict.fromkeys(rule.way_out for rule in culprits if rule.way_out)
+    archs = [*dict.fromkeys(rule.arch for rule in culprits if rule.arch)]
     if len(archs) > 1 and len(groups := _split(request)) > 1:
         yield f"Build {len(groups)} images: " + " and ".join(f"--archs {group.option}" for group in groups)
     elif len(archs) == 1:
@@ -93,9 +94,8 @@ def _other_arch(arch: Arch, request: Request) -> Iterator[str]:
             return
     if rest and best(replace(request, archs=(archs := ArchList.of(rest, request.archs.ptx - {arch})))):
         yield f"Leave out {arch}: --archs {archs.option}"
-    elif request.recipe.archs:
-        kept = ArchList.of(request.recipe.archs_on(choices(request)[0].toolkit.version))
-        yield f"{request.profile.name} drops all archs but {kept.option}. Ollama runs on older cards."
+    elif (kept := request.recipe.archs_on(choices(request)[0].toolkit.version)) and arch.plain not in kept:
+        yield f"{request.profile.name} drops all archs but {ArchList.of(kept).option}. Ollama runs on older cards."
 
 
 def _split(request: Request) -> list[ArchList]:

@@ -4,14 +4,14 @@ import shutil
 from pathlib import Path
 
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.files import write_file
-from gpuimg.image.render import Context
+from gpuimg.image.render import BuildContext
+from gpuimg.text.files import write_file
 
 _OWN_MARK = b"# Written by gpuimg"
 
 
-def write_context(context: Context, folder: Path) -> None:
-    """The Dockerfile and a copy of each local folder that it reads. Only what gpuimg wrote is replaced."""
+def write_context(context: BuildContext, folder: Path) -> None:
+    """The Dockerfile, its helper scripts and a copy of each local folder. Only what gpuimg wrote is replaced."""
     dockerfile = folder / "Dockerfile"
     earlier = dockerfile.read_bytes() if dockerfile.is_file() else b""
     if earlier and _OWN_MARK not in earlier[:1000]:
@@ -21,9 +21,12 @@ def write_context(context: Context, folder: Path) -> None:
     for copy, source in copies.items():
         if folder.resolve().is_relative_to(source) or source.is_relative_to(copy.resolve()):
             raise InputError(f"{folder} overlaps {source}, which is to be copied into it.", "Choose another folder.")
-        if copy.exists() and f"COPY {copy.name}/ /".encode() not in earlier:
-            raise InputError(f"{copy} is in the way.", "Move it, or choose another folder.")
-    write_file(dockerfile, context.dockerfile)
+    for written in (folder / "helpers", *copies):
+        if written.exists() and f" {written.name}/ /".encode() not in earlier:
+            raise InputError(f"{written} is in the way.", "Move it, or choose another folder.")
+    write_file(dockerfile, context.short_dockerfile)
+    for name, script in context.helpers.items():
+        write_file(folder / "helpers" / name, script)
     for copy, source in copies.items():
         shutil.rmtree(copy, ignore_errors=True)
         try:

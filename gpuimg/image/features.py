@@ -6,16 +6,17 @@ from functools import cache
 
 from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.errors import InputError
-from gpuimg.files import load_data
+from gpuimg.text.files import load_data
 
 
 @dataclass(frozen=True)
 class Feature:
     switches: Sequence[str]
-    insist: Sequence[str] = ()
-    check: str = ""
+    insist: bool = False
     min_arch: str = ""
     needs: str = ""
+    links: Sequence[str] = ()
+    apt: Sequence[str] = ()
 
     def suits(self, archs: ArchList) -> bool:
         return not self.min_arch or max(archs) >= Arch.parse(self.min_arch)

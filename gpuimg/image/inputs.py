@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, get_args
 from gpuimg.cuda.releases import PLATFORMS
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
-from gpuimg.files import read_text
 from gpuimg.image.request import Method, Secret
+from gpuimg.text.files import read_text
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement

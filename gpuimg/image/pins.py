@@ -2,7 +2,7 @@
 
 from gpuimg.errors import InputError
 from gpuimg.image import inputs
-from gpuimg.image.parts import COMPANIONS, version_of
+from gpuimg.image.extensions import COMPANIONS, version_of
 from gpuimg.image.plan import FullPlan
 
 
@@ -14,7 +14,7 @@ def check_pins(plan: FullPlan) -> None:
     known = {"torch", *(set(COMPANIONS) - brought)}
     for line in (*request.profile.build.pip, *request.pip, *request.requirements.splitlines()):
         name = inputs.requirement_name(line)
-        if name not in known or not (version := version_of(name, plan)):
+        if name not in known or not (version := version_of(name, request, plan.choice)):
             continue
         pin = inputs.parse_requirement(line)
         # A marker is about the image, so only pip in it can tell whether the line counts.

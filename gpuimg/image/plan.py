@@ -1,20 +1,21 @@
-"""Choosing the versions for a request, and saying why."""
+"""Choosing the versions for a request."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gpuimg.cuda.arch import Arch, ArchList
-from gpuimg.cuda.releases import Release, releases
-from gpuimg.cuda.toolkits import Toolkit, toolkits
+from gpuimg.cuda.arch import ArchList
+from gpuimg.cuda.cards import arm_only_archs, cards
+from gpuimg.cuda.releases import Release
+from gpuimg.cuda.toolkits import Toolkit
 from gpuimg.errors import InputError
-from gpuimg.image.clash import clash, limits
-from gpuimg.image.features import features
+from gpuimg.image import reasons
+from gpuimg.image.clash import clash
+from gpuimg.image.extensions import archs_left_out_by, compiled_extensions
+from gpuimg.image.recipes import package_named
 from gpuimg.image.request import Request
-from gpuimg.image.rules import Choice, best, choices, python_for, rules
+from gpuimg.image.rules import Choice, best, python_for
 from gpuimg.profiles.model import LOCAL_REPOSITORY
 
-_ARM_ONLY = frozenset(map(Arch.parse, ("5.3", "6.2", "7.2", "8.7", "10.1", "11.0", "12.1")))
 _MAX_TAG_LENGTH = 128
 
 
@@ -65,7 +66,12 @@ def make_plan(asked: Request) -> FullPlan:
     choice = best(request)
     if choice is None:
         raise clash(request)
-    shortcut = _shortcut(wheel) if wheel and request.method == "source" else ""
+    _refuse_extensions_without_kernels(request, choice)
+    shortcut = reasons.shortcut(from_wheel, wheel) if wheel and request.method == "source" else ""
+    notes = [*reasons.reasons(request, choice), shortcut]
+    if request.recipe.exact_archs and (served := _served_archs(request, choice.toolkit)) != request.archs:
+        notes.append(f"{request.profile.name} matches archs exactly, so {request.archs} is compiled as {served}.")
+        request = replace(request, archs=served)
     unknown_python = choice.release is None or (request.base_image and not request.python)
     return FullPlan(
         archs=str(request.archs),
@@ -75,8 +81,8 @@ def make_plan(asked: Request) -> FullPlan:
         python=None if unknown_python else str(python_for(choice, request)),
         min_driver=str(choice.toolkit.driver),
         tag=_tag(request, choice),
-        reasons=(*_version_reasons(request, choice), *_method_reasons(request, choice), *filter(None, [shortcut])),
-        warnings=tuple(_warnings(request, choice)),
+        reasons=tuple(filter(None, notes)),
+        warnings=tuple(reasons.warnings(request, choice)),
         request=request,
         choice=choice,
         shortcut=shortcut,
@@ -106,53 +112,21 @@ def _refuse_contradictions(request: Request) -> None:
         raise InputError(f"{name} compiles kernels as it runs, so it needs the feature compile.", "Add --with compile.")
 
 
-def _version_reasons(request: Request, choice: Choice) -> Iterator[str]:
-    options, conditions = choices(request), rules(request)
-    for rule in conditions:
-        if not rule.holds(options[0]) and rule.option not in ("torch", "cuda"):
-            yield f"{_sentence(limits(rule, options))}."
-    cuda = f"CUDA {choice.toolkit.version}"
-    if choice.release is None:
-        yield f"{cuda} is {'' if choice.shipped else 'not '}one that the app's makers build with."
-    elif choice.shipped:
-        yield f"torch {choice.release.version} on {cuda} is the newest fitting pair that PyTorch shipped."
-        newer = [it for it in options if it.release and it.release.version > choice.release.version]
-        if possible := [
-            it.release.version for it in newer if it.release and all(rule.holds(it) for rule in conditions)
-        ]:
-            yield f"--torch {max(possible)} should compile too, on a toolkit that PyTorch did not ship it with."
-    else:
-        yield "No pair that PyTorch shipped fits, so this is the newest that its source accepts."
-    yield f"The images of {cuda} need driver {choice.toolkit.driver} or newer (NVIDIA_REQUIRE_CUDA)."
+def _refuse_extensions_without_kernels(request: Request, choice: Choice) -> None:
+    for extension in compiled_extensions(request, choice):
+        if len(archs_left_out_by(extension, request.archs)) == len(request.archs):
+            own = " or ".join(package_named(extension.name).archs.split())
+            problem = (
+                f"{extension.name} needs arch {own}, or a later one of its major, and the list is {request.archs}."
+            )
+            raise InputError(problem, f"Leave out --extension {extension.name}.")
 
 
-def _method_reasons(request: Request, choice: Choice) -> Iterator[str]:
-    if request.method == "wheel":
-        assert choice.wheel
-        yield f"The official {choice.wheel.variant} wheel holds {choice.wheel.archs}, which covers {request.archs}."
-    elif choice.release and (unsuited := [name for name, it in features().items() if not it.suits(request.archs)]):
-        yield f"Left out, since these archs cannot run them: {', '.join(unsuited)}."
-
-
-def _shortcut(official: Choice) -> str:
-    assert official.release
-    assert official.wheel
-    name = f"{official.release.version}+{official.wheel.variant}"
-    return f"The official wheel {name} covers these archs too: --method wheel takes minutes, not hours."
-
-
-def _warnings(request: Request, choice: Choice) -> Iterator[str]:
-    release, toolkit = choice.release, choice.toolkit
-    if release and all(known.version != release.version for known in releases()):
-        yield f"torch {release.version} is newer than gpuimg's tables. It is taken to be like the release before it."
-    if toolkit.version > toolkits()[-1].version:
-        yield f"CUDA {toolkit.version} is newer than gpuimg's tables. It needs a driver newer than {toolkit.driver}."
-    if release and not choice.shipped:
-        yield f"PyTorch never shipped torch {release.version} on CUDA {toolkit.version} for {request.platform}."
-    if min(request.archs).major == 3:
-        yield "Kepler's last driver is 470, which these images accept only on data-centre cards."
-    if request.platform == "x86_64" and all(arch.plain in _ARM_ONLY for arch in request.archs):
-        yield f"GPUs of arch {request.archs} come only in Arm machines. You may want --platform linux/arm64."
+def _served_archs(request: Request, toolkit: Toolkit) -> ArchList:
+    """The request's archs, with that of every card on its platform which their machine code runs on."""
+    existing = set(cards().values()) - (arm_only_archs() if request.platform == "x86_64" else set())
+    served = (arch for arch in existing & toolkit.archs if request.archs.runs_on(arch))
+    return ArchList.of([*request.archs, *served], request.archs.ptx)
 
 
 def _tag(request: Request, choice: Choice) -> str:
@@ -171,7 +145,3 @@ def _tag(request: Request, choice: Choice) -> str:
 
         archs = f"{len(request.archs)}archs-{crc32(archs.encode()):08x}"
     return f"{LOCAL_REPOSITORY}/{request.profile.name}:{version}-{cuda}-{archs}{ending}"
-
-
-def _sentence(text: str) -> str:
-    return text[0].upper() + text[1:]

@@ -5,6 +5,8 @@ import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
+from gpuimg.image.values import WARNING_MARK
+
 _BUILDKIT_LINE = re.compile(r"#(\d+) (?:\d+\.\d+(?: |$))?(.*)")
 _BUILDKIT_STEP = re.compile(r"\[(?:\S+/\S+ )?(\S+ +\d+/\d+)\] (.*)")
 _PODMAN_STEP = re.compile(r"(?:\[\d+/\d+\] )?STEP (\d+(?:/\d+)?): (.*)")
@@ -12,8 +14,20 @@ _COUNT = re.compile(r"\[(\d+)/(\d+)\] ")
 _CACHE = re.compile(r"compile: (\d+) of (\d+) files came from the cache")
 _ERROR = re.compile(
     r"\berror( #[\w-]+)?:|\bfatal\b|^Killed|: Killed|undefined reference|ld: cannot "
-    r"|^CMake Error|^ *(ERROR|E): |^\w*Error: "
+    r"|^CMake Error|^ *(ERROR|E): |^\w*Error: |^ *\u00d7 "
 )
+_SUMMARIES = {
+    "compile --gb-per-job": "compile",
+    "/uv/install": "uv pip install",
+    "pip install": "pip install",
+    "git fetch": "git fetch",
+    "/fetch_source.sh": "fetch the source",
+    "/list_libraries.py": "list the libraries",
+    "/check_image.py": "check the image",
+    "/read_kernels.py": "read the kernels",
+    "nvcc --version": "nvcc --version",
+    "apt-get": "apt-get install",
+}
 _RECENT_FILES = 40
 _SETTLING_SECONDS = 20
 _KEPT_LINES = 5000
@@ -47,6 +61,7 @@ class Progress:
     def __init__(self) -> None:
         self.status: Status | None = None
         self.cache_hits = self.compiled = 0
+        self.warnings: list[str] = []
         self._names: dict[str, str] = {}
         self._output: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_KEPT_LINES))
         self._current = self._failed = ""
@@ -73,6 +88,8 @@ class Progress:
             self._advance(self._names[key], line, now)
 
     def _advance(self, name: str, line: str, now: float) -> None:
+        if line.startswith(WARNING_MARK):
+            self.warnings.append(line.removeprefix(WARNING_MARK))
         if cache := _CACHE.fullmatch(line):
             self.cache_hits += int(cache[1])
             self.compiled += int(cache[2]) - int(cache[1])
@@ -120,14 +137,11 @@ class Progress:
 
 def _summary(instruction: str) -> str:
     """The words of an instruction that say what it does."""
-    if re.search(r"\bcompile --gb-per-job", instruction):
-        return "compile"
     if instruction.startswith("FROM "):
         return instruction.partition("@")[0]
-    known = re.search(r"pip (install|wheel)|git fetch|nvcc --version|list-libraries", instruction)
-    if known or "apt-get" in instruction:
-        return known[0] if known else "apt-get install"
-    return " ".join(re.sub(r"--\w+=\S+|<<\S+", "", instruction).split()[:2])[:50]
+    words = re.sub(r"--\w+=\S+|<<\S+", "", instruction)
+    summaries = (summary for pattern, summary in _SUMMARIES.items() if pattern in words)
+    return next(summaries, " ".join(words.split()[:2])[:50])
 
 
 class Pace:

@@ -6,14 +6,16 @@ from functools import cache
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
-from gpuimg.files import load_data
+from gpuimg.text.files import load_data
 
 
 @dataclass(frozen=True)
 class Recipe:
     repository: str = ""
     companions: Sequence[str] = ()
+    pins: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     apt: Sequence[str] = ()
+    exact_archs: bool = False
     archs: Mapping[str, str] = field(default_factory=dict)
     without_torch: bool = False
     cuda: Sequence[str] = ()
@@ -37,8 +39,12 @@ class Package:
     arch_variable: str = ""
     variables: Mapping[str, str] = field(default_factory=dict)
     apt: Sequence[str] = ()
+    archs: str = ""
+    links: Sequence[str] = ()
+    after_checkout: Sequence[str] = ()
     prepare: Sequence[str] = ()
-    min_arch: str = ""
+    build_requirements: str = ""
+    requirements: str = ""
     gb_per_job: int = 3
 
 

@@ -41,6 +41,7 @@ class Request:
     archs: ArchList
     method: Method = "source"
     platform: str = "x86_64"
+    card_names: str = ""  # any text that names the cards which the archs stand for
 
     # Pins. A short one names a series: torch 2.14 is any 2.14.x.
     torch: Version | None = None

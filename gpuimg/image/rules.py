@@ -6,13 +6,15 @@ from functools import cache
 from typing import TypeVar
 
 from gpuimg.cuda.arch import Arch
-from gpuimg.cuda.releases import Release, Wheel, releases
+from gpuimg.cuda.releases import UNIFIED_ARM, Release, Wheel, releases
 from gpuimg.cuda.toolkits import Toolkit, known_archs, toolkits
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
 from gpuimg.image.request import Request
 
 Row = TypeVar("Row", Release, Toolkit)
+_ORIN = Arch(8, 7)
+_JETPACK = "For JetPack 6 or older, give its own images with --base-image and --devel-image, and --cuda to match."
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Rule:
     holds: Callable[[Choice], bool]
     option: str = ""  # the one that set it
     arch: Arch | None = None
+    way_out: str = ""  # one that no other value of an option gives
 
 
 def choices(request: Request) -> list[Choice]:
@@ -39,6 +42,7 @@ def choices(request: Request) -> list[Choice]:
             Choice(None, kit, None, str(kit.version) in request.recipe.cuda) for kit in kits if kit.version.major > 11
         ]
         return sorted(own, key=lambda choice: (choice.shipped, choice.toolkit.version), reverse=True)
+    links_nccl = request.method == "source" and "nccl" in request.features
     ranked = []
     for release in _releases_with(request.torch):
         newest_shipped = max((wheel.cuda for wheel in release.wheels), default=release.min_cuda)
@@ -47,7 +51,10 @@ def choices(request: Request) -> list[Choice]:
             compiles = release.min_cuda <= kit.version <= (release.max_cuda or kit.version)
             if wheel or (request.method == "source" and compiles):
                 on_pypi = bool(wheel and wheel.on_pypi) and request.method == "wheel"
-                rank = (bool(wheel), kit.version <= newest_shipped, release.version, on_pypi, kit.version)
+                # Having to compile NCCL too sets a pair back by one release.
+                old_nccl = links_nccl and release.outgrew_nccl_of(kit)
+                age = (release.version.major, release.version.minor - old_nccl, not old_nccl, release.version)
+                rank = (bool(wheel), kit.version <= newest_shipped, age, on_pypi, kit.version)
                 ranked.append((rank, Choice(release, kit, wheel, bool(wheel))))
     return [choice for _, choice in sorted(ranked, key=lambda entry: entry[0], reverse=True)]
 
@@ -100,11 +107,12 @@ def python_for(choice: Choice, request: Request) -> Version | None:
 def _pythons(oldest: Version, newest: Version, specifier: str) -> list[Version]:
     """Newest first."""
     every = (Version.parse(f"3.{minor}") for minor in range(newest.minor, oldest.minor - 1, -1))
-    return [python for python in every if _satisfies(python, specifier)]
+    return [python for python in every if satisfies(python, specifier)]
 
 
 def rules(request: Request) -> list[Rule]:
-    return [*(_arch_rule(arch, request) for arch in request.archs), *_profile_rules(request), *_pin_rules(request)]
+    archs = [_arch_rule(arch, request) for arch in request.archs]
+    return [*archs, *_jetson_rules(request), *_profile_rules(request), *_pin_rules(request)]
 
 
 def _arch_rule(arch: Arch, request: Request) -> Rule:
@@ -117,7 +125,9 @@ def _arch_rule(arch: Arch, request: Request) -> Rule:
         if arch not in choice.toolkit.archs:
             return False
         release = choice.release
-        return release is None or (bool(release.stand_in(arch)) and (arch.suffix != "f" or release.family_archs))
+        if release is None:
+            return True
+        return bool(release.extension_arch(arch, choice.toolkit)) and (arch.suffix != "f" or release.family_archs)
 
     def holds(choice: Choice) -> bool:
         kept_by_app = not request.recipe.archs or arch.plain in request.recipe.archs_on(choice.toolkit.version)
@@ -126,16 +136,26 @@ def _arch_rule(arch: Arch, request: Request) -> Rule:
     return Rule(f"arch {arch}", holds, arch=arch)
 
 
+def _jetson_rules(request: Request) -> Iterator[Rule]:
+    """NVIDIA's Arm images are for servers. Of the Jetsons before Thor only Orin runs them, with JetPack 7."""
+    if request.platform != "aarch64" or (request.base_image and (request.devel_image or request.method == "wheel")):
+        return
+    for arch in request.archs:
+        if arch.is_jetson:
+            holds = (lambda it: it.toolkit.version >= UNIFIED_ARM) if arch == _ORIN else (lambda _: False)
+            yield Rule(f"a Jetson ({arch}) on NVIDIA's server images", holds, arch=arch, way_out=_JETPACK)
+
+
 def _profile_rules(request: Request) -> Iterator[Rule]:
     build, subject = request.profile.build, f"the {request.profile.name} profile"
 
     def holds(choice: Choice) -> bool:
         release = choice.release
         torch_fits = release is None or (
-            _satisfies(release.version, build.torch)
+            satisfies(release.version, build.torch)
             and bool(_pythons(release.min_python, release.max_python, build.python))
         )
-        return torch_fits and _satisfies(choice.toolkit.version, build.cuda)
+        return torch_fits and satisfies(choice.toolkit.version, build.cuda)
 
     if build.torch or build.cuda or build.python:
         yield Rule(subject, holds)
@@ -158,7 +178,8 @@ def best(request: Request) -> Choice | None:
 
 
 @cache
-def _satisfies(version: Version, specifier: str) -> bool:
+def satisfies(version: Version, specifier: str) -> bool:
+    """Whether a version is in a range such as ">=2.7". An empty range holds all."""
     if not specifier:
         return True
     from packaging.specifiers import SpecifierSet

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
-from gpuimg.files import read_text
 from gpuimg.image.inputs import normalised, pip_package, plain_text, requirement_name
 from gpuimg.image.request import Extension, Request
+from gpuimg.text.files import read_text
 
 
 def _folder(path: Path, option: str) -> Path:

@@ -108,8 +108,9 @@ def oldest_driver(gpus: Iterable[Gpu]) -> Version | None:
 
 def plan_for(request: Request, gpus: Sequence[Gpu]) -> FullPlan:
     """A plan that suits the drivers of these GPUs. If they need several images, the error says how to split them."""
+    card_names = " ".join([request.card_names, *(gpu.name or "" for gpu in gpus)])
     try:
-        plan = make_plan(replace(request, driver=request.driver or oldest_driver(gpus)))
+        plan = make_plan(replace(request, driver=request.driver or oldest_driver(gpus), card_names=card_names))
     except ClashError as error:
         whole_fleet = len({gpu.driver for gpu in gpus}) > 1 and archs_of(gpus) == request.archs
         groups = _split(request, gpus) if whole_fleet and not request.driver else []

@@ -5,11 +5,11 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuimg.files import MIB
 from gpuimg.kernels import fatbin
 from gpuimg.kernels.fatbin import Tally
 from gpuimg.kernels.region import Region
 from gpuimg.kernels.report import DamagedError, Library
+from gpuimg.text.files import MIB
 
 ELF_MAGIC = b"\x7fELF"
 _STATIC_MAGIC = b"!<arch>\n"

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.files import MIB, cache_folder, write_file
 from gpuimg.kernels.report import FORMAT_VERSION, DamagedError, Report
+from gpuimg.text.files import MIB, cache_folder, write_file
 
 if TYPE_CHECKING:
     from gpuimg.engine.client import Engine

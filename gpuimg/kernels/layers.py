@@ -10,12 +10,12 @@ from functools import partial
 from tarfile import TarInfo
 from typing import Any
 
-from gpuimg.files import MIB
 from gpuimg.kernels import roles
 from gpuimg.kernels.binary import HEADER_SIZE
 from gpuimg.kernels.report import DamagedError
 from gpuimg.kernels.streams import Allowance, Stream, inside, is_tar, members
 from gpuimg.kernels.tree import Spool, Tree
+from gpuimg.text.files import MIB
 
 _BLOB = re.compile(r"blobs/sha[0-9]+/[0-9a-f]+|[0-9a-f]{64}(/layer\.tar|\.tar(\.gz)?)|(manifest|index)\.json")
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"

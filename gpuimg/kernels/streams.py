@@ -9,8 +9,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, cast
 
-from gpuimg.files import MIB
 from gpuimg.kernels.report import DamagedError
+from gpuimg.text.files import MIB
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -2,8 +2,8 @@
 FROM debian:trixie
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         nvidia-cuda-toolkit nvidia-cuda-toolkit-gcc libcupti-dev libcub-dev libcutlass-dev cmake ninja-build ccache \
-        lld make git libopenblas-dev libcpuinfo-dev libcpp-httplib-dev libeigen3-dev libfmt-dev libfp16-dev \
+        lld make git libopenblas-openmp-dev libcpuinfo-dev libcpp-httplib-dev libeigen3-dev libfmt-dev libfp16-dev \
         libflatbuffers-dev flatbuffers-compiler-dev libfxdiv-dev libonnx-dev libprotobuf-dev libprotoc-dev \
         libpsimd-dev libpthreadpool-dev libsleef-dev nlohmann-json3-dev protobuf-compiler pybind11-dev \
-        python3-dev python3-venv clang-19
+        python3-dev python3-venv clang-19 libnccl-dev libgloo-cuda-dev libtensorpipe-cuda-dev libuv1-dev
 COPY unoptimised /usr/local/bin/

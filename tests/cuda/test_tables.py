@@ -1,15 +1,17 @@
 import os
+import re
 import subprocess
 import sys
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.cuda.cards import cards, families
 from gpuimg.cuda.releases import releases
+from gpuimg.cuda.spellings import parse_archs
 from gpuimg.cuda.toolkits import known_archs, min_driver, newest_cuda_for, toolkit_for, toolkits
 from gpuimg.cuda.version import Version
 from gpuimg.files import load_data
@@ -34,8 +36,12 @@ def test_torch_accepts_every_list_left_in_an_image(data):
     )
     archs = data.draw(st.sets(st.sampled_from(buildable), min_size=1, max_size=5))
     asked = ArchList.of(archs, data.draw(st.sets(st.sampled_from(sorted(archs)), max_size=1)))
-    dockerfile = gpuimg.render(gpuimg.plan(asked.option, torch=torch.__version__))
-    left = dockerfile.rpartition("TORCH_CUDA_ARCH_LIST=")[2].splitlines()[0].strip('"')
+    assume(Arch(10, 1) not in {arch.plain for arch in archs})  # This torch's builder knows it only as CUDA 13's 11.0.
+    plan = gpuimg.plan(asked.option, torch=torch.__version__)
+    left = plan.archs
+    for refused, accepted in re.findall(r"LIST//(.*)/(.*)}", gpuimg.render(plan)):
+        left = left.replace(refused, accepted)
+    assert set(parse_archs(left)) <= plan.toolkit.archs
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TORCH_CUDA_ARCH_LIST", left)
@@ -108,7 +114,8 @@ def with_tables(tmp_path, text, *args):
 
 def test_a_user_can_add_a_release_a_toolkit_and_a_card(tmp_path):
     done = with_tables(tmp_path, OWN_TABLES, "--archs", "RTX 6090", "--method", "wheel")
-    assert done.stdout.startswith("# torch 2.20.0, for 13.0 on CUDA 13.10. It needs driver 700"), done.stderr
+    assert done.stdout.startswith("# torch 2.20.0 on CUDA 13.10. It needs driver 700"), done.stderr
+    assert "ARG TORCH_CUDA_ARCH_LIST=13.0\n" in done.stdout
     assert "nvidia/cuda:13.10.1-base" in done.stdout
 
 

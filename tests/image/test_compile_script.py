@@ -1,12 +1,12 @@
-"""The script that runs each compile inside a build."""
+"""The script that runs each compile inside a build, on the oldest Python that an image can have."""
 
 import os
 import subprocess
-import sys
 
 import pytest
 
-from gpuimg.files import PACKAGE
+from gpuimg.text.files import PACKAGE
+from tests.lab.programs import need
 
 STATISTICS = r"printf 'direct_cache_hit\t5\npreprocessed_cache_hit\t1\ncache_miss\t2\n'"
 
@@ -17,8 +17,17 @@ def compile_with(tmp_path):
     (tmp_path / "ccache").chmod(0o755)
 
     def run(build, gigabytes=1, **variables):
-        script = PACKAGE / "image/inside/compile.py"
-        command = [sys.executable, script, f"--gb-per-job={gigabytes}", "--insist=USE_NCCL", "--", "sh", "-c", build]
+        script = PACKAGE / "image/helpers/compile.py"
+        command = [
+            need("python38/bin/python"),
+            script,
+            f"--gb-per-job={gigabytes}",
+            "--insist=USE_NCCL",
+            "--",
+            "sh",
+            "-c",
+            build,
+        ]
         environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", **variables}
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
@@ -58,6 +67,11 @@ def test_a_link_is_logged_by_what_it_makes(compile_with, command, made):
 def test_a_failure_after_the_compile_is_shown_and_passed_on(compile_with):
     done = compile_with("echo '[1/1] a.o'; echo 'error: cannot make the wheel'; exit 3")
     assert (done.returncode, "error: cannot make the wheel" in done.stdout) == (3, True)
+
+
+def test_an_arch_list_that_only_cmake_takes_stops_it(compile_with):
+    done = compile_with("echo started", TORCH_CUDA_ARCH_LIST="8.9;Hopper")
+    assert (done.returncode, done.stdout, "'Hopper'" in done.stderr) == (1, "", True)
 
 
 def test_a_library_that_was_not_found_stops_it(compile_with):

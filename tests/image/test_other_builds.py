@@ -22,11 +22,15 @@ COMFYUI = (
 VLLM = {
     "tools/use_existing_torch.py": "import sys\nassert sys.argv[1:] == ['--prefix']\n",
     "requirements/build/cuda.txt": "setuptools-rust\n",
+    "requirements/cuda.txt": "six\n",
     "setup.cfg": "[options.entry_points]\nconsole_scripts =\n    vllm = this:d.copy\n",
 }
 OLLAMA = """
 cmake_minimum_required(VERSION 3.24)
 project(ollama CUDA)
+if(NOT GGML_CUDA_NCCL STREQUAL OFF)
+  message(FATAL_ERROR "llama.cpp would link NCCL")
+endif()
 add_library(ggml-cuda MODULE add.cu)
 install(TARGETS ggml-cuda DESTINATION lib/ollama/${OLLAMA_LLAMA_BACKENDS})
 install(PROGRAMS /usr/local/go/bin/go DESTINATION bin RENAME ollama)
@@ -113,12 +117,12 @@ def test_vllm(engine, build):
     image, kernels = build("vllm", "--lean")
     assert kernels["vllm/_C.so"] == kernels["torchaudio/_C.so"] == ["sm_86"]
     held = engine.docker("run", "--rm", "--network=none", "--entrypoint=cat", image, "/opt/venv/constraints.txt")
-    assert held.split() == [f"{name}==9.0.0+gpuimg" for name in ("torch", "torchaudio", "torchvision", "vllm")]
+    assert held.split()[-4:] == [f"{name}==9.0.0+gpuimg" for name in ("torch", "torchvision", "torchaudio", "vllm")]
 
 
 def test_ollama(engine, build):
     image, kernels = build("ollama")
-    assert kernels == {"cuda_v13/libggml-cuda.so": ["sm_86"]}
+    assert kernels == {"cuda_v13/libggml-cuda.so": ["sm_86", "sm_89"]}
     assert inside(engine, image) == "serve"
 
 
@@ -130,9 +134,10 @@ def test_podman_builds_from_source(tmp_path):
         (tmp_path / "Dockerfile").write_text(images.DEVEL_DOCKERFILE)
         podman.podman("build", "--network=host", "-t", images.DEVEL, "-f", tmp_path / "Dockerfile", need("cuda"))
         built = podman.gpuimg(
-            *("build", "--archs", "8.6", "--lean", "--source", HERE / "small_torch", "--cuda", images.CUDA),
+            *("build", "--archs", "8.8", "--lean", "--source", HERE / "small_torch", "--cuda", images.CUDA),
             *("--base-image", images.BASE, "--devel-image", images.DEVEL, *images.ONLINE),
             check=True,
         )
-        code = "import torch; print(torch._C._cuda_getArchFlags())"
-        assert podman.podman("run", "--rm", "--network=none", built.stdout.strip(), "python", "-c", code) == "sm_86"
+        code = "import os, torch; print(torch._C._cuda_getArchFlags(), os.environ['TORCH_CUDA_ARCH_LIST'])"
+        printed = podman.podman("run", "--rm", "--network=none", built.stdout.strip(), "python", "-c", code)
+        assert printed == "sm_88 8.6"

@@ -40,6 +40,10 @@ def inventory(folder, name, card, arch, driver):
         ("--archs 8.6 --method auto --lean", "source 2.16.0 13.2 595"),
         ("--archs 8.6 --driver 580.95.05", "source 2.14.1 13.0 580"),
         ("--archs 8.6 --driver 535", "source 2.7.1 11.8 520"),
+        ("--archs 8.6 --driver 550", "source 2.6.0 12.4 550"),
+        ("--archs 8.6 --driver 550 --without nccl", "source 2.7.1 11.8 520"),
+        ("--archs 8.7;10.1+PTX --cuda 12.8", "source 2.8.0 12.8 570"),
+        ("--archs 7.2 --platform arm64 --cuda 11.8 --base-image l4t --devel-image l4t", "source 2.8.0 11.8 520"),
         ("--archs 8.9 --method wheel --torch v2.14.1", "wheel 2.14.1 13.0 580"),
         ("--archs 8.6 --cuda cu128", "source 2.11.0 12.8 570"),
         ("--archs 8.6 --python 3.10", "source 2.14.1 13.2 595"),
@@ -78,6 +82,9 @@ def test_the_newest_working_combination_is_chosen(planned, options, expected):
         ("ollama --archs 8.6 --torch 2.14", ["does not use torch"]),
         ("--archs 6.1 --with flash-attention", ["needs arch 8.0"]),
         ("--archs 6.1 --extension flash-attn", ["needs arch 8.0"]),
+        ("--archs 11.0 --extension flash-attn", ["needs arch 8.0 or 9.0 or 10.0 or 12.0"]),
+        ("--archs 5.3 --platform arm64", ["Jetson (5.3)", "--base-image and --devel-image"]),
+        ("--archs 8.7 --platform arm64 --driver 540", ["Jetson (8.7)", "needs CUDA 13.2 or newer", "JetPack 6"]),
         ("--archs 8.6 --with nccl --without distributed", ["contradicts"]),
         ("--archs 8.6 --without cudn", ["'cudn'", "cudnn"]),
         ("--archs 8.6 --push", ["--tag"]),
@@ -106,7 +113,36 @@ def test_a_plan_never_exceeds_the_driver_or_the_toolkit(archs, driver, method):
     assert driver is None or int(plan.min_driver) <= int(driver)
     if plan.method == "source":
         assert archs <= plan.toolkit.archs
-    assert f'gpuimg.archs="{plan.archs}"' in gpuimg.render(plan) or f"gpuimg.archs={plan.archs} " in gpuimg.render(plan)
+    assert f"ARG TORCH_CUDA_ARCH_LIST={plan.archs}\n" in gpuimg.render(plan).replace('"', "")
+
+
+@pytest.mark.parametrize(
+    ("options", "warning", "quiet_with"),
+    [
+        ("--archs gh200", "GH200s come only in Arm machines", "--platform arm64"),
+        ("--archs 'NVIDIA GB200',a100", "GB200s come only in Arm machines", "--platform arm64"),
+        ("--archs 12.0 --cuda 13.0", "nvcc can miscompile nested divergent branches for arch 12.0", "--method wheel"),
+        ("ollama --archs 12.0", "--cuda 13.2 is mended", "--cuda 13.2"),
+        ("--archs 9.0,11.0 --extension flash-attn", "flash-attn has no kernels for arch 11.0", None),
+        ("ollama --archs 8.9+PTX", "even with +PTX", None),
+    ],
+)
+def test_a_plan_warns_of_what_will_not_work(planned, options, warning, quiet_with):
+    assert [it for it in planned(options)["warnings"] if warning in it]
+    assert planned(f"{options} {quiet_with}" if quiet_with else "--archs h100 --extension flash-attn")["warnings"] == []
+
+
+def test_an_inventory_of_arm_machines_is_not_planned_for_amd64_in_silence(planned, tmp_path):
+    saved = inventory(tmp_path, "a", "NVIDIA GH200 480GB", "9.0", "595.45.04")
+    assert "--platform linux/arm64" in planned(f"--inventory {saved} --platform amd64")["warnings"][0]
+
+
+def test_ollama_is_compiled_for_each_card_that_the_archs_cover(planned):
+    assert [planned(f"ollama --archs {archs}")["archs"] for archs in ("6.0", "8.6", "8.9")] == [
+        "6.0;6.1",
+        "8.6;8.9",
+        "8.9",
+    ]
 
 
 def test_versions_newer_than_the_tables_are_allowed_with_a_warning(planned):

@@ -1,11 +1,14 @@
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from scripts.generate_dockerfiles import FOLDER, generated
 from tests.image.test_source_build import HERE
 
+STAGE = re.compile(r"^FROM (\S+) AS (\S+)\n(.*?)(?=^FROM |\Z)", re.MULTILINE | re.DOTALL)
 AWKWARD = "a \"b\" 'c' $HOME ${X} `id` \\n %s <<EOF # \\"
 
 
@@ -20,13 +23,44 @@ def render(cli):
 
 
 def test_the_generated_dockerfiles_are_current():
-    assert {path.name: path.read_text() for path in FOLDER.glob("*.Dockerfile")} == generated(), "run `make generate`"
+    written = {str(path.relative_to(FOLDER)): path.read_text() for path in FOLDER.glob("**/[!.]*.*")}
+    assert written == generated(), "run `make generate`"
 
 
-def check(builder, busybox, dockerfile, *options):
+def test_hadolint_accepts_them_and_a_self_contained_one(render, tmp_path):
+    (tmp_path / "requirements.txt").write_text("six\n")
+    options = ("--archs", "8.6,10.0f", "--extension", "flash-attn", "--requirements", tmp_path / "requirements.txt")
+    (tmp_path / "Dockerfile").write_text(render(*options))
+    hadolint = [Path(sys.executable).with_name("hadolint"), "--config", FOLDER / ".hadolint.yaml"]
+    files = [tmp_path / "Dockerfile", *FOLDER.glob("*.Dockerfile")]
+    done = subprocess.run([*hadolint, *files], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.Dockerfile")), ids=lambda path: path.stem)
+def test_the_arch_list_stands_once_and_at_the_top(path):
+    first, *rest = (line for line in path.read_text().splitlines() if line and not line.startswith("#"))
+    archs = re.fullmatch(r'ARG TORCH_CUDA_ARCH_LIST="?([^"]+)"?', first)[1].split(";")
+    spellings = [spelling for arch in archs for spelling in (arch, f"sm_{arch.replace('.', '')}")]
+    assert [line for line in rest if set(re.findall(r"[\w.]+", line)) & set(spellings)] == []
+
+
+@pytest.mark.parametrize("profile", ["vllm", "comfyui", "ollama"])
+def test_no_clone_depends_on_a_helper(render, profile):
+    stages = {name: (parent, body) for parent, name, body in STAGE.findall(render(profile, "--archs", "8.6"))}
+    clones = [name for name, (_, body) in stages.items() if "git fetch" in body]
+    assert clones
+    for name in clones:
+        stage = name
+        while stage in stages:
+            stage, body = stages[stage]
+            assert "from=" not in body
+
+
+def check(builder, busybox, dockerfile):
     for image in set(re.findall(r"docker\.io/\S+", dockerfile)):
         builder.docker("tag", busybox, image)
-    return builder.docker("buildx", "build", "--check", *options, "-", input=dockerfile)
+    return builder.docker("buildx", "build", "--check", "--file", "-", FOLDER, input=dockerfile)
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.Dockerfile")), ids=lambda path: path.stem)
@@ -116,17 +150,50 @@ def test_features_follow_the_archs_and_the_switches(render):
 
 def test_companions_come_from_the_same_place_as_torch(render):
     official = render("comfyui", "--archs", "6.1", "--method", "wheel")
-    assert re.findall(r"whl/cu126 (\S+)", official) == ["torch==2.14.1", "torchvision==0.29.1"]
+    assert re.findall(r"whl/cu126 .*?(\S+==\S+)", official) == ["torch==2.14.1", "torchvision==0.29.1"]
     assert "DEVEL_IMAGE" not in official
     assert "AS torchvision-build" in render("--archs", "6.1", "--pip", "TorchVision>0.1")
 
 
-def test_ollama_gets_cmakes_spelling_of_the_archs(render):
-    assert '-DCMAKE_CUDA_ARCHITECTURES="61-real;86"' in render("ollama", "--archs", "6.1,8.6+PTX")
+def test_vllm_comes_from_its_own_wheel_where_that_fits(render):
+    official = render("vllm", "--archs", "h100", "--method", "wheel")
+    assert re.findall(r"--hold (.*==.*)", official) == ["torchvision==0.29.2 torchaudio==2.11.1", "vllm==0.35.0"]
+    assert "AS toolchain" not in official
+    assert "AS vllm-build" in render("vllm", "--archs", "h100", "--method", "wheel", "--build-var", "NVCC_THREADS=2")
+
+
+@pytest.mark.parametrize(
+    ("options", "variable", "archs", "spelling"),
+    [
+        (["ollama"], "ARCHS", "6.1;8.6+PTX 9.0a", "61-real;86;90a-real"),
+        (["--extension", "flash-attn"], "FLASH_ATTN_CUDA_ARCHS", "8.6 9.0a;12.0+PTX", "80;90;120"),
+    ],
+)
+def test_a_build_with_a_spelling_of_its_own_gets_that(render, options, variable, archs, spelling):
+    assignment = re.search(rf" ({variable}=.*) \\\n", render(*options, "--archs", "8.6"))[1]
+    command = ["env", f"TORCH_CUDA_ARCH_LIST={archs}", "sh", "-c", f"{assignment} printenv {variable}"]
+    assert subprocess.check_output(command, text=True).strip() == spelling
+
+
+def test_extensions_get_only_archs_that_torchs_builder_knows(builder, busybox, render):
+    lines = re.findall(r"^(?:ARG|ENV) TORCH_CUDA_ARCH_LIST=.*", render("--archs", "8.8,10.0f+PTX"), re.MULTILINE)
+    builder.docker("buildx", "build", "--tag", "archs", "-", input="\n".join([f"FROM {busybox}", *lines]))
+    assert (
+        "TORCH_CUDA_ARCH_LIST=8.6;10.0+PTX" in builder.docker("run", "--rm", "--network=none", "archs", "env").split()
+    )
+
+
+def test_pips_nvidia_packages_must_match_the_toolkit_of_a_source_build(render):
+    def constraints(*options):
+        return re.findall(r"'((?:cuda-toolkit|nvidia)[^']+)'", render(*options))
+
+    assert constraints("--archs", "8.6") == ["cuda-toolkit==13.2.*", "nvidia-cuda-nvrtc==13.2.*"]
+    assert constraints("--archs", "6.1")[-1] == "nvidia-cudnn-cu12<9.11"
+    assert constraints("--archs", "8.6", "--method", "wheel") == []
 
 
 def test_the_comfyui_entrypoint_prepares_an_empty_folder(render, tmp_path):
-    script = re.search(r"/usr/local/bin/comfyui\n(.*?)\nEOF", render("comfyui", "--archs", "8.6"), re.DOTALL)[1]
+    script = re.search(r"<<'EOF' /comfyui.sh\n(.*?)\nEOF", render("comfyui", "--archs", "8.6"), re.DOTALL)[1]
     script = script.replace("/data", str(tmp_path)).replace("exec python", "printf '%s\\n'")
     words = subprocess.check_output(["sh", "-c", script, "comfyui", "two words"], text=True).splitlines()
     assert words[-1] == "two words"
@@ -137,6 +204,8 @@ def test_a_context_replaces_only_what_gpuimg_wrote(cli, tmp_path):
     options = ("render", "--archs", "8.6", "--source", HERE / "small_torch", "-o", tmp_path)
     assert [cli(*options).code, cli(*options).code] == [0, 0]
     assert (tmp_path / "torch-source/setup.py").exists()
+    assert (tmp_path / "helpers/compile.py").exists()
+    assert "<<" not in (tmp_path / "Dockerfile").read_text()
     (tmp_path / "Dockerfile").write_text("FROM mine\n")
     assert cli(*options).code == 2
     assert (tmp_path / "Dockerfile").read_text() == "FROM mine\n"

@@ -5,10 +5,10 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from gpuimg.kernels import Report
 from tests.lab import images
 from tests.lab.engine import DockerEngine
 from tests.lab.programs import need, wait_for
+from tests.lab.servers import PASSWORD, USER, image_registry, package_index
 
 HERE = Path(__file__).parent
 TOKEN = "s3cret-0f9a8b7c"
@@ -34,12 +35,20 @@ def engine(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def common(tmp_path_factory):
-    netrc = tmp_path_factory.mktemp("secrets") / "netrc"
+def pip_conf(tmp_path_factory):
+    """Every build gets it, since one with other secrets would share no step with the rest."""
+    file = tmp_path_factory.mktemp("secrets") / "pip.conf"
+    file.touch()
+    return file
+
+
+@pytest.fixture(scope="module")
+def common(pip_conf):
+    netrc = pip_conf.with_name("netrc")
     netrc.write_text(f"machine packages.invalid login me password {TOKEN}\n")
     return [
         *("--base-image", images.BASE, "--devel-image", images.DEVEL, "--lean", *images.ONLINE),
-        *("--secret", f"id=netrc,src={netrc}"),
+        *("--secret", f"id=netrc,src={netrc}", "--secret", f"id=pip.conf,src={pip_conf}"),
     ]
 
 
@@ -63,6 +72,10 @@ def first(build):
 
 def inside(engine, image, *command):
     return engine.docker("run", "--rm", "--network=none", image, *command)
+
+
+def log_of(failed):
+    return Path(re.search(r"Full log: (\S+)", failed.stderr)[1]).read_text()
 
 
 def copy_out(engine, image, library, folder):
@@ -100,6 +113,14 @@ def test_the_image_is_labelled_and_takes_no_gpu_by_default(engine, first):
     assert "unverified" not in engine.docker("images")
 
 
+def test_the_kernels_read_in_the_builder_are_those_of_an_export(engine, first, tmp_path):
+    remembered = engine.gpuimg("inspect", IMAGE, "--json", check=True)
+    exported = engine.gpuimg("inspect", IMAGE, "--json", env={"GPUIMG_CACHE": str(tmp_path)}, check=True)
+    assert json.loads(remembered.stdout) == json.loads(exported.stdout)
+    assert json.loads(exported.stdout)["files"]
+    assert "unverified" not in Path(first["log"]).read_text()
+
+
 def test_a_secret_is_in_no_layer_label_or_log(engine, first, tmp_path):
     engine.docker("save", "--output", tmp_path / "image.tar", IMAGE)
     with tarfile.open(tmp_path / "image.tar") as saved:
@@ -111,10 +132,14 @@ def test_a_secret_is_in_no_layer_label_or_log(engine, first, tmp_path):
     assert TOKEN not in Path(first["log"]).read_text()
 
 
-def test_the_render_builds_with_plain_docker(engine, first, arguments, tmp_path):
+def test_the_render_builds_with_plain_docker_and_for_other_archs(engine, first, arguments, tmp_path):
     wanted = [word for word in arguments("-o", tmp_path / "context")[1:] if word not in ("--network", "host")]
     command = engine.gpuimg("render", *wanted, check=True).stderr.split("Build it with: ")[1].strip()
-    engine.run("sh", "-c", command.replace(IMAGE, "plain") + " --network=host", check=True)
+    more = " --network=host --build-arg TORCH_CUDA_ARCH_LIST=8.9"
+    engine.run("sh", "-c", command.replace(IMAGE, "plain") + more, check=True)
+    assert targets(engine, "plain", "torch/lib/libtorch_cuda.so", tmp_path) == ["sm_89.cubin"]
+    config = json.loads(engine.docker("inspect", "plain"))[0]["Config"]
+    assert (config["Labels"][labels.ARCHS], "TORCH_CUDA_ARCH_LIST=8.9" in config["Env"]) == ("8.9", True)
     assert inside(engine, "plain", "python", "-c", "import torch; print(torch.__version__)") == "2.13.0+gpuimg"
 
 
@@ -125,7 +150,7 @@ def test_a_new_package_compiles_nothing_and_cannot_replace_torch(engine, first, 
     # The marker gets it past the plan's own check, as far as pip.
     replaced = engine.gpuimg(*arguments("--pip", "torch==2.12.0; python_version > '3'"))
     assert replaced.returncode == 1
-    assert "2.13.0+gpuimg" in Path(re.search(r"Full log: (\S+)", replaced.stderr)[1]).read_text()
+    assert "2.13.0+gpuimg" in log_of(replaced)
 
 
 def test_a_killed_build_resumes_from_the_cache(engine, arguments, build, tmp_path):
@@ -162,7 +187,7 @@ def test_wheels_round_trip_with_an_extension(engine, first, build, common, tmp_p
 
     lacking = engine.gpuimg(*again, "--archs", "9.0")
     assert lacking.returncode == 1
-    assert "> AssertionError: torch lacks a requested arch" in lacking.stderr
+    assert "> error: torch lacks a requested arch" in lacking.stderr
 
 
 def test_debug_keeps_line_numbers_and_compiles_in_assertions(engine, first, build, tmp_path):
@@ -191,7 +216,7 @@ def test_a_missing_library_stops_the_build_before_it_compiles(engine, first, arg
     failed = engine.gpuimg(*arguments("--with", "cudnn"))
     assert failed.returncode == 1
     assert "CMake turned USE_CUDNN off" in failed.stderr
-    assert "dot.cpp" not in Path(re.search(r"Full log: (\S+)", failed.stderr)[1]).read_text()
+    assert "dot.cpp" not in log_of(failed)
 
 
 def test_a_failure_shows_the_first_compiler_error(engine, first, arguments, tmp_path):
@@ -205,21 +230,69 @@ def test_a_failure_shows_the_first_compiler_error(engine, first, arguments, tmp_
     assert "echo" not in failed.stderr
 
 
+@pytest.mark.parametrize(
+    ("options", "step"),
+    [
+        (["--pip", "torchvision-needs-no-such-package"], "uv pip install"),
+        (["--pip", "xformers==0.0.29"], "uv pip install"),  # It needs torch 2.5.1.
+        (["--apt", "no-such-package"], "apt-get install"),
+        (["--extension", "https://127.0.0.1:1/nobody/ops.git"], "fetch the source"),
+    ],
+)
+def test_what_can_fail_fails_before_the_compile(engine, first, arguments, options, step):
+    failed = engine.gpuimg(*arguments(*options, archs="7.5"))
+    assert failed.returncode == 1
+    assert re.search(rf"failed at \[\S+ \d+/\d+\] {step}:", failed.stderr), failed.stderr
+    assert "compile --gb-per-job" not in log_of(failed)
+
+
+def test_an_extension_comes_from_a_private_index_that_pips_settings_name(engine, first, arguments, pip_conf, tmp_path):
+    """Its wheel then links a library that the image lacks, which the last check must find, and not lose the wheels."""
+    source = shutil.copytree(HERE / "small_extension", tmp_path / "small_extension-1.0")
+    absent = """
+    subprocess.run("gcc -shared -x c /dev/null -o /tmp/libabsent.so".split(), check=True)
+    subprocess.run("gcc -shared -Wl,--no-as-needed -L/tmp -labsent -o small_extension/more.so".split(), check=True)
+"""
+    script = (source / "setup.py").read_text()
+    (source / "setup.py").write_text(script.replace("\n\nsetup(", f"{absent}\nsetup("))
+    archive = shutil.make_archive(source, "gztar", tmp_path, source.name)
+    with zipfile.ZipFile(tmp_path / "private_only-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("private_only-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: private-only\nVersion: 1\n")
+        wheel.writestr("private_only-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("private_only-1.dist-info/RECORD", "")
+
+    with package_index(tmp_path / "index", [Path(archive), Path(wheel.filename)], needs_login=True) as url:
+        pip_conf.write_text(f"[global]\nextra-index-url = {url.replace('//', f'//{USER}:{PASSWORD}@')}\n")
+        failed = engine.gpuimg(*arguments("--extension", "small-extension==1.0", "--pip", "private-only"))
+        pip_conf.write_text("")
+
+    assert "> error: small_extension/more.so needs libabsent.so, which the image lacks" in failed.stderr, failed.stderr
+    assert "+ private-only==1" in log_of(failed)
+    assert PASSWORD not in log_of(failed)
+    kept = Path(re.search(r"--wheels (\S+)", failed.stderr)[1])
+    assert sorted(wheel.name.split("-")[0] for wheel in kept.iterdir()) == ["small_extension", "torch"]
+
+
+def test_an_image_with_other_kernels_than_it_claims_is_kept_under_another_name(engine, first, arguments, tmp_path):
+    source = shutil.copytree(HERE / "small_torch", tmp_path / "source")
+    cmake = (source / "CMakeLists.txt").read_text()
+    (source / "CMakeLists.txt").write_text(cmake.replace("compute_${code},code=sm_${code}", "compute_90,code=sm_90"))
+    failed = engine.gpuimg(*arguments("--tag", "wrong", archs="8.0", source=source))
+    assert "does not serve 8.0" in failed.stderr, failed.stderr
+    assert not engine.docker("images", "--quiet", "wrong")
+    engine.docker("rmi", re.search(r"kept as (\S+)\.", failed.stderr)[1])
+
+
 @pytest.fixture
 def registry(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    config = {"version": "0.1", "storage": {"filesystem": {"rootdirectory": str(tmp_path)}}, "http": {"addr": address}}
-    (tmp_path / "registry.yml").write_text(json.dumps(config))
-    log = tmp_path / "registry.log"
-    with log.open("w") as file:
-        process = subprocess.Popen(
-            [need("bin/docker-registry"), "serve", tmp_path / "registry.yml"], stdout=file, stderr=file
-        )
-    wait_for(lambda: "listening on" in log.read_text(), "the registry")
-    yield address
-    process.terminate()
-    process.wait()
+    with image_registry(tmp_path) as address:
+        yield address
+
+
+def test_a_failed_export_of_the_cache_leaves_the_image_tagged(engine, first, arguments):
+    failed = engine.gpuimg(*arguments("--tag", "kept", "--cache-to", "type=local,dest=/proc/nowhere"))
+    assert (failed.returncode, "verified and kept as kept" in failed.stderr) == (1, True), failed.stderr
+    assert engine.docker("images", "--quiet", "kept")
 
 
 def test_a_pushed_image_and_cache_serve_a_builder_with_nothing(engine, first, build, registry):

@@ -37,6 +37,16 @@ def test_the_image_is_built_and_then_run(engine):
     assert printed.splitlines() == ["sm_75 sm_80 sm_86 sm_90 sm_100 sm_120", "[1.0, 1.0, 1.0, 1.0]"]
 
 
+def test_another_image_shares_the_layers_of_torch_and_its_libraries(engine):
+    def layers(*more):
+        image = engine.gpuimg(*BUILD, *images.ONLINE, *more, check=True).stdout.strip()
+        return json.loads(engine.docker("inspect", image))[0]["RootFS"]["Layers"]
+
+    plain, other = layers(), layers("--archs", "9.0", "--apt", "jq", "--pip", "six", "--tag", "other")
+    own_layers = 2  # the user and the working folder
+    assert other[: len(plain) - own_layers] == plain[:-own_layers]
+
+
 def test_an_extension_is_compiled_against_the_official_wheel(engine):
     images.make_devel(engine)
     built = engine.gpuimg(

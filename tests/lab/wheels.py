@@ -7,6 +7,7 @@ import sys
 from tests.lab.programs import LAB
 
 CUDA_TORCH = "2.14.1"
+IMAGE_PYTHON = "3.13"  # that of the stand-in images
 
 
 def torch_wheels():
@@ -20,10 +21,20 @@ def torch_folder():
     return _made_by_pip("torch-installed", "install", "--no-compile", *offline, f"torch=={CUDA_TORCH}", "--target")
 
 
-def lone_wheel(name, version):
+def wheels_for_an_image():
+    """The files that a wheel build of that torch fetches."""
+    wanted = [f"torch=={CUDA_TORCH}", "numpy", "uv"]
+    return list(_made_by_pip("image-wheels", "download", *_for_python(IMAGE_PYTHON), *wanted, "--dest").iterdir())
+
+
+def lone_wheel(name, version, python=""):
     """One wheel, without its dependencies."""
-    folder = _made_by_pip(f"{name}-{version}", "download", "--no-deps", f"{name}=={version}", "--dest")
-    return next(folder.glob("*.whl"))
+    wanted = ["--no-deps", *_for_python(python), f"{name}=={version}"]
+    return next(_made_by_pip(f"{name}-{version}{python and '-' + python}", "download", *wanted, "--dest").glob("*.whl"))
+
+
+def _for_python(version):
+    return ["--python-version", version, "--only-binary=:all:"] if version else []
 
 
 def _made_by_pip(name, *args):

@@ -29,6 +29,11 @@ cards:
            RTX PRO 6000]
   "12.1": [GB10, DGX Spark]
 
+# What comes only in Arm machines: whole archs, and cards whose arch has others too.
+arm_only:
+  archs: 5.3 6.2 7.2 8.7 10.1 11.0 12.1
+  cards: [T4G, GH200, GB200, GB300]
+
 # PyTorch's names for generations. Each entry's code also runs on the generation's later minor versions.
 families:
   kepler: "3.5"

@@ -2,6 +2,7 @@
 #   python        the oldest and newest with wheels
 #   cuda          the oldest and, if there is one, the newest toolkit that the source accepts
 #   min_gcc       from the README
+#   min_nccl      the oldest NCCL whose header its source compiles with
 #   archs         what torch.utils.cpp_extension accepts in TORCH_CUDA_ARCH_LIST
 #   family_archs  whether its CMake accepts `f` suffixes
 #   pypi          the toolkit of PyPI's wheel, by platform
@@ -20,6 +21,7 @@ torch:
     python: ["3.8", "3.12"]
     cuda: ["11.0", "12.8"]
     min_gcc: "9.4"
+    min_nccl: "2.7"
     archs: 3.5 3.7 5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 9.0a
     family_archs: "no"
     torchvision: 0.19.0
@@ -41,6 +43,7 @@ torch:
   2.6.0: &v2_6
     <<: *v2_5
     python: ["3.9", "3.13"]
+    min_nccl: "2.17"
     archs: 3.5 3.7 5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 9.0a 10.0
     torchvision: 0.21.0
     torchaudio: 2.6.0
@@ -106,9 +109,9 @@ torch:
       x86_64: {"12.6": *legacy, "13.0": *current, "13.2": *current}
       aarch64: {"12.6": 8.0 9.0, "13.0": *arm13, "13.2": *arm13}
   2.12.1: {<<: *v2_12, torchvision: 0.27.1, triton: ==3.7.1}
-  2.13.0: {<<: *v2_12, torchvision: 0.28.0, triton: ==3.7.1}
+  2.13.0: &v2_13 {<<: *v2_12, min_nccl: "2.23", torchvision: 0.28.0, triton: ==3.7.1}
   2.14.0: &v2_14
-    <<: *v2_12
+    <<: *v2_13
     archs: >-
       3.5 3.7 5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 9.0a
       10.0 10.0a 10.3 10.3a 10.7 10.7a 11.0 11.0a 12.0 12.0a 12.1 12.1a

@@ -1,21 +1,22 @@
 # The parts of torch that a source build can leave out. --lean leaves out all of them.
 #   switches  variables that are set to 0 without the feature
-#   insist    variables that are set to 1 with it, and must then show as on in CMake's summary
-#   check     what the final image must say
+#   insist    with it, its first switch is set to 1 and must show as on in CMake's summary and in the final image
 #   min_arch  it is left out unless an arch is at least this
+#   links     the libraries that torch links for it, where the devel image has them
+#   apt       what the final image needs for it, beyond what is linked
 cudnn:
   switches: [USE_CUDNN]
-  insist: [USE_CUDNN]
-  check: torch.backends.cudnn.is_available()
+  insist: true
+  links: [cudnn]
 distributed:
   switches: [USE_DISTRIBUTED]
-  insist: [USE_DISTRIBUTED]
-  check: torch.distributed.is_available()
+  insist: true
 nccl:
   switches: [USE_NCCL]
-  insist: [USE_NCCL, USE_SYSTEM_NCCL]
-  check: torch.distributed.is_nccl_available()
+  insist: true
   needs: distributed
+  links: [nccl]
+  apt: [ibverbs-providers, libibverbs1] # NCCL opens them for InfiniBand and RoCE.
 flash-attention:
   switches: [USE_FLASH_ATTENTION]
   min_arch: "8.0"
@@ -27,9 +28,11 @@ compile: # Triton and the C compiler that it calls
   min_arch: "7.0"
 profiler:
   switches: [USE_ITT, USE_KINETO]
+  links: [cupti]
 mkldnn:
   switches: [USE_MKLDNN]
 quantization:
   switches: [USE_FBGEMM, USE_FBGEMM_GENAI, USE_MSLK, USE_NNPACK, USE_PYTORCH_QNNPACK, USE_XNNPACK]
-optional-libraries: # Each is used if the devel image has it.
+optional-libraries: # Each is used if the devel image has it. NVIDIA's have cuFile alone.
   switches: [USE_CUDSS, USE_CUFILE, USE_CUSPARSELT, USE_MAGMA, USE_NUMA]
+  links: [cudss, cufile, cusparseLt]

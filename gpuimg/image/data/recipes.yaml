@@ -1,7 +1,9 @@
 # How each app is built.
-#   companions  what is compiled against torch, in order
-#   archs       by toolkit, what the app's own build keeps. It drops the rest without a word.
-#   cuda        the toolkits that its makers build with
+#   companions   what is compiled against torch, in order
+#   pins         by the app's release, the companions that it wants in place of torch's own
+#   archs        by toolkit, what the app's own build keeps. It drops the rest without a word.
+#   exact_archs  the app skips a GPU whose own arch is not in the list, though the code would run
+#   cuda         the toolkits that its makers build with
 recipes:
   torch: {}
   comfyui:
@@ -9,7 +11,9 @@ recipes:
     companions: [torchvision]
   vllm:
     companions: [torchvision, torchaudio, vllm]
-    apt: [libgl1, libibverbs1, libnuma1]
+    pins: # Its requirements/cuda.txt
+      0.35.0: {torchvision: 0.29.2, torchaudio: 2.11.1}
+    apt: [ffmpeg, libgl1, libnuma1]
     archs: # CUDA_SUPPORTED_ARCHS in its CMakeLists.txt
       "12.0": 7.0 7.5 8.0 8.6 8.7 8.9 9.0
       "12.8": 7.5 8.0 8.6 8.7 8.9 9.0 10.0 10.1 10.3 12.0 12.1
@@ -18,16 +22,25 @@ recipes:
   ollama:
     repository: https://github.com/ollama/ollama.git
     without_torch: true
+    exact_archs: true
     cuda: ["12.8", "13.0"]
     go_image: docker.io/library/golang:1.26
 
 # Packages that need more than `pip wheel`.
-#   version_variable  gives the wheel its release's version, which a bare checkout lacks
-#   arch_variable     takes the archs, as 80;90, where the package ignores TORCH_CUDA_ARCH_LIST
-#   prepare           commands run in its source first
+#   version_variable    gives the wheel its release's version, which a bare checkout lacks
+#   archs               the only archs that it compiles for
+#   arch_variable       takes the archs, as 80;90, where the package ignores TORCH_CUDA_ARCH_LIST
+#   links               the libraries that it is sure to link
+#   after_checkout      commands that try what its build will fetch
+#   prepare             commands run in its source first
+#   build_requirements  its file of what the build needs
+#   requirements        its file of what it needs to run
 packages:
   torch:
     repository: https://github.com/pytorch/pytorch.git
+    # The OpenMP variant, since the default one would run a second pool of threads beside torch's.
+    apt: [libopenblas-openmp-dev]
+    links: [cublas, cudart, cufft, curand, cusolver, cusparse, nvrtc, openblas]
   torchvision:
     repository: https://github.com/pytorch/vision.git
     version_variable: BUILD_VERSION
@@ -41,12 +54,18 @@ packages:
     repository: https://github.com/vllm-project/vllm.git
     version_variable: VLLM_VERSION_OVERRIDE
     variables: {NVCC_THREADS: "1"}
+    apt: [libdw-dev] # DeepGEMM, which is built for 9.0 and newer, includes its headers.
     gb_per_job: 6
-    prepare:
-      - python tools/use_existing_torch.py --prefix
-      - pip install -r requirements/build/cuda.txt
+    after_checkout:
+      - grep -rhoP 'GIT_REPOSITORY\s+\Khttps\S+' CMakeLists.txt cmake/external_projects | xargs -rn1 git ls-remote --heads >/dev/null
+    prepare: [python tools/use_existing_torch.py --prefix]
+    build_requirements: requirements/build/cuda.txt
+    requirements: requirements/cuda.txt
   flash-attn:
     variables: {FLASH_ATTENTION_FORCE_BUILD: "TRUE", NVCC_THREADS: "1"}
+    archs: 8.0 9.0 10.0 12.0
     arch_variable: FLASH_ATTN_CUDA_ARCHS
-    min_arch: "8.0"
     gb_per_job: 6
+    # It forces C++17, and torch 2.14 needs C++20. Without the flag, torch passes the one that it needs.
+    prepare:
+      - sed -i -E 's/"-std=c\+\+17",?//' setup.py

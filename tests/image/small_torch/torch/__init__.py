@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy
 
-from . import version
+from . import distributed, version  # noqa: F401
 
 __version__ = version.__version__
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Run a build with as many jobs as the builder's memory allows, and keep its log under BuildKit's 2 MiB limit."""
 
+from __future__ import annotations
+
 import argparse
 import collections
 import os
@@ -14,6 +16,11 @@ parser.add_argument("--gb-per-job", type=int, required=True)
 parser.add_argument("--insist", action="append", default=[], help="stop if CMake's summary shows this as off")
 parser.add_argument("command", nargs="+")
 args = parser.parse_args()
+
+# CMake also takes names such as Ampere, which would fail only after the compile.
+for arch in re.findall(r"[^;\s]+", os.environ.get("TORCH_CUDA_ARCH_LIST", "")):
+    if not re.fullmatch(r"\d+\.\d[af]?(\+PTX)?", arch):
+        sys.exit(f"compile: error: TORCH_CUDA_ARCH_LIST holds {arch!r}. Write it like 8.0;8.6+PTX")
 
 
 def cgroup(*names: str) -> list[int]:

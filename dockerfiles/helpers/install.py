@@ -1,0 +1,63 @@
+#!/usr/bin/env python3
+"""Run `uv pip install` with pip's settings, which uv does not read itself. uv lies beside this file.
+
+With --hold, the wheels and pins named go into the constraints file, so that no later install replaces them.
+"""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+VARIABLES = {
+    "cert": ["SSL_CERT_FILE"],
+    "client-cert": ["SSL_CLIENT_CERT"],
+    "constraint": ["UV_CONSTRAINT"],
+    "default-timeout": ["UV_HTTP_TIMEOUT"],
+    "extra-index-url": ["UV_EXTRA_INDEX_URL"],
+    "index-url": ["UV_INDEX_URL"],
+    "proxy": ["HTTP_PROXY", "HTTPS_PROXY"],
+    "retries": ["UV_HTTP_RETRIES"],
+    "timeout": ["UV_HTTP_TIMEOUT"],
+    "trusted-host": ["UV_INSECURE_HOST"],
+}
+# As pip does: trust the system's certificates, and take the best release of any index.
+DEFAULTS = {
+    "SSL_CERT_FILE": "/etc/ssl/certs/ca-certificates.crt",
+    "UV_INDEX_STRATEGY": "unsafe-best-match",
+    "UV_LINK_MODE": "copy",
+}
+
+listed = subprocess.check_output([sys.executable, "-m", "pip", "config", "list"], text=True)
+settings = {
+    name: ast.literal_eval(value).split()
+    for section in ("global", "install", ":env:")
+    for name, value in re.findall(rf"^{section}\.([\w-]+)=(.*)", listed, re.MULTILINE)
+}
+
+# What may hold a login goes by the environment, where no log shows it.
+environment = {**DEFAULTS, **os.environ}
+for name in VARIABLES.keys() & settings.keys():
+    value = " ".join(settings[name])
+    environment.update(dict.fromkeys(VARIABLES[name], value.partition(".")[0] if "timeout" in name else value))
+if settings.get("find-links"):
+    environment["UV_FIND_LINKS"] = ",".join(settings["find-links"])
+options = ["--no-config", f"--python={sys.executable}"]
+for name in ("no-index", "pre"):
+    if "".join(settings.get(name, [])).lower() in ("1", "true", "yes", "on"):
+        options.append(f"--{name}")
+for name in ("no-binary", "only-binary"):
+    options += [f"--{name}={package}" for word in settings.get(name, []) for package in word.split(",") if package]
+
+arguments = [argument for argument in sys.argv[1:] if argument != "--hold"]
+uv = Path(__file__).with_name("uv")
+if failure := subprocess.run([uv, "pip", "install", *options, *arguments], env=environment, check=False).returncode:
+    sys.exit(failure)
+
+if "--hold" in sys.argv:
+    names = re.findall(r"^(?:/\S+/)?([\w.]+)(?:==|-\S+\.whl$)", "\n".join(arguments), re.MULTILINE)
+    with Path(sys.prefix, "constraints.txt").open("a") as constraints:
+        constraints.writelines(f"{name}=={version(name)}\n" for name in names)

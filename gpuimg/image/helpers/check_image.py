@@ -1,0 +1,90 @@
+#!/usr/bin/env python3
+"""Fail here, not on a GPU: check that torch is what was asked for, and that all that was built for it loads."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from importlib.metadata import PackagePath, distribution
+from operator import attrgetter
+from pathlib import Path
+
+import torch
+
+# The driver comes from the host, so a build has none.
+NEEDS_DRIVER = re.compile(r"libcuda\.so|libnvidia-|libnvcuvid|NVIDIA driver|No CUDA GPUs")
+FEATURES = {
+    "cudnn": attrgetter("backends.cudnn.is_available"),
+    "distributed": attrgetter("distributed.is_available"),
+    "nccl": attrgetter("distributed.is_nccl_available"),
+}
+
+
+def serves(held: list[str], arch: str, exact: bool) -> bool:
+    number, with_ptx, _ = arch.replace(".", "").partition("+PTX")
+    if exact:
+        return f"sm_{number}" in held and (not with_ptx or f"compute_{number}" in held)
+    major, minor = divmod(int(number.rstrip("af").replace("101", "110")), 10)  # Thor was renumbered.
+    return any(f"sm_{major}{older}" in held for older in range(minor + 1))
+
+
+def faults_of_torch(args: argparse.Namespace) -> Iterator[str]:
+    # Without a GPU, torch.cuda.get_arch_list() can be empty, so ask what it wraps.
+    held = (torch._C._cuda_getArchFlags() or "").split()
+    print("torch", torch.__version__, "CUDA", torch.version.cuda, *held)
+    for arch in re.findall(r"[^;\s]+", args.archs):
+        if not serves(held, arch, args.exact):
+            yield f"torch lacks a requested arch, {arch}: it has {' '.join(held)}"
+    if torch.version.cuda != args.cuda:
+        yield f"torch was built for CUDA {torch.version.cuda}, not {args.cuda}"
+    if not torch._C.has_lapack:
+        yield "torch was built without LAPACK"
+    yield from (f"torch was built without {name}" for name in args.features if not FEATURES[name](torch)())
+    torch.zeros(1).numpy()
+
+
+def module_of(file: PackagePath) -> str:
+    """The top-level module that a file of a wheel is, or lies in."""
+    return file.parts[0] if len(file.parts) > 1 else file.name.partition(".")[0]
+
+
+def faults_of_package(name: str, in_site_packages: set[str]) -> Iterator[str]:
+    files = [file for file in distribution(name).files or () if Path(file.locate()).exists()]
+    libraries = [file for file in files if re.search(r"\.so(\.|$)", file.name)]
+    for library in libraries:
+        links = subprocess.run(["ldd", library.locate()], capture_output=True, text=True, check=False).stdout
+        # What another package holds is loaded by that package, wherever it lies.
+        for missing in sorted(set(re.findall(r"(\S+) => not found", links)) - in_site_packages):
+            if not NEEDS_DRIVER.search(missing):
+                yield f"{library} needs {missing}, which the image lacks"
+
+    # A wheel's other top-level folders are often its tests and examples.
+    modules = {module_of(file) for file in files} & {name.lower().replace("-", "_")}
+    modules |= {module_of(file) for file in libraries if not re.fullmatch(r"lib[^/]*", str(file))}
+    for module in sorted(filter(str.isidentifier, modules)):
+        try:
+            importlib.import_module(module)
+            print("imported", module)
+        except Exception as error:
+            if not NEEDS_DRIVER.search(str(error)):
+                yield f"{module} cannot be imported: {error!r}"
+
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--archs", required=True, help="a TORCH_CUDA_ARCH_LIST")
+parser.add_argument("--exact", action="store_true", help="want each arch itself, and not just code that runs on it")
+parser.add_argument("--cuda", required=True)
+parser.add_argument("--features", nargs="*", default=[], choices=FEATURES)
+parser.add_argument("--packages", nargs="*", default=[], help="to load, besides those that the constraints hold")
+args = parser.parse_args()
+
+held_packages = re.findall(r"^([\w.-]+)==[^*\s]+$", Path(sys.prefix, "constraints.txt").read_text(), re.MULTILINE)
+in_site_packages = {file.name for file in Path(sys.prefix).rglob("*.so*")}
+faults = list(faults_of_torch(args))
+for package in [*held_packages, *args.packages]:
+    faults += faults_of_package(package, in_site_packages)
+sys.exit("\n".join(f"error: {fault}" for fault in faults) or 0)

@@ -1,0 +1,124 @@
+"""What a plan tells its reader: why these versions, and what to beware of."""
+
+from collections.abc import Iterator, Sequence
+
+from gpuimg.cuda.arch import ArchList
+from gpuimg.cuda.cards import arm_only_archs, arm_only_cards_in
+from gpuimg.cuda.releases import releases
+from gpuimg.cuda.toolkits import toolkits
+from gpuimg.image.clash import limits
+from gpuimg.image.extensions import archs_left_out_by, compiled_extensions
+from gpuimg.image.features import features
+from gpuimg.image.request import Request
+from gpuimg.image.rules import Choice, choices, rules
+
+
+def reasons(request: Request, choice: Choice) -> Iterator[str]:
+    yield from _version_reasons(request, choice)
+    yield from _method_reasons(request, choice)
+    fault = choice.toolkit.fault
+    if fault and fault.mended_nvcc and _uses_nvcc(request, choice):
+        image = f"NVIDIA's image of CUDA {choice.toolkit.image_version}"
+        yield f"In {image}, {fault.description}. The build takes the mended packages."
+
+
+def shortcut(request: Request, official: Choice) -> str:
+    """The note for a source build whose archs the `official` wheel covers too."""
+    assert official.release
+    assert official.wheel
+    wheel = f"{official.release.version}+{official.wheel.variant}"
+    compiled = ", ".join(extension.name for extension in compiled_extensions(request, official))
+    gain = f"compiles only {compiled}" if compiled else "takes minutes, not hours"
+    return f"The official wheel {wheel} covers these archs too: --method wheel {gain}."
+
+
+def warnings(request: Request, choice: Choice) -> Iterator[str]:
+    yield from _version_warnings(request, choice)
+    yield from _fault_warnings(request, choice)
+    yield from _arch_warnings(request, choice)
+
+
+def _uses_nvcc(request: Request, choice: Choice) -> bool:
+    return request.method == "source" or request.profile.build.compiler or bool(compiled_extensions(request, choice))
+
+
+def _version_reasons(request: Request, choice: Choice) -> Iterator[str]:
+    options, conditions = choices(request), rules(request)
+    for rule in conditions:
+        if not rule.holds(options[0]) and rule.option not in ("torch", "cuda"):
+            limit = limits(rule, options)
+            yield f"{limit[0].upper()}{limit[1:]}."
+    cuda = f"CUDA {choice.toolkit.version}"
+    if choice.release is None:
+        yield f"{cuda} is {'' if choice.shipped else 'not '}one that the app's makers build with."
+    elif choice.shipped:
+        yield from _newer_pairs(choice, [it for it in options if all(rule.holds(it) for rule in conditions)])
+    else:
+        yield "No pair that PyTorch shipped fits, so this is the newest that its source accepts."
+    yield f"The images of {cuda} need driver {choice.toolkit.driver} or newer (NVIDIA_REQUIRE_CUDA)."
+
+
+def _newer_pairs(choice: Choice, fitting: Sequence[Choice]) -> Iterator[str]:
+    assert choice.release
+    chosen = choice.release.version
+    newer = [(it.release.version, it.shipped) for it in fitting if it.release and it.release.version > chosen]
+    passed_over = max((version for version, shipped in newer if shipped), default=None)
+    exception = f", apart from {passed_over} on a toolkit whose NCCL is too old for it" if passed_over else ""
+    yield f"torch {chosen} on CUDA {choice.toolkit.version} is the newest fitting pair that PyTorch shipped{exception}."
+    if unshipped := max((version for version, shipped in newer if not shipped), default=None):
+        yield f"--torch {unshipped} should compile too, on a toolkit that PyTorch did not ship it with."
+
+
+def _method_reasons(request: Request, choice: Choice) -> Iterator[str]:
+    release, toolkit = choice.release, choice.toolkit
+    if release is None:
+        return
+    if request.method == "wheel":
+        assert choice.wheel
+        yield f"The official {choice.wheel.variant} wheel holds {choice.wheel.archs}, which covers {request.archs}."
+        if compiled := compiled_extensions(request, choice):
+            yield f"Compiled against it, which can take hours: {', '.join(extension.name for extension in compiled)}."
+        return
+    if unsuited := [name for name, feature in features().items() if not feature.suits(request.archs)]:
+        yield f"Left out, since these archs cannot run them: {', '.join(unsuited)}."
+    if "nccl" in request.features and release.outgrew_nccl_of(toolkit):
+        yield (
+            f"The image's NCCL {toolkit.nccl} is older than the {release.min_nccl} that torch needs. "
+            "The build takes a newer one, or compiles torch's own."
+        )
+
+
+def _version_warnings(request: Request, choice: Choice) -> Iterator[str]:
+    release, toolkit = choice.release, choice.toolkit
+    if release and all(known.version != release.version for known in releases()):
+        yield f"torch {release.version} is newer than gpuimg's tables. It is taken to be like the release before it."
+    if toolkit.version > toolkits()[-1].version:
+        yield f"CUDA {toolkit.version} is newer than gpuimg's tables. It needs a driver newer than {toolkit.driver}."
+    if release and not choice.shipped:
+        yield f"PyTorch never shipped torch {release.version} on CUDA {toolkit.version} for {request.platform}."
+
+
+def _fault_warnings(request: Request, choice: Choice) -> Iterator[str]:
+    toolkit, fault = choice.toolkit, choice.toolkit.fault
+    if not fault or fault.mended_nvcc or not _uses_nvcc(request, choice):
+        return
+    if affected := ArchList.of(arch for arch in request.archs if arch.plain in fault.archs):
+        sound = [it for it in toolkits() if it.version > toolkit.version and (not it.fault or it.fault.mended_nvcc)]
+        way_out = f" --cuda {sound[0].version} is mended, and needs driver {sound[0].driver}." if sound else ""
+        yield f"In CUDA {toolkit.version}, {fault.description} for arch {affected}.{way_out}"
+
+
+def _arch_warnings(request: Request, choice: Choice) -> Iterator[str]:
+    archs = request.archs
+    if min(archs).major == 3:
+        yield "Kepler's last driver is 470, which these images accept only on data-centre cards."
+    if request.platform == "x86_64":
+        all_arm = all(arch.plain in arm_only_archs() for arch in archs)
+        arm_only = [f"GPUs of arch {archs}"] if all_arm else [f"{it}s" for it in arm_only_cards_in(request.card_names)]
+        if arm_only:
+            yield f"{' and '.join(arm_only)} come only in Arm machines. You may want --platform linux/arm64."
+    if request.recipe.exact_archs and archs.ptx:
+        yield f"{request.profile.name} skips a GPU whose own arch is not in the list, even with +PTX. Name each arch."
+    for extension in compiled_extensions(request, choice):
+        if left_out := archs_left_out_by(extension, archs):
+            yield f"{extension.name} has no kernels for arch {ArchList.of(left_out)}."

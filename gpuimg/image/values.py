@@ -1,0 +1,221 @@
+"""What the templates are told about a plan."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gpuimg import labels
+from gpuimg.cuda.arch import Arch
+from gpuimg.cuda.version import Version
+from gpuimg.image import inputs
+from gpuimg.image.extensions import COMPANIONS, app_version, is_official, version_of, wanted_extensions
+from gpuimg.image.features import features
+from gpuimg.image.parts import Part, Source, extension_parts, extension_variables, torch_part
+from gpuimg.image.plan import FullPlan
+from gpuimg.image.request import Request, Secret
+
+# A step that prints this goes on, and `gpuimg build` repeats the rest of the line.
+WARNING_MARK = "gpuimg: warning: "
+
+_SECRET_TARGETS = {"netrc": "/root/.netrc", "pip.conf": "/etc/pip.conf"}
+_CA_FILE = f"/run/secrets/{inputs.CA_BUNDLE}"
+_OLDEST_FOR_NEW_CUDNN = Arch(7, 5)
+
+
+def template_values(plan: FullPlan) -> dict[str, Any]:
+    return _torch_values(plan) if plan.release else _ollama_values(plan)
+
+
+def _common_values(plan: FullPlan) -> dict[str, Any]:
+    request, recipe, toolkit = plan.request, plan.request.profile.build.recipe, plan.toolkit
+    own_python = request.python is None and plan.python in (None, str(toolkit.python))
+    python = "python3" if own_python else f"python{plan.python}"
+    apt_get = f"apt-get -o Acquire::https::CaInfo={_CA_FILE}" if _has_ca_bundle(request) else "apt-get"
+    repository = request.recipe.repository
+    return {
+        "plan": plan,
+        "request": request,
+        "title": f"torch {plan.torch}" if recipe == "torch" else f"{recipe} {app_version(request)}",
+        "app": repository and Source(recipe, repository, f"v{app_version(request)}"),
+        "fetch_settings": _fetch_settings(request),
+        "secret_mounts": [_secret_mount(secret) for secret in request.secrets],
+        "apt_get": apt_get,
+        "apt_packages": [*request.recipe.apt, *inputs.apt_packages(request.profile.build.apt), *request.apt],
+        "python_package": python,
+        # Ubuntu also packages a release candidate of the next Python, so its having the name proves nothing.
+        "deadsnakes": (
+            f"(apt-cache depends python3 | grep -q ' {python}$' \\\n"
+            f"        || ({apt_get} install -y --no-install-recommends gpg-agent software-properties-common \\\n"
+            "        && add-apt-repository -y ppa:deadsnakes/ppa))"
+        ),
+        "toolkit_suffix": f"{toolkit.version.major}-{toolkit.version.minor}",
+        "mended_nvcc": toolkit.fault and toolkit.fault.mended_nvcc,
+        "jobs": f"={request.jobs}" if request.jobs else "",
+        "warning": WARNING_MARK,
+        "workdir": "/data" if recipe == "comfyui" else "/workspace",
+        "labels": _labels(plan),
+        "archs_label": labels.ARCHS,
+        "environment": {
+            "HOME": "/home/app",
+            "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+            "NVIDIA_VISIBLE_DEVICES": "void",
+        },
+    }
+
+
+def _ollama_values(plan: FullPlan) -> dict[str, Any]:
+    values = _common_values(plan)
+    values["environment"]["OLLAMA_HOST"] = "0.0.0.0:11434"
+    return values | {
+        "base_image": plan.request.base_image or plan.toolkit.image("base"),
+        "devel_image": plan.request.devel_image or plan.toolkit.image("devel"),
+        "has_toolchain": True,
+        "compiler_packages": [],
+        "min_nccl": None,
+        "parts": [],
+    }
+
+
+def _torch_values(plan: FullPlan) -> dict[str, Any]:
+    request, release, toolkit = plan.request, plan.release, plan.toolkit
+    assert release
+    torch, extensions = torch_part(plan), extension_parts(plan)
+    parts = [torch, *extensions] if torch else extensions
+    compiled = [part for part in parts if part.source]
+    compiles_torch = torch in compiled
+    # An official wheel is the same whatever the archs, and so are its layers.
+    kept = request.features if torch else frozenset(features())
+    finds_nccl = compiles_torch and "nccl" in kept and "USE_SYSTEM_NCCL" not in request.variables
+    keeps_compiler = request.profile.build.compiler
+    devel = request.devel_image or toolkit.image("devel", cudnn=bool(torch) and "cudnn" in kept)
+    values = _common_values(plan)
+    if request.debug:
+        values["environment"]["PYTORCH_USE_CUDA_DSA"] = "1"
+        values["apt_packages"].append(f"cuda-sanitizer-{values['toolkit_suffix']}")
+    return (
+        values
+        | _official_values(plan)
+        | {
+            "base_image": request.base_image or (devel if keeps_compiler else toolkit.image("base")),
+            "devel_image": devel,
+            "keeps_compiler": keeps_compiler,
+            "has_toolchain": bool(parts),
+            "compiler_packages": list(torch.package.apt) if torch else [],
+            "min_nccl": release.min_nccl if finds_nccl else None,
+            "features": kept,
+            "feature_packages": [package for name in kept for package in features()[name].apt],
+            "torch": torch,
+            "backend": _backend(release.version),
+            "torch_extras": list(_torch_extras(plan)),
+            "constraints": list(_library_constraints(plan)) if torch else [],
+            "extensions": extensions,
+            "extension_variables": extension_variables(plan),
+            "extension_arch_swaps": _extension_arch_swaps(plan),
+            "extension_apt": [package for part in extensions for package in part.package.apt],
+            "parts": parts,
+            "compiled": compiled,
+            "pretended": [f"{part.name}=={part.version}" if part.version else part.name for part in parts],
+            "likely_libraries": _likely_libraries(torch, kept),
+            "pip_packages": [*map(inputs.pip_package, request.profile.build.pip), *request.pip],
+            "check_options": list(_check_options(plan, compiles_torch)),
+            "downloads_kernels": max(request.archs).major >= 9,
+        }
+    )
+
+
+def _official_values(plan: FullPlan) -> dict[str, Any]:
+    request, wheel = plan.request, plan.choice.wheel
+    index = request.torch_index_url or (wheel.index if wheel and not wheel.on_pypi else "")
+    names = [it.name for it in wanted_extensions(request) if is_official(it, request, plan.choice)]
+    pins = {name: f"{name}=={version_of(name, request, plan.choice)}" for name in names}
+    return {
+        "torch_index": index and f" --index-url {shlex.quote(index)}",
+        "official_companions": [pin for name, pin in pins.items() if name in COMPANIONS],
+        "official_app": pins.get(request.profile.build.recipe),
+    }
+
+
+def _has_ca_bundle(request: Request) -> bool:
+    return any(secret.id == inputs.CA_BUNDLE for secret in request.secrets)
+
+
+def _fetch_settings(request: Request) -> dict[str, str]:
+    settings = {"PIP_INDEX_URL": request.index_url} if request.index_url else {}
+    if _has_ca_bundle(request):
+        settings |= dict.fromkeys(("GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"), _CA_FILE)
+    return settings
+
+
+def _secret_mount(secret: Secret) -> str:
+    if secret.id in _SECRET_TARGETS:
+        return f"type=secret,id={secret.id},target={_SECRET_TARGETS[secret.id]}"
+    if secret.id == inputs.CA_BUNDLE:
+        return f"type=secret,id={secret.id},mode=0444"  # apt fetches as another user.
+    return f"type=secret,id={secret.id}" + (f",env={secret.id}" if secret.id.isupper() else "")
+
+
+def _labels(plan: FullPlan) -> dict[str, str]:
+    values = {
+        labels.FORMAT: labels.FORMAT_VERSION,
+        labels.PROFILE: plan.request.profile.name,
+        labels.METHOD: plan.method,
+        labels.TORCH: plan.torch,
+        labels.CUDA: plan.cuda,
+    }
+    return {name: value for name, value in values.items() if value}
+
+
+def _backend(torch: Version) -> str:
+    if torch >= Version.parse("2.14"):
+        return "scikit-build-core>=1"
+    return "setuptools<82" if torch >= Version.parse("2.10") else "setuptools<80"
+
+
+def _has_triton(plan: FullPlan) -> bool:
+    assert plan.release
+    published = plan.request.platform == "x86_64" or plan.release.version >= Version.parse("2.9")
+    return published and (plan.method == "wheel" or "compile" in plan.request.features)
+
+
+def _torch_extras(plan: FullPlan) -> Iterator[str]:
+    """What official wheels require or assume, and a wheel from source does not."""
+    assert plan.release
+    yield "numpy"
+    if _has_triton(plan):
+        yield f"triton{plan.release.triton}"
+    has_bindings = not plan.python or Version.parse(plan.python) < Version.parse("3.15")
+    if has_bindings and plan.release.version >= Version.parse("2.10") and not plan.request.lean:
+        yield f"cuda-bindings=={plan.toolkit.version.major}.*"
+
+
+def _library_constraints(plan: FullPlan) -> Iterator[str]:
+    cuda = plan.toolkit.version
+    suffix = f"-cu{cuda.major}" if cuda.major < 13 else ""
+    yield from (f"{name}=={cuda}.*" for name in ("cuda-toolkit", f"nvidia-cuda-nvrtc{suffix}"))
+    if min(plan.request.archs) < _OLDEST_FOR_NEW_CUDNN:
+        yield f"nvidia-cudnn{suffix}<9.11"
+
+
+def _extension_arch_swaps(plan: FullPlan) -> dict[str, str]:
+    """Each arch that extensions cannot be given, with the one in its place. Longer names come first: 10.3a, 10.3."""
+    assert plan.release
+    swaps = {arch: plan.release.extension_arch(arch, plan.toolkit) for arch in reversed(plan.request.archs.archs)}
+    return {str(arch): str(other) for arch, other in swaps.items() if other and other != arch}
+
+
+def _likely_libraries(torch: Part | None, kept: frozenset[str]) -> Sequence[str]:
+    """What a compile of torch will link, so that the final stage's archive can be asked for it beforehand."""
+    if not (torch and torch.source):
+        return []
+    return sorted({*torch.package.links, *(library for name in kept for library in features()[name].links)})
+
+
+def _check_options(plan: FullPlan, compiles_torch: bool) -> Iterator[str]:
+    if plan.method == "source":
+        yield "--exact"
+    yield f"--cuda {plan.cuda}"
+    insisted = [name for name in sorted(plan.request.features) if features()[name].insist]
+    if compiles_torch and insisted:
+        yield f"--features {' '.join(insisted)}"
+    if _has_triton(plan):
+        yield "--packages triton"

@@ -1,0 +1,3 @@
+"""The build writes this anew if it has NCCL."""
+
+is_available = is_nccl_available = bool

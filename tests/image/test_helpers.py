@@ -1,0 +1,129 @@
+"""The other scripts that run inside a build, on the oldest Python that an image can have."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from gpuimg.text.files import PACKAGE
+from tests.lab.programs import need, need_root
+
+HELPERS = PACKAGE / "image/helpers"
+TORCH = """
+from types import SimpleNamespace as Some
+__version__, version = "2.4.1", Some(cuda="12.4")
+_C = Some(_cuda_getArchFlags=lambda: "sm_80 sm_90a sm_110 compute_80", has_lapack=True)
+backends = Some(cudnn=Some(is_available=lambda: False))
+zeros = lambda count: Some(numpy=list)
+"""
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("venv")
+    subprocess.run([need("python38/bin/python"), "-m", "venv", folder], check=True)
+    return folder
+
+
+def run(*command, **variables):
+    ambient = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))}
+    return subprocess.run(command, env=ambient | variables, capture_output=True, text=True, check=False)
+
+
+def installed(venv, name, files):
+    site = venv / "lib/python3.8/site-packages"
+    record = f"{name}-1.dist-info"
+    files |= {
+        f"{record}/METADATA": f"Name: {name}\nVersion: 1\n",
+        f"{record}/RECORD": "".join(f"{it},,\n" for it in files),
+    }
+    for path, text in files.items():
+        (site / path).parent.mkdir(exist_ok=True)
+        (site / path).write_text(text)
+
+
+@pytest.fixture
+def check(venv):
+    installed(venv, "torch", {"torch/__init__.py": TORCH})
+    (venv / "constraints.txt").write_text("cuda-toolkit==12.4.*\ntorch==1\n")
+    return lambda *options: run(venv / "bin/python", HELPERS / "check_image.py", "--cuda=12.4", *options).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--archs=8.0+PTX;9.0a", "--exact"], ""),
+        (["--archs=8.0 8.6", "--exact"], "lacks a requested arch, 8.6"),
+        (["--archs=11.0+PTX", "--exact"], "lacks a requested arch, 11.0+PTX"),
+        (["--archs=8.9;10.1"], ""),
+        (["--archs=7.5"], "lacks a requested arch, 7.5"),
+        (["--archs=8.0", "--cuda=12.6"], "built for CUDA 12.4, not 12.6"),
+        (["--archs=8.0", "--features", "cudnn"], "built without cudnn"),
+    ],
+)
+def test_torch_must_be_what_was_asked_for(check, options, said):
+    assert said in check(*options) if said else check(*options) == ""
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"ops/__init__.py": "", "tests/__init__.py": "import pytest"}, ""),
+        ({"ops/__init__.py": "raise OSError('libcuda.so.1: cannot open shared object file')"}, ""),
+        ({"ops/__init__.py": "import einops"}, "ops cannot be imported: ModuleNotFoundError"),
+        ({"ops/__init__.py": "", "ops_cuda.cpython-38-x86_64-linux-gnu.so": "no code"}, "ops_cuda cannot be imported"),
+    ],
+)
+def test_what_was_built_must_load_but_for_the_driver(check, venv, files, said):
+    installed(venv, "ops", files)
+    found = check("--archs=8.0", "--packages", "ops")
+    assert said in found if said else found == ""
+
+
+def test_uv_is_given_pips_settings(venv, tmp_path):
+    shutil.copy(HELPERS / "install.py", tmp_path)
+    (tmp_path / "uv").write_text(
+        f"#!{sys.executable}\nimport json, os, sys\nprint(json.dumps([sys.argv, dict(os.environ)]))"
+    )
+    (tmp_path / "uv").chmod(0o755)
+    (tmp_path / "pip.conf").write_text(
+        "[global]\nindex-url = https://loses\ntimeout = 60.0\nfind-links = /a\n  /b\nonly-binary = x,y\n"
+        "[install]\nextra-index-url = https://me:secret@one\n  https://two\npre = true\nno-index = false\n"
+    )
+    settings = {"PIP_CONFIG_FILE": str(tmp_path / "pip.conf"), "PIP_INDEX_URL": "https://wins", "PIP_CERT": "/ca"}
+    arguments, environment = json.loads(run(venv / "bin/python", tmp_path / "install.py", "six", **settings).stdout)
+    assert arguments[5:] == ["--pre", "--only-binary=x", "--only-binary=y", "six"]
+    assert set(environment.items()) >= {
+        ("UV_INDEX_URL", "https://wins"),
+        ("UV_EXTRA_INDEX_URL", "https://me:secret@one https://two"),
+        ("UV_FIND_LINKS", "/a,/b"),
+        ("UV_HTTP_TIMEOUT", "60"),
+        ("SSL_CERT_FILE", "/ca"),
+    }
+
+
+def test_a_library_of_no_package_is_copied_with_the_parts_that_it_opens(venv, tmp_path):
+    need_root()
+    for name in ("libloose.so.9", "libloose_ops.so.9", "libother.so.9"):
+        subprocess.run(["gcc", "-shared", "-xc", "/dev/null", f"-Wl,-soname,{name}", "-o", tmp_path / name], check=True)
+    # The loader learns of them in a mount namespace alone.
+    script = (HELPERS / "list_libraries.py").read_text().replace('"/libraries/', f'"{tmp_path}/out/')
+    steps = f'ldconfig -X -C {tmp_path}/cache {tmp_path} && mount --bind {tmp_path}/cache /etc/ld.so.cache && "$@"'
+    done = run("unshare", "--mount", "sh", "-c", steps, "sh", venv / "bin/python", "-c", script, "loose")
+    assert (done.stdout, done.stderr) == ("links: libc6 libloose.so.9 libloose_ops.so.9\n", "")
+
+
+@pytest.mark.parametrize(("least", "has"), [("2.9", True), ("2.17", True), ("2.23", False)])
+def test_the_release_of_nccl_is_read_from_its_header(tmp_path, least, has):
+    (tmp_path / "nccl.h").write_text("#define NCCL_MAJOR 2\n#define NCCL_MINOR 17\n#define NCCL_PATCH 1\n")
+    assert (run(HELPERS / "has_nccl.sh", least, NCCL_INCLUDE_DIR=str(tmp_path)).returncode == 0) == has
+
+
+def test_reading_the_kernels_takes_only_the_standard_library_and_yields_to_an_old_python(venv):
+    code = f"import sys; sys.path.append({str(PACKAGE.parent)!r}); from gpuimg.kernels.folders import read_root"
+    assert run(sys.executable, "-I", "-S", "-c", code).stderr == ""
+    done = run(venv / "bin/python", HELPERS / "read_kernels.py")
+    assert (done.returncode, done.stdout) == (0, "")

@@ -1,0 +1,82 @@
+"""Servers on loopback that builds fetch from and push to: files over HTTP, a package index, and a real registry."""
+
+import base64
+import json
+import re
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.lab.programs import need, wait_for
+
+USER, PASSWORD = "me", "right-0f9a"
+_HTPASSWD = "me:$2b$04$UGcP7WPd3Puf6fEEZgp7/OYFHdYD3nxe6WZlDUGzVfA/FgEsbxB3K"
+
+
+class _Files(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        login = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+        if self.server.needs_login and self.headers["Authorization"] != f"Basic {login}":
+            self.send_error(401)
+        else:
+            super().do_GET()
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving(handler):
+    """An HTTP server, which has its address in `url`."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def file_server(folder, *, needs_login=False):
+    with serving(partial(_Files, directory=folder)) as server:
+        server.needs_login = needs_login
+        yield server.url
+
+
+@contextmanager
+def package_index(folder, files, **options):
+    """The URL of an index of these wheels and source archives, which is laid out in `folder`."""
+    for file in files:
+        project = folder / re.sub(r"[_.]+", "-", file.name.partition("-")[0].lower())
+        project.mkdir(parents=True, exist_ok=True)
+        (project / file.name).hardlink_to(file)
+    with file_server(folder, **options) as url:
+        yield url
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return f"127.0.0.1:{free.getsockname()[1]}"
+
+
+@contextmanager
+def image_registry(folder, *, needs_login=False):
+    """The address of a registry, which keeps its files in `folder/storage`."""
+    address, log = free_address(), folder / "registry.log"
+    storage = {"filesystem": {"rootdirectory": str(folder / "storage")}}
+    config = {"version": "0.1", "storage": storage, "http": {"addr": address}}
+    if needs_login:
+        (folder / "htpasswd").write_text(_HTPASSWD)
+        config["auth"] = {"htpasswd": {"realm": "lab", "path": str(folder / "htpasswd")}}
+    (folder / "registry.yml").write_text(json.dumps(config))
+    command = [need("bin/docker-registry"), "serve", folder / "registry.yml"]
+    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
+        try:
+            wait_for(lambda: "listening on" in log.read_text(), "the registry")
+            yield address
+        finally:
+            process.terminate()
