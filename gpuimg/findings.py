@@ -1,5 +1,6 @@
 """What every check and explanation returns."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
@@ -18,3 +19,8 @@ class Finding:
 
     def to_json(self) -> dict[str, str]:
         return asdict(self)
+
+
+# How code below the command line speaks to the user.
+Notify = Callable[[str], None]
+Show = Callable[[Sequence[Finding]], None]

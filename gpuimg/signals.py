@@ -1,21 +1,34 @@
-"""Ending in good order."""
+"""Handling signals for the length of a block."""
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from types import FrameType
 
 
 @contextmanager
-def ending_tidily() -> Iterator[None]:
-    """Let SIGTERM and SIGHUP unwind as Ctrl-C does, so that nothing half-started stays."""
+def handling(names: Iterable[str], handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    """Install a handler for the signals that this system has. One that is ignored, as under nohup, stays so."""
+    with ExitStack() as restore:
+        for number in (signal.Signals[name] for name in names if hasattr(signal, name)):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                restore.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+def ending_tidily() -> AbstractContextManager[None]:
+    """Turn SIGTERM and SIGHUP into SystemExit, so that clean-up runs."""
 
     def unwind(number: int, _: object) -> None:
         raise SystemExit(128 + number)
 
-    numbers = [signal.Signals[name] for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    before = {number: signal.signal(number, unwind) for number in numbers if signal.getsignal(number) == signal.SIG_DFL}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    return handling(("SIGTERM", "SIGHUP"), unwind)
+
+
+def shell_exit_code(returncode: int) -> int:
+    return 128 - returncode if returncode < 0 else returncode
+
+
+def is_failure(exit_code: int) -> bool:
+    """Whether a command failed, rather than succeeded or was asked to end."""
+    return exit_code not in (0, 128 + signal.SIGINT, 128 + signal.SIGTERM)

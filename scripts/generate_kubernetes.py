@@ -1,18 +1,19 @@
-"""Write the examples in manifests/ and the chart's profile data. Run it after changing a profile or a manifest."""
+"""Write the examples in manifests/ and the chart's profiles and rules. Run it after changing any of them."""
 
 import shlex
 from pathlib import Path
 from typing import get_args
 
+from gpuimg.deploy.images import ImagesAtHand
 from gpuimg.deploy.k8s.commented import dump, manifest
-from gpuimg.deploy.k8s.helm import chart_profile
+from gpuimg.deploy.k8s.generate import plan_offline
+from gpuimg.deploy.k8s.helm import chart_profile, chart_rules
 from gpuimg.deploy.k8s.placement import ClusterRoute, Placement
-from gpuimg.deploy.k8s.prepare import plan_offline
 from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles import BUILT_IN, load_profile
-from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import WorkloadRequest
 from gpuimg.text.files import write_file
+from gpuimg.workload.options import Options
+from gpuimg.workload.request import WorkloadRequest
 
 ROOT = Path(__file__).parents[1]
 UUID = "GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa"
@@ -29,7 +30,9 @@ def example(name: str, via: ClusterRoute) -> str:
         model="qwen3:0.6b" if name == "ollama" else None,
         args=("python", "-c", "import torch; print(torch.cuda.get_device_properties(0))") if name == "torch" else (),
     )
-    [release] = plan_offline(WorkloadRequest(profile, Selector.parse(gpu), options), Placement(via=via, node=node), [])
+    [release] = plan_offline(
+        WorkloadRequest(profile, Selector.parse(gpu), options), Placement(via=via, node=node), [], ImagesAtHand(print)
+    )
     flags = {
         "--gpu": gpu,
         "--via": via,
@@ -47,6 +50,7 @@ def generated() -> dict[Path, str]:
     profiles = {name: chart_profile(load_profile(name)) for name in BUILT_IN}
     return {
         ROOT / "helm/gpuimg/profiles.yaml": f"{NOTICE} Change gpuimg/profiles/data instead.\n{dump(profiles)}",
+        ROOT / "helm/gpuimg/rules.yaml": f"{NOTICE} Change chart_rules in gpuimg instead.\n{dump(chart_rules())}",
         **{
             ROOT / f"manifests/{name}-{via}.yaml": example(name, via)
             for name in BUILT_IN

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from gpuimg.profiles import Profile
-from gpuimg.profiles.workloads_file import WorkloadsDocument
 from gpuimg.text.yaml_reader import VERSION, About, fields_of
+from gpuimg.workload.file import WorkloadsDocument
 
 FOLDER = Path(__file__).parents[1] / "schemas"
 TEXT = {"type": ["string", "number", "boolean"]}  # YAML would take 8.0 for a number; gpuimg reads it as typed.

@@ -11,7 +11,7 @@ from tests.lab.programs import ROOT
 
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "findings", "labels", "signals", "text", "files", "cuda", "engine", "registry", "cluster", "gpus"),
+    *("errors", "findings", "labels", "signals", "text", "cuda", "engine", "registry", "cluster", "gpus"),
     *("kernels", "profiles", "explain", "image", "workload", "deploy", "diagnose", "bench", "cli", "__main__"),
 ]
 ONLY_IMPORTER = {"docker": "engine", "kubernetes": "cluster", "pynvml": "gpus", "typer": "cli"}

@@ -1,31 +1,29 @@
 """Holding one GPU for a benchmark, on this machine or in an image."""
 
-import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from gpuimg.bench.launch import Place
-from gpuimg.deploy.docker.foreground import create, hold
 from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.deploy.docker.prepare import Preparer
+from gpuimg.deploy.docker.scratch import scratch_container, scratch_request
 from gpuimg.deploy.host import process
+from gpuimg.deploy.host.machine import Host
 from gpuimg.engine.client import Engine
-from gpuimg.errors import GpuimgError, InputError
-from gpuimg.findings import Finding
-from gpuimg.gpus.inventory import load_inventory
-from gpuimg.gpus.model import Gpu, Inventory
-from gpuimg.gpus.reservations import GpuRequest, Notify, Reservation, reserve
-from gpuimg.gpus.visibility import only_visible, variables_for
-from gpuimg.profiles import load_profile
-from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import WorkloadRequest
+from gpuimg.errors import InputError
+from gpuimg.findings import Notify, Show
+from gpuimg.gpus.model import Gpu
+from gpuimg.gpus.reservations import Reservation
+from gpuimg.gpus.resolving import GpuRequest
 from gpuimg.signals import ending_tidily
+
+_CONTAINER_OPTIONS = ("--rm", "--interactive", "--network=none")
 
 
 @dataclass(frozen=True)
@@ -47,57 +45,42 @@ class BenchOptions:
             raise InputError("--via says how a container gets its GPU.", "Add --image, or leave --via out.")
 
 
-@contextmanager
-def holding(where: BenchOptions, notify: Notify, show: Callable[[Sequence[Finding]], None]) -> Iterator[Place]:
-    with _on_host(where, notify) if where.image is None else _in_image(where, notify, show) as place:
-        yield place
+def holding(options: BenchOptions, notify: Notify, show: Show) -> AbstractContextManager[Place]:
+    """Hold the GPU, and give the place where the worker is to run."""
+    return _on_host(options, notify) if options.image is None else _in_image(options, options.image, notify, show)
 
 
 @contextmanager
-def _on_host(where: BenchOptions, notify: Notify) -> Iterator[Place]:
-    python = where.python or (sys.executable if find_spec("torch") else "python3")
+def _on_host(options: BenchOptions, notify: Notify) -> Iterator[Place]:
+    python = options.python or (sys.executable if find_spec("torch") else "python3")
     process.check_program(python)
+    host = Host(replace(options.request, each=True), options.inventories, indices=False, notify=notify)
+    with host.reserve("gpuimg bench") as held:
+        gpu, variables = _only_gpu(held), host.variables(held.gpus)
 
-    def allowed() -> Inventory:
-        return only_visible(load_inventory(where.inventories), os.environ)
-
-    engine = None if where.request.selector.kind == "none" else Engine.connect_if_any()
-    with reserve(where.request, "gpuimg bench", allowed, engine, notify=notify) as held:
-        gpu = _only_gpu(held)
-        variables = variables_for(held.gpus, load_inventory(where.inventories) if gpu else None)
-
-        def start(arguments: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
-            return process.start([python, *arguments], variables, held, **options)
+        def start(arguments: Sequence[str], **streams: Any) -> "subprocess.Popen[bytes]":
+            return process.start([python, *arguments], variables, held, **streams)
 
         yield Place(start, python, gpu)
 
 
 @contextmanager
-def _in_image(where: BenchOptions, notify: Notify, show: Callable[[Sequence[Finding]], None]) -> Iterator[Place]:
-    """The image is checked as `run` checks it."""
-    python, request = where.python or "python3", where.request
-    chosen = Options(image=where.image, name=f"bench-{os.urandom(3).hex()}", args=(python,), share=request.share)
-    chosen.check()
-    # Without the profile's cache, every run starts as a new container would, compiling PTX if it must.
-    wanted = WorkloadRequest(replace(load_profile("torch"), data=None), request.selector, chosen)
+def _in_image(options: BenchOptions, image: str, notify: Notify, show: Show) -> Iterator[Place]:
+    python, asked = options.python or "python3", options.request
+    request = scratch_request("bench", image, [python], asked.selector, share=asked.share)
     engine = Engine.connect()
-    planner = Preparer(engine, notify, show, where.inventories, where.route, where.force)
-    with ending_tidily(), hold(planner, wanted, wait=request.wait) as held, ExitStack() as cleanup:
+    preparer = Preparer(engine, notify, show, options.inventories, options.route, options.force, asked.wait)
+    with ending_tidily(), preparer.reserve([request], each=True)[0] as held, ExitStack() as containers:
         gpu = _only_gpu(held)
-        [plan] = planner.prepare([wanted], [planner.plan(wanted, held.gpus)])
+        [spec] = preparer.prepare([preparer.spec(request, held.assignment)])
 
-        def remove(container: str) -> None:
-            with suppress(GpuimgError):
-                engine.remove(container)
+        def start(arguments: Sequence[str], **streams: Any) -> "subprocess.Popen[bytes]":
+            worker = replace(spec, workload=replace(spec.workload, args=(python, *arguments)))
+            container = containers.enter_context(scratch_container(preparer, worker, _CONTAINER_OPTIONS))
+            return subprocess.Popen(engine.command("start", "--attach", "--interactive", container), **streams)
 
-        def start(arguments: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
-            workload = replace(plan.workload, args=(python, *arguments))
-            container = create(engine, replace(plan, workload=workload), ["--rm", "--interactive", "--network=none"])
-            cleanup.callback(remove, container)
-            return subprocess.Popen(engine.command("start", "--attach", "--interactive", container), **options)
-
-        image = planner.image(plan)
-        yield Place(start, python, gpu, where.image, image.id if image else None)
+        local = engine.image(spec.image)
+        yield Place(start, python, gpu, image, local.id if local else None)
 
 
 def _only_gpu(held: Reservation) -> Gpu | None:

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
 
+from gpuimg.bench.quick import Measurement, QuickResult
 from gpuimg.bench.runs import Epoch, Outcome
 from gpuimg.cli.output import format_table, note
-
-if TYPE_CHECKING:
-    from gpuimg.bench.quick import Measurement, QuickResult
 
 _WIDTH = 80
 _SLOW_FIRST_KERNEL_SECONDS = 5
@@ -23,7 +20,7 @@ def _figure(value: float | None, unit: str = "") -> str | None:
     return f"{value:.{decimals}f} {unit}".rstrip()
 
 
-def print_quick(result: "QuickResult") -> None:
+def print_quick(result: QuickResult) -> None:
     facts, gpu = result.facts, result.facts["gpu"]
     print(f"{gpu['name'] or gpu['uuid']} ({gpu['arch']}), driver {facts['driver']}" if gpu else "CPU")
     print(f"torch {facts['torch']}{' in ' + facts['image'] if facts['image'] else ''}", *facts["archs"])
@@ -36,11 +33,11 @@ def print_quick(result: "QuickResult") -> None:
         note("So slow a first kernel suggests that the driver compiled PTX. `gpuimg inspect` tells.")
 
 
-def _by_test(measurements: Sequence["Measurement"]) -> list["Measurement"]:
+def _by_test(measurements: Sequence[Measurement]) -> list[Measurement]:
     return sorted(measurements, key=lambda measurement: list(_UNITS).index(measurement.test))
 
 
-def _row(measurement: "Measurement") -> list[str | None]:
+def _row(measurement: Measurement) -> list[str | None]:
     unit, scale = _UNITS[measurement.test]
     used = {True: "yes", False: "no", None: None}[measurement.tensor_cores]
     return [measurement.test, measurement.precision.upper(), _figure(measurement.rate / scale, unit), used]

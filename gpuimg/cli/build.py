@@ -12,13 +12,15 @@ from gpuimg.cli.image_options import ImageOptions, Words
 from gpuimg.cli.option_groups import option_in, with_groups
 from gpuimg.cli.options import DryRun, Json, WorkloadsFile
 from gpuimg.cli.output import note, print_findings, print_json, warn
+from gpuimg.deploy.images import ImagesAtHand
+from gpuimg.deploy.offline import workloads_to_build
 from gpuimg.engine.client import Engine, NoEngineError
 from gpuimg.errors import InputError
 from gpuimg.image import inputs
 from gpuimg.image.build import Build, Delivery
 from gpuimg.image.plan import FullPlan
-from gpuimg.image.progress import Pace, Status, duration
-from gpuimg.image.targets import Fleet, archs_of, choose_archs, plan_for, workloads_to_build
+from gpuimg.image.progress import LogThrottle, Status, duration
+from gpuimg.image.targets import TargetGpus
 from gpuimg.profiles import load_profile
 from gpuimg.signals import ending_tidily
 
@@ -94,14 +96,11 @@ def command(
         print_json({"builds": results} if file else results[0])
 
 
-def _plans(profile: str, image: ImageOptions, file: Path | None, engine: Engine | None) -> Iterator[FullPlan]:
-    gpus = Fleet(image.inventory, remote=bool(engine and engine.remote))
-    cpu, cuda = engine.architecture if engine else platform.machine(), inputs.version(image.cuda, "cuda")
-    for wanted, own in workloads_to_build(file, image.inventory) if file else [(load_profile(profile), [])]:
-        archs = archs_of(own) if own and not image.archs else choose_archs(image.archs, gpus, cuda, may_ask=True)
-        request = image.request(wanted, archs, cpu)
-        for_these_gpus = image.driver is None and (image.inventory or request.platform == inputs.platform(cpu))
-        yield plan_for(request, own or gpus.served_by(archs) if for_these_gpus else ())
+def _plans(profile: str, image: ImageOptions, file: Path | None, engine: Engine | None) -> list[FullPlan]:
+    cpu = engine.architecture if engine else platform.machine()
+    gpus = TargetGpus(image.inventory, remote=bool(engine and engine.remote), cpu=cpu)
+    wanted = workloads_to_build(file, image.inventory, ImagesAtHand(note)) if file else [(load_profile(profile), ())]
+    return [image.plan(its_profile, gpus, cpu, assigned) for its_profile, assigned in wanted]
 
 
 def _described(build: Build) -> str:
@@ -144,7 +143,7 @@ def _run(build: Build, engine: Engine | None) -> dict[str, Any]:
 @contextmanager
 def _display() -> Iterator[Callable[[Status], object]]:
     if not sys.stderr.isatty():
-        pace = Pace()
+        pace = LogThrottle()
         yield lambda status: note(str(status)) if pace.is_news(status) else None
         return
     from rich.console import Console

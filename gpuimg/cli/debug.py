@@ -1,38 +1,35 @@
-"""gpuimg debug"""
-
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Typer
 
 from gpuimg.cli import gpu_options, options
 from gpuimg.cli import workload_options as described
+from gpuimg.cli.option_groups import option_in
 from gpuimg.cli.output import note, print_findings, print_json
+from gpuimg.deploy.docker.prepare import Preparer, connect
 from gpuimg.deploy.host.machine import Host
-from gpuimg.diagnose.debug import DebugOptions, in_image, run_on_host
+from gpuimg.diagnose.debug import DebugOptions, run_in_image, run_on_host
 from gpuimg.errors import InputError
 from gpuimg.findings import Finding
-from gpuimg.gpus.reservations import GpuRequest
+from gpuimg.gpus.resolving import GpuRequest
+from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles import load_profile
-from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import WorkloadRequest
+from gpuimg.workload.request import WorkloadRequest
 
-
-def _aid(flag: str, text: str) -> Any:
-    return Option(flag, help=text, rich_help_panel="Aids")
-
+_aid = option_in("Aids")
 
 Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND...", help="The program and its arguments.")]
-Cpu = Annotated[bool, _aid("--cpu", "Run a script written for cuda on the CPU, where errors are exact.")]
-Anomaly = Annotated[bool, _aid("--anomaly", "Find the forward call behind a NaN or an error in backward.")]
-Sanitize = Annotated[bool, _aid("--sanitize", "Find illegal memory accesses with compute-sanitizer.")]
-Nsys = Annotated[bool, _aid("--nsys", "Record a timeline with Nsight Systems, at full speed and unguarded.")]
-NoGuard = Annotated[bool, _aid("--no-guard", "Let bad labels and indices reach the kernels.")]
+Cpu = Annotated[bool, _aid("--cpu", None, "Run a script written for cuda on the CPU, where errors are exact.")]
+Anomaly = Annotated[bool, _aid("--anomaly", None, "Find the forward call behind a NaN or an error in backward.")]
+Sanitize = Annotated[bool, _aid("--sanitize", None, "Find illegal memory accesses with compute-sanitizer.")]
+Nsys = Annotated[bool, _aid("--nsys", None, "Record a timeline with Nsight Systems, at full speed and unguarded.")]
+NoGuard = Annotated[bool, _aid("--no-guard", None, "Let bad labels and indices reach the kernels.")]
 
 # As a group it stops reading options at the program's name, so that `train.py --cpu` keeps its own.
 app = Typer(invoke_without_command=True, subcommand_metavar="")
@@ -49,7 +46,7 @@ def command(
     sanitize: Sanitize = False,
     nsys: Nsys = False,
     no_guard: NoGuard = False,
-    image: described.Image = None,
+    image: described.ImageName = None,
     env: described.Env = None,
     volumes: described.Volumes = None,
     user: described.User = None,
@@ -81,34 +78,30 @@ def command(
     aids.check(words)
     with _output_on_standard_error() if as_json else nullcontext():
         if image is None:
-            request = gpu_options.parse_request(gpu, wait=wait, share=share) if gpu else None
+            request = GpuRequest(Selector.parse(gpu), wait=wait, share=share) if gpu else None
             host = Host(request, inventory, indices=False, notify=note) if request else None
             code, findings = run_on_host(words, aids, host)
             _show(findings[:1])
         else:
             asked = described.parse_options(image=image, env=env, volumes=volumes, user=user, share=share)
-            request = gpu_options.parse_request(["none"] if cpu else gpu, wait=wait)
-            code, findings = _run_in_image(request, in_image(words, aids, asked), inventory)
+            in_torch = WorkloadRequest(load_profile("torch"), Selector.parse(["none"] if cpu else gpu), asked)
+            code, findings = _run_in_image(words, aids, in_torch, inventory, wait=wait)
     if as_json:
         print_json({"exit_code": code, "findings": [finding.to_json() for finding in findings]})
     raise Exit(code)
 
 
-def _run_in_image(request: GpuRequest, asked: Options, inventory: list[Path] | None) -> tuple[int, list[Finding]]:
-    from gpuimg.deploy.docker.foreground import run_attached, with_name
-    from gpuimg.deploy.docker.prepare import Preparer, connect
-
+def _run_in_image(
+    words: list[str], aids: DebugOptions, request: WorkloadRequest, inventory: list[Path] | None, *, wait: bool
+) -> tuple[int, list[Finding]]:
     findings: list[Finding] = []
 
     def show_and_keep(found: Sequence[Finding]) -> None:
         _show(found)
         findings[:0] = found  # The failure, which comes last, is what was asked about.
 
-    wanted = with_name(WorkloadRequest(load_profile("torch"), request.selector, asked))
-    engine = connect(lambda resolve: resolve(wanted), inventory)
-    if engine.remote:
-        raise InputError(f"The engine at {engine.host} cannot mount this machine's folders.", "Run gpuimg over there.")
-    return run_attached(Preparer(engine, note, show_and_keep, inventory), wanted, wait=request.wait), findings
+    preparer = Preparer(connect(request, inventory), note, show_and_keep, inventory, wait=wait)
+    return run_in_image(words, aids, request, preparer), findings
 
 
 def _show(findings: Sequence[Finding]) -> None:

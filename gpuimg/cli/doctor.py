@@ -1,42 +1,35 @@
-"""gpuimg doctor"""
-
 import shutil
 from typing import Annotated
 
 from typer import Exit, Option
 
 from gpuimg.cli import options
-from gpuimg.cli.cluster import Where
-from gpuimg.cli.option_groups import with_groups
+from gpuimg.cli.cluster_options import ClusterOptions
+from gpuimg.cli.option_groups import option_in, with_groups
 from gpuimg.cli.output import print_findings, print_json
 from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.diagnose.doctor import SelfTest, by_gravity, examine
 from gpuimg.errors import InputError
 from gpuimg.gpus.selectors import Selector
 
-_TEST = "Self-test"
+_test = option_in("Self-test")
 Python = Annotated[
     str | None, Option("--python", metavar="PROGRAM", help="The Python whose torch to check, if not the one on PATH.")
 ]
-Gpus = Annotated[
-    list[str] | None, Option("--gpu", metavar="GPUS", help="Run real kernels on these GPUs.", rich_help_panel=_TEST)
-]
-Image = Annotated[
-    str | None, Option("--image", metavar="IMAGE", help="Run them in this local image.", rich_help_panel=_TEST)
-]
+Gpus = Annotated[list[str] | None, _test("--gpu", "GPUS", "Run real kernels on these GPUs.")]
+ImageName = Annotated[str | None, _test("--image", "IMAGE", "Run them in this local image.")]
 Via = Annotated[
-    EngineRoute | None,
-    Option("--via", case_sensitive=False, help="How the engine is to hand over the GPUs.", rich_help_panel=_TEST),
+    EngineRoute | None, _test("--via", None, "How the engine is to hand over the GPUs.", case_sensitive=False)
 ]
 
 
 @with_groups
 def command(
-    where: Where,
+    where: ClusterOptions,
     python: Python = None,
     as_json: options.Json = False,
     gpu: Gpus = None,
-    image: Image = None,
+    image: ImageName = None,
     via: Via = None,
 ) -> None:
     """Check the driver, the engine, the container toolkit, GPU variables and torch, and say how to mend each fault.

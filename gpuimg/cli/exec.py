@@ -1,6 +1,3 @@
-"""gpuimg exec"""
-
-import signal
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
@@ -10,6 +7,10 @@ from gpuimg.cli.jobs import run_batch
 from gpuimg.cli.output import note, print_findings
 from gpuimg.deploy.host.machine import Host, read_commands
 from gpuimg.errors import InputError
+from gpuimg.explain import explain_text
+from gpuimg.gpus.resolving import GpuRequest
+from gpuimg.gpus.selectors import Selector
+from gpuimg.signals import is_failure
 
 Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND", help="The program and its arguments.")]
 Indices = Annotated[bool, Option("--indices", help="Set indices, for programs that cannot take UUIDs.")]
@@ -44,7 +45,7 @@ def command(
         gpuimg exec --gpu all --each -- python embed.py --shard {rank}/{count}
         gpuimg exec --gpu all --commands sweep.txt
     """
-    request = gpu_options.parse_request(gpu, min_memory, archs, wait=wait, share=share, each=each)
+    request = GpuRequest(Selector.parse(gpu), gpu_options.parse_needs(min_memory, archs), wait, share, each)
     host = Host(request, inventory, indices=indices, notify=note)
     if commands:
         if words:
@@ -59,8 +60,6 @@ def command(
     if log_dir or as_json:
         raise InputError("--log-dir and --json need --each or --commands.", "Add one, or leave them out.")
     outcome = host.run(words)
-    if outcome.exit_code not in (0, 128 + signal.SIGINT, 128 + signal.SIGTERM) and outcome.last_errors:
-        from gpuimg.explain import explain_text
-
+    if is_failure(outcome.exit_code) and outcome.last_errors:
         print_findings(explain_text(outcome.last_errors)[:1])
     raise Exit(outcome.exit_code)

@@ -1,5 +1,3 @@
-"""gpuimg explain"""
-
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -8,15 +6,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gpuimg.cli import options
-from gpuimg.cli.cluster import Context, Namespace
+from gpuimg.cli.cluster_options import KubeContext, Namespace
 from gpuimg.cli.output import note, print_findings, print_json
+from gpuimg.cluster import connect
+from gpuimg.engine.client import Engine
 from gpuimg.errors import InputError
 from gpuimg.explain import explain_pieces, sources
 
 Logs = Annotated[
     list[str] | None, Argument(metavar="LOG", help="Log files, plain or gzipped. By default, standard input.")
 ]
-Container = Annotated[str | None, Option("--container", metavar="NAME", help="Read a container's state and log.")]
+ContainerName = Annotated[str | None, Option("--container", metavar="NAME", help="Read a container's state and log.")]
 Pod = Annotated[
     str | None, Option("--pod", metavar="NAME", help="Read the events and logs of a pod, or of a deployed workload.")
 ]
@@ -24,9 +24,9 @@ Pod = Annotated[
 
 def command(
     logs: Logs = None,
-    container: Container = None,
+    container: ContainerName = None,
     pod: Pod = None,
-    context: Context = None,
+    context: KubeContext = None,
     namespace: Namespace = None,
     as_json: options.Json = False,
 ) -> None:
@@ -62,12 +62,8 @@ def _read(
     logs: list[str] | None, container: str | None, pod: str | None, context: str | None, namespace: str | None
 ) -> Iterable[bytes]:
     if container:
-        from gpuimg.engine.client import Engine
-
         return sources.from_container(Engine.connect(), container)
     if pod:
-        from gpuimg.cluster import connect
-
         return sources.from_pod(connect(context, namespace), pod)
     if not logs and sys.stdin.isatty():
         note("Paste the log, then press Ctrl-D.")

@@ -1,20 +1,17 @@
-"""gpuimg generate"""
-
+from dataclasses import replace
 from enum import Enum
-from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from gpuimg.cli import cluster, gpu_options, options
-from gpuimg.cli import workload_options as described
+from gpuimg.cli.cluster_options import ClusterOptions, PodOptions
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import note, print_findings
-from gpuimg.deploy.docker import generate
+from gpuimg.cli.workload_options import WorkloadOptions
 from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.errors import InputError
 from gpuimg.profiles import BUILT_IN
+from gpuimg.workload.preflight import as_warnings
 
 
 class Format(str, Enum):
@@ -35,7 +32,7 @@ Via = Annotated[
     Option("--via", metavar="ROUTE", help="gpus (default), runtime or cdi. On a cluster: dra, hami, runtime or count."),
 ]
 Detach = Annotated[bool, Option("--detach", "-d", help="Put a command in the background, as a service always is.")]
-Service = Annotated[
+ServiceName = Annotated[
     str | None, Option("--service", metavar="NAME", help="For systemd: a drop-in for this installed service.")
 ]
 
@@ -43,21 +40,13 @@ Service = Annotated[
 @with_groups
 def command(
     form: FormatName,
-    profile: described.ProfileName = None,
-    args: described.Args = None,
+    workload: WorkloadOptions,
     *,
-    gpu: options.Gpus = None,
-    file: options.WorkloadsFile = None,
     via: Via = None,
     detach: Detach = False,
-    service: Service = None,
-    inventory: options.Inventories = None,
-    settings: described.Settings,
-    min_memory: gpu_options.MinMemory = None,
-    archs: gpu_options.NeededArchs = None,
-    share: gpu_options.Share = False,
-    where: cluster.Where,
-    pod: cluster.PodOptions,
+    service: ServiceName = None,
+    where: ClusterOptions,
+    pod: PodOptions,
 ) -> None:
     """Print what would run a workload on the chosen GPUs. It changes nothing, and needs no engine.
 
@@ -72,29 +61,32 @@ def command(
     """
     if service is not None and form is not Format.systemd:
         raise InputError(f"--service is for the systemd format, not {form.value}.", "Leave it out.")
-    only = settings.name if file else None
-    asked = settings.options(args, share=share, **({"name": None} if only else {}))
-    if file:
-        beside = {"each": pod.each, "min_memory": min_memory, "archs": archs}
-        described.refuse_beside_file(file, asked, profile=profile, gpu=gpu, **beside)
-    elif not profile and (service is not None or form is Format.env):  # These need no image.
-        profile = next((name for name in BUILT_IN if service in (name, f"{name}.service")), "torch")
-    source = file or described.parse_wanted(profile, gpu, asked, gpu_options.parse_needs(min_memory, archs))
+    only = workload.name if workload.file else None
+    if workload.file:
+        workload = replace(workload, name=None)
+    elif not workload.profile and (service is not None or form is Format.env):  # These need no image.
+        installed = (service or "").removesuffix(".service")
+        workload = replace(workload, profile=installed if installed in BUILT_IN else "torch")
+    asked, inventory = workload.asked(each=pod.each), workload.inventory
 
+    # Each half is imported only if it is used, since scripts call this command in loops.
     if form in (Format.k8s, Format.helm):
-        text = cluster.generate("k8s" if form is Format.k8s else "helm", source, via, where, pod, inventory, only)
-        print(text, end="")
-        return
-    if where.chosen or pod.given:
-        flag = pod.given[0] if pod.given else "--cluster, --context or --namespace"
-        raise InputError(f"{flag} is for the k8s and helm formats.", "Leave it out.")
-    workloads = generate.workloads(source, inventory, only)
-    if service is None:
-        text = generate.render(form.value, workloads, _route(via), detach=detach or isinstance(source, Path))
+        from gpuimg.deploy.k8s.generate import generate_for_cluster
+
+        cluster = where.connect() if where.cluster or where.context is not None else None
+        placement = pod.placement(via, where.namespace)
+        text, findings = generate_for_cluster(form.value, asked, cluster, placement, inventory, note, only)
     else:
-        text = generate.render_for_service(service, workloads, asked)
-    check = partial(generate.findings, form.value if service is None else "drop-in", notify=note)
-    print_findings(dict.fromkeys(finding for workload in workloads for finding in check(workload)))
+        from gpuimg.deploy.docker.generate import generate_drop_in, generate_for_machine
+
+        if where.chosen or pod.given:
+            flag = pod.given[0] if pod.given else "--cluster, --context or --namespace"
+            raise InputError(f"{flag} is for the k8s and helm formats.", "Leave it out.")
+        if service is None:
+            text, findings = generate_for_machine(form.value, asked, _route(via), inventory, note, only, detach=detach)
+        else:
+            text, findings = generate_drop_in(service, asked, inventory, note, only)
+    print_findings(as_warnings(dict.fromkeys(findings)))
     print(text, end="")
 
 

@@ -1,36 +1,32 @@
-"""gpuimg gpus"""
-
 import json
 import shutil
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
-from gpuimg.cli import cluster, options
+from gpuimg.cli import options
+from gpuimg.cli.cluster_options import ClusterOptions
 from gpuimg.cli.gpus_table import gpu_table, visibility_text
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import note, print_findings, print_json
-from gpuimg.engine.client import Engine
-from gpuimg.gpus.inventory import inventory_files, load_inventory, load_inventory_if_any
-from gpuimg.gpus.model import Gpu, Inventory, clean_uuid
-from gpuimg.gpus.status import GpuStatus, read_status
-
-if TYPE_CHECKING:
-    from gpuimg.gpus.inventory.cluster import ClusterGpus
+from gpuimg.gpus.inventory import inventory_files
+from gpuimg.gpus.inventory.cluster import ClusterGpus, list_cluster_gpus
+from gpuimg.gpus.status import GpuStatus, status_reader
 
 _WATCH_SECONDS = 1
 
 Watch = Annotated[bool, Option("--watch", help="Refresh every second, until Ctrl-C.")]
-Reader = Callable[[], "GpuStatus | ClusterGpus"]
+StatusReader = Callable[[], GpuStatus | ClusterGpus]
 
 
 @with_groups
 def command(
-    where: cluster.Where, inventory: options.Inventories = None, watch: Watch = False, as_json: options.Json = False
+    where: ClusterOptions, inventory: options.Inventories = None, watch: Watch = False, as_json: options.Json = False
 ) -> None:
     """List GPUs and MIG devices, with their memory, load and holder.
 
@@ -56,28 +52,13 @@ def command(
     print_findings(found.findings)
 
 
-def _reader(where: cluster.Where, files: Sequence[Path] | None) -> Reader:
+def _reader(where: ClusterOptions, files: Sequence[Path] | None) -> StatusReader:
     if where.chosen:
-        connection = where.connect()
-        return lambda: cluster.gpus(connection, files)
-    engine = Engine.connect_if_any()
-    if engine and engine.remote and not inventory_files(files) and (theirs := _gpus_elsewhere(engine)):
-        note(f"These are the GPUs of {theirs.source}.")
-        return lambda: read_status(theirs, engine, here=False)
-    return lambda: read_status(load_inventory(files), engine)
+        return partial(list_cluster_gpus, where.connect(), inventory_files(files))
+    return status_reader(files, note)
 
 
-def _gpus_elsewhere(engine: Engine) -> Inventory | None:
-    """A remote engine's GPUs, if it names them and they are not this machine's after all."""
-    from gpuimg.engine.cdi import cdi_devices
-
-    theirs = [uuid for name in cdi_devices(engine) or () if (uuid := clean_uuid(name))]
-    if {*theirs} <= {gpu.uuid for gpu in load_inventory_if_any() or ()}:
-        return None
-    return Inventory(tuple(map(Gpu, theirs)), f"the engine at {engine.host}")
-
-
-def _watch(read: Reader, as_json: bool) -> None:
+def _watch(read: StatusReader, as_json: bool) -> None:
     while True:
         found = read()
         if as_json:
@@ -90,7 +71,7 @@ def _watch(read: Reader, as_json: bool) -> None:
         time.sleep(_WATCH_SECONDS)
 
 
-def _text(found: "GpuStatus | ClusterGpus") -> str:
+def _text(found: GpuStatus | ClusterGpus) -> str:
     width = shutil.get_terminal_size().columns
     if not isinstance(found, GpuStatus):
         pods = {uuid: ", ".join(map(str, holders)) for uuid, holders in found.holders.items() if holders}

@@ -33,7 +33,7 @@ def gpu_table(inventory: Inventory, holders: Mapping[str, str], width: int) -> s
 
     if max(map(len, lines())) > width and len({gpu.short_uuid for gpu in gpus}) == len(gpus):
         columns["UUID"] = [gpu.short_uuid for gpu in gpus]
-    # Clouds give nodes long names. Where those would crowd out the holder, each heads its node's rows.
+    # Clouds give nodes long names. ClusterOptions those would crowd out the holder, each heads its node's rows.
     nodes = columns.pop("NODE", []) if lines()[0].index("HOLDER") + _NARROWEST_HOLDER > width else []
     # Long holders go on under their own column, or under the name's where that is too narrow.
     table = lines()

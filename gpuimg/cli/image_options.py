@@ -1,6 +1,8 @@
 """The options that describe an image, which `build` and `render` share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,10 +11,13 @@ from typer import Option
 from gpuimg.cli.option_groups import option_in
 from gpuimg.cli.options import Archs, Inventories, Jobs
 from gpuimg.cuda.arch import ArchList
+from gpuimg.gpus.model import Gpu
 from gpuimg.image import inputs, sources
+from gpuimg.image.plan import FullPlan
 from gpuimg.image.request import Request
+from gpuimg.image.targets import TargetGpus, plan_image
 from gpuimg.profiles import Profile
-from gpuimg.profiles.values import check_image
+from gpuimg.text.values import check_image
 
 _versions, _compiling, _contents, _sources = map(option_in, ("Versions", "Compiling", "Contents", "Sources"))
 Words = list[str] | None
@@ -55,7 +60,11 @@ class ImageOptions:
     ca_bundle: Annotated[Path | None, _sources("--ca-bundle", "FILE", "Certificates to trust while building.")] = None
     secret: Annotated[Words, _sources("--secret", "SPEC", "A build secret, such as id=netrc,src=FILE.")] = None
 
-    def request(self, profile: Profile, archs: ArchList, default_platform: str = "amd64") -> Request:
+    def plan(self, profile: Profile, gpus: TargetGpus, cpu: str = "amd64", assigned: Sequence[Gpu] = ()) -> FullPlan:
+        request_for, cuda = partial(self._request, profile, cpu), inputs.version(self.cuda, "cuda")
+        return plan_image(request_for, self.archs, cuda, gpus, assigned, driver_given=self.driver is not None)
+
+    def _request(self, profile: Profile, default_platform: str, archs: ArchList) -> Request:
         for image in filter(None, (self.base_image, self.devel_image)):
             check_image(image)
         secrets = [inputs.secret(secret) for secret in self.secret or ()]

@@ -1,22 +1,16 @@
 import textwrap
 from collections import defaultdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gpuimg.cli import options
 from gpuimg.cli.output import note, print_json, warn
-from gpuimg.cuda.arch import Arch
-from gpuimg.cuda.spellings import parse_archs
 from gpuimg.cuda.toolkits import known_archs
 from gpuimg.cuda.version import Version
-from gpuimg.errors import InputError
-from gpuimg.gpus.inventory import select
 from gpuimg.gpus.model import Gpu
-from gpuimg.gpus.selectors import Selector
 from gpuimg.kernels import Library, Report, Verdict, judge
-from gpuimg.kernels.api import document, read_target
+from gpuimg.kernels.api import archs_to_judge, document, read_target
 from gpuimg.kernels.report import split_code
 from gpuimg.kernels.verdict import roles_of
 
@@ -49,7 +43,7 @@ def command(
         gpuimg inspect image.tar --archs 8.6,12.0 --driver 570 --json
     """
     given_driver = Version.parse(driver) if driver else None
-    asked = _asked(archs, gpu, inventory)
+    asked = archs_to_judge(archs, gpu, inventory)
     report, profile = read_target(target, note)
     verdicts = [
         (card, judge(report, arch, given_driver or (card.driver if card else None), profile=profile))
@@ -67,25 +61,6 @@ def command(
             _print_overview(report, given_driver)
     if any(verdict.verdict == "missing" for _, verdict in verdicts):
         raise typer.Exit(1)
-
-
-def _asked(
-    archs: list[str] | None, selectors: list[str] | None, inventory: list[Path] | None
-) -> list[tuple[Gpu | None, Arch]]:
-    def cards(selector: str | list[str]) -> list[tuple[Gpu | None, Arch]]:
-        return [(card, _arch_of(card)) for card in select(Selector.parse(selector), inventory)]
-
-    def keyword(word: str) -> list[Arch]:
-        return [arch for _, arch in cards("all")] if word == "native" else list(known_archs())
-
-    listed = sorted({arch.plain for arch in parse_archs(",".join(archs), keyword)}) if archs else []
-    return [*((None, arch) for arch in listed), *(cards(selectors) if selectors else [])]
-
-
-def _arch_of(card: Gpu) -> Arch:
-    if not card.arch:
-        raise InputError(f"The architecture of {card} is not known.", "Give it with --archs, or pass an --inventory.")
-    return card.arch
 
 
 def _print_libraries(report: Report, show_all: bool) -> None:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from gpuimg.cli.output import format_table, note, print_error, print_findings, print_json
 from gpuimg.deploy.host.jobs import Batch, Job
+from gpuimg.explain import explain_text
 from gpuimg.gpus.model import printable
 
 _REFRESH_SECONDS = 0.5
@@ -20,8 +21,8 @@ def run_batch(batch: Batch, *, as_json: bool = False) -> int:
     """Run the jobs and report on them. Returns the exit code."""
     with _live_table(batch) if sys.stderr.isatty() else _plain_lines(batch) as watch:
         batch.run(watch)
-    if batch.obstacle and not batch.jobs[0].gpu:
-        raise batch.obstacle
+    if batch.start_error and not batch.jobs[0].gpu:
+        raise batch.start_error
     if as_json:
         print_json({"jobs": [job.to_json() for job in batch.jobs]})
     else:
@@ -29,17 +30,13 @@ def run_batch(batch: Batch, *, as_json: bool = False) -> int:
         print(format_table(["JOB", "GPU", "STATE", "TIME", "EXIT", "LOG"], rows), flush=True)
     _explain([job for job in batch.jobs if job.state == "failed"])
     note(f"{_tally(batch.jobs)}. The logs are in {batch.log_folder}")
-    if batch.obstacle:
-        print_error(batch.obstacle)
+    if batch.start_error:
+        print_error(batch.start_error)
     return batch.exit_code
 
 
 def _explain(failed: Sequence[Job]) -> None:
     """Each cause once, under the first job that had it."""
-    if not failed:
-        return
-    from gpuimg.explain import explain_text
-
     told: set[str] = set()
     for job in failed[:_MOST_EXPLAINED]:
         note(f"Job {job.rank} failed: {_last_line(job) or 'it printed nothing'}")

@@ -1,13 +1,10 @@
-"""gpuimg logs"""
-
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from gpuimg.cli import cluster
+from gpuimg.cli.cluster_options import ClusterOptions
 from gpuimg.cli.option_groups import with_groups
-from gpuimg.deploy.docker import containers
-from gpuimg.engine.client import Engine
+from gpuimg.cli.targets import connect_target
 
 Name = Annotated[str | None, Argument(metavar="NAME", help="The workload; it can be left out if there is only one.")]
 Follow = Annotated[bool, Option("--follow", help="Keep printing until it ends.")]
@@ -15,7 +12,7 @@ Tail = Annotated[int | None, Option("--tail", min=0, metavar="N", help="Begin wi
 
 
 @with_groups
-def command(name: Name = None, follow: Follow = False, tail: Tail = None, *, where: cluster.Where) -> None:
+def command(name: Name = None, follow: Follow = False, tail: Tail = None, *, where: ClusterOptions) -> None:
     """Print what a workload has written, both its streams on standard output.
 
     Examples:
@@ -23,8 +20,4 @@ def command(name: Name = None, follow: Follow = False, tail: Tail = None, *, whe
         gpuimg logs vllm --follow
         gpuimg logs vllm | gpuimg explain
     """
-    if where.chosen:
-        cluster.logs(where, name, follow=follow, tail=tail)
-        return
-    engine = Engine.connect()
-    raise Exit(engine.print_logs(containers.find(engine, name).id, follow=follow, tail=tail))
+    raise Exit(connect_target(where).print_logs(name, follow=follow, tail=tail))

@@ -9,9 +9,11 @@ from typing import Any
 from typer import Option
 
 
-def option_in(panel: str) -> Callable[[str, str | None, str], Any]:
-    """Makes options that --help lists under one heading."""
-    return lambda name, metavar, help: Option(name, metavar=metavar, help=help, rich_help_panel=panel)
+def option_in(panel: str) -> Callable[..., Any]:
+    """Return a maker of options that --help lists under one heading. Its `flags` are separated by spaces."""
+    return lambda flags, metavar, help, **more: Option(
+        *flags.split(), metavar=metavar, help=help, rich_help_panel=panel, **more
+    )
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from shutil import get_terminal_size
 from typing import TextIO
 
 from gpuimg.errors import GpuimgError
@@ -51,8 +52,6 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str
 
 def format_narrow_table(header: Sequence[str], rows: Iterable[Sequence[object]], spare: Sequence[str]) -> str:
     """Without as many of the `spare` columns, first to last, as it takes to fit the terminal."""
-    from shutil import get_terminal_size
-
     full = list(rows)
     for count in range(len(spare) + 1):
         kept = [place for place, title in enumerate(header) if title not in spare[:count]]

@@ -7,9 +7,8 @@ from typer import Argument, Option
 from gpuimg.cli.image_options import ImageOptions
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import note, warn
-from gpuimg.image.inputs import version
 from gpuimg.image.render import render
-from gpuimg.image.targets import Fleet, choose_archs, plan_for
+from gpuimg.image.targets import TargetGpus
 from gpuimg.profiles import load_profile
 
 
@@ -29,11 +28,7 @@ def command(
         gpuimg render --archs 8.0,8.6
         gpuimg render comfyui --archs 'RTX 3090' --method wheel -o comfyui/
     """
-    gpus = Fleet(image.inventory)
-    archs = choose_archs(image.archs, gpus, version(image.cuda, "cuda"), may_ask=bool(image.inventory))
-    # The same options give the same file on any machine, unless they ask about this one.
-    about_gpus = image.driver is None and (image.inventory or gpus.was_read)
-    plan = plan_for(image.request(load_profile(profile), archs), gpus.served_by(archs) if about_gpus else ())
+    plan = image.plan(load_profile(profile), TargetGpus(image.inventory))
     context = render(plan)
     for warning in plan.warnings:
         warn(warning)

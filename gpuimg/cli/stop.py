@@ -1,16 +1,14 @@
-"""gpuimg stop"""
-
 from typing import Annotated
 
 from typer import Argument, Option
 
-from gpuimg.cli import cluster, options
+from gpuimg.cli import options
+from gpuimg.cli.cluster_options import ClusterOptions
 from gpuimg.cli.option_groups import with_groups
 from gpuimg.cli.output import note, print_json
-from gpuimg.deploy.docker import containers
-from gpuimg.engine.client import Engine
+from gpuimg.cli.targets import connect_target
 from gpuimg.errors import InputError
-from gpuimg.profiles.workloads_file import read_names
+from gpuimg.workload.file import read_names
 
 Names = Annotated[list[str] | None, Argument(metavar="NAME", help="The workloads, as `gpuimg ps` names them.")]
 All = Annotated[bool, Option("--all", help="Every workload that gpuimg started.")]
@@ -23,7 +21,7 @@ def command(
     everything: All = False,
     as_json: options.Json = False,
     *,
-    where: cluster.Where,
+    where: ClusterOptions,
 ) -> None:
     """Stop workloads gracefully and remove their containers. Models and outputs stay.
 
@@ -35,21 +33,11 @@ def command(
     """
     if [bool(names), bool(file), everything].count(True) != 1:
         raise InputError("Say what to stop in one way: by name, with -f, or with --all.", "`gpuimg ps` lists them.")
-    listed = read_names(file) if file else []
-    if where.chosen:
-        cluster.stop(where, None if everything else names or listed, missing_ok=bool(file), as_json=as_json)
-        return
-    engine = Engine.connect()
-    if file:
-        found = [container for name in listed if (container := containers.lookup(engine, name))]
-    else:
-        found = (
-            [containers.find(engine, name) for name in dict.fromkeys(names)] if names else containers.workloads(engine)
-        )
-    containers.stop(engine, found)
+    names = read_names(file) if file else names
+    stopped = connect_target(where).stop(None if everything else names, missing_ok=bool(file))
     if as_json:
-        print_json({"stopped": [container.name for container in found]})
-    elif found:
-        print("\n".join(container.name for container in found))
+        print_json({"stopped": stopped})
+    elif stopped:
+        print("\n".join(stopped))
     else:
         note("There was nothing to stop.")

@@ -98,3 +98,7 @@ class ArchList:
 
     def ptx_runs_on(self, gpu: Arch) -> bool:
         return any(arch.ptx_runs_on(gpu) for arch in self.ptx)
+
+    def serves(self, gpu: Arch) -> bool:
+        """Whether the list has machine code or PTX for `gpu`."""
+        return self.runs_on(gpu) or self.ptx_runs_on(gpu)

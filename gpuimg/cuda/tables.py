@@ -2,16 +2,23 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from gpuimg.errors import InputError
 from gpuimg.text.files import load_data, read_text
+from gpuimg.text.yaml_reader import About, Document
 
 Row = TypeVar("Row")
-TABLES = ("toolkits", "torch", "cards")
-FORMAT_VERSION = "1"
-_MAX_DEPTH = 4
+
+
+@dataclass(frozen=True)
+class UserTables:
+    version: Annotated[int, About("The version of this format: 1.")] = 1
+    toolkits: Annotated[Mapping[str, Any], About("CUDA toolkits, by version.")] = field(default_factory=dict)
+    torch: Annotated[Mapping[str, Any], About("Releases of torch, by version.")] = field(default_factory=dict)
+    cards: Annotated[Mapping[str, Any], About("Names of cards, by arch.")] = field(default_factory=dict)
 
 
 def user_file() -> Path:
@@ -28,7 +35,8 @@ def load_table(name: str, make_row: Callable[[str, Any], Row]) -> list[Row]:
             made[key] = make_row(key, rows[key])
         except (InputError, KeyError, TypeError, ValueError, AttributeError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).splitlines()[0]
-            raise _wrong(f"the row {key} of {name} cannot be used: {cause}") from error
+            problem = f"In {user_file()}, the row {key} of {name} cannot be used: {cause.rstrip('.')}."
+            raise InputError(problem, "Correct it; docs/building.md shows the form.") from error
     return list(made.values())
 
 
@@ -46,39 +54,7 @@ def _merged(rows: Mapping[str, Any], key: str, row: Any) -> Any:
 def _user_rows(name: str) -> Mapping[str, Any]:
     if not os.access(user_file(), os.F_OK):
         return {}
-    import yaml
-
-    try:
-        tables = _as_text(yaml.compose(read_text(user_file(), "table file").replace("\xa0", " "))) or {}
-    except yaml.MarkedYAMLError as error:
-        raise _wrong(f"line {error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise _wrong("the text is not plain YAML") from error
-    if not isinstance(tables, dict) or not isinstance(tables.get(name) or {}, dict):
-        raise _wrong(f"{name} must be a mapping")
-    if (tables.get("version") or FORMAT_VERSION) not in (FORMAT_VERSION, f"{FORMAT_VERSION}.0"):
-        raise InputError(f"{user_file()} has version {tables['version']}, not {FORMAT_VERSION}.", "Upgrade gpuimg.")
-    if unknown := tables.keys() - {"version", *TABLES}:
-        raise _wrong(f"{min(unknown)} is none of {', '.join(TABLES)}")
-    return tables.get(name) or {}
-
-
-def _as_text(node: Any, depth: int = 0) -> Any:
-    """A YAML node with every value left as text, or 2.20 would be read as 2.2."""
-    if node is None or node.id == "scalar":
-        return node and node.value.strip()
-    line = f"line {node.start_mark.line + 1}"
-    if depth > _MAX_DEPTH:
-        raise _wrong(f"{line} is nested more deeply than any table")
-    if node.id == "sequence":
-        return [_as_text(item, depth + 1) for item in node.value]
-    mapping = {}
-    for key, value in node.value:
-        if (name := str(_as_text(key, depth + 1))) in mapping:
-            raise _wrong(f"line {key.start_mark.line + 1} gives {name} a second time")
-        mapping[name] = _as_text(value, depth + 1)
-    return mapping
-
-
-def _wrong(cause: str) -> InputError:
-    return InputError(f"In {user_file()}, {cause.rstrip('.')}.", "Correct it; docs/building.md shows the form.")
+    document = Document(read_text(user_file(), "table file").replace("\xa0", " "), str(user_file()))
+    tables = document.read(UserTables, may_be_empty=True)
+    document.finish()
+    return dict(getattr(tables, name))

@@ -4,18 +4,20 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from gpuimg.deploy.docker import foreground
+from gpuimg.deploy.docker.prepare import Preparer
 from gpuimg.deploy.host.machine import Host
 from gpuimg.deploy.host.process import check_program, run_attached
 from gpuimg.diagnose.injected.gpuimg_debug.startup import AIDS
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.explain import explain_text
 from gpuimg.findings import Finding
+from gpuimg.gpus.assignment import NO_GPUS
 from gpuimg.gpus.reservations import Reservation
-from gpuimg.gpus.visibility import variables_for
-from gpuimg.profiles.options import Options
+from gpuimg.workload.request import WorkloadRequest
 
 _INJECTED = Path(__file__).with_name("injected")
 _INJECTED_IN_IMAGE = "/opt/gpuimg-debug"
@@ -88,7 +90,7 @@ def run_on_host(command: Sequence[str], aids: DebugOptions, host: Host | None) -
     check_program(command[0])
     tool = [_find_tool(aids.tool[0]), *aids.tool[1:]] if aids.tool else []
     search = os.pathsep.join(filter(None, [str(_INJECTED), os.environ.get("PYTHONPATH")]))
-    variables = aids.variables | {"PYTHONPATH": search} | (variables_for([]) if aids.cpu else {})
+    variables = aids.variables | {"PYTHONPATH": search} | (NO_GPUS.process_variables() if aids.cpu else {})
     if host:
         outcome = host.run(["env", *(f"{name}={value}" for name, value in variables.items()), *tool, *command])
     else:
@@ -103,14 +105,17 @@ def _find_tool(name: str) -> str:
     raise GpuimgError(f"{name} is not on PATH, nor in {toolkit / 'bin'}.", _INSTALL[name])
 
 
-def in_image(command: Sequence[str], aids: DebugOptions, options: Options) -> Options:
-    """The options of a torch workload that runs the command in this folder, mounted where it is on the host."""
-    here = Path.cwd()
+def run_in_image(command: Sequence[str], aids: DebugOptions, request: WorkloadRequest, preparer: Preparer) -> int:
+    """Run the command in this folder, which is mounted where it is on the host. Return its exit code."""
+    here, options = Path.cwd(), request.options
+    if preparer.engine.remote:
+        problem = f"The engine at {preparer.engine.host} cannot mount this machine's folders."
+        raise InputError(problem, "Run gpuimg over there.")
     if here == here.parent or ":" in str(here):
         raise InputError(f"The current folder, {here}, cannot be mounted in the image.", "Start in another folder.")
-    return replace(
-        options,
+    request = foreground.with_name(request).with_options(
         args=("sh", "-c", _IN_IMAGE, str(here), *aids.tool, *command),
         env=aids.variables | dict(options.env),
         volumes=(f"{here}:{here}", f"{_INJECTED}:{_INJECTED_IN_IMAGE}:ro", *options.volumes),
     )
+    return foreground.run_attached(preparer, request)

@@ -10,6 +10,7 @@ from typing import Any
 
 from gpuimg.engine.client import Engine
 from gpuimg.engine.records import Container
+from gpuimg.signals import handling, shell_exit_code
 
 _ENDING = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")
 _PASSED_ON = (*_ENDING, "SIGUSR1", "SIGUSR2", "SIGWINCH")
@@ -40,9 +41,7 @@ class Attached:
 
     def __enter__(self) -> "Attached":
         with ExitStack() as leaving:
-            for number in (signal.Signals[name] for name in _PASSED_ON if hasattr(signal, name)):
-                if signal.getsignal(number) != signal.SIG_IGN:  # nohup still works
-                    leaving.callback(signal.signal, number, signal.signal(number, self._pass_on))
+            leaving.enter_context(handling(_PASSED_ON, self._pass_on))
             options = ["--attach", *(["--interactive"] if self._interactive else [])]
             # In a session of its own, or Ctrl-C would reach the container through the client as well as through us.
             self._client = subprocess.Popen(
@@ -80,7 +79,7 @@ class Attached:
         found = self._engine.container(self._container)
         if found and not found.active and not found.error and found.state != "created":
             return found.exit_code, found
-        return (128 - code if code < 0 else code), found
+        return shell_exit_code(code), found
 
     def _pass_on(self, number: int, _: Any) -> None:
         name = signal.Signals(number).name

@@ -19,11 +19,14 @@ from gpuimg import labels
 from gpuimg.engine.connection import NoEngineError, open_api
 from gpuimg.engine.records import Container, Image, Kind
 from gpuimg.errors import GpuimgError, InputError
+from gpuimg.signals import shell_exit_code
 
 if TYPE_CHECKING:
     from docker import APIClient
 
 __all__ = ["Container", "Engine", "Image", "NoEngineError"]
+
+_CHECK_IT = "Check that the engine is running, then try again."
 
 LabelFilter = Mapping[str, str | None]  # None matches any value
 
@@ -43,6 +46,7 @@ class Engine:
         self.architecture: str = version["Arch"]  # of the CPU: amd64, arm64
         is_podman = any("Podman" in part["Name"] for part in version.get("Components") or ())
         self.kind: Kind = "podman" if is_podman else "docker"
+        self.program: str = self.kind
 
     @classmethod
     def connect(cls) -> "Engine":
@@ -60,10 +64,6 @@ class Engine:
     def remote(self) -> bool:
         """Whether its GPUs, ports and folders may be another machine's. Even a local TCP port can be a tunnel."""
         return bool(self.host) and not self.host.startswith(("unix://", "npipe://"))
-
-    @property
-    def program(self) -> str:
-        return self.kind
 
     @cached_property
     def info(self) -> Mapping[str, Any]:
@@ -83,7 +83,7 @@ class Engine:
     def image(self, name: str) -> Image | None:
         """A local image, by tag or ID. Nothing is pulled."""
         if not name or name.startswith("-") or ".." in name or any(letter.isspace() for letter in name):
-            raise InputError(f"{name!r} is not the name of an image.", "Write it like vllm/vllm-openai:v0.35.0.")
+            raise InputError(f"{name!r} is not the name of an image.", "Write it like registry/name:tag.")
         with self._asking(f"the image {name}", may_be_gone=True):
             return Image.from_api(self._api.inspect_image(name))  # type: ignore[no-untyped-call]
         return None
@@ -132,7 +132,7 @@ class Engine:
                     complaints.seek(0)
                     if process.wait() > 0:
                         reason = complaints.read().decode(errors="replace").strip()
-                        raise GpuimgError(f"Cannot read the files of {image}: {reason}", self._check_it)
+                        raise GpuimgError(f"Cannot read the files of {image}: {reason}", _CHECK_IT)
         finally:
             with suppress(GpuimgError):
                 self.remove(name)
@@ -195,10 +195,8 @@ class Engine:
     def print_logs(self, container: str, *, follow: bool, tail: int | None) -> int:
         """Copy both its streams to standard output. Returns the exit code of the engine's program."""
         options = [*(["--follow"] if follow else []), *([] if tail is None else ["--tail", str(tail)])]
-        code = subprocess.run(
-            self.command("logs", *options, container), stderr=subprocess.STDOUT, check=False
-        ).returncode
-        return 128 - code if code < 0 else code
+        command = self.command("logs", *options, container)
+        return shell_exit_code(subprocess.run(command, stderr=subprocess.STDOUT, check=False).returncode)
 
     def execute(self, container: str, command: Sequence[str]) -> tuple[int, str]:
         """Run a command in a running container. Returns its exit code and output."""
@@ -217,16 +215,12 @@ class Engine:
         """Stop a container with the signal and the patience that it was started with."""
         subprocess.run(self.command("stop", container), capture_output=True, check=False)
         if (left := self.container(container)) and left.active:
-            raise GpuimgError(f"The container {left.name} does not stop.", self._check_it)
+            raise GpuimgError(f"The container {left.name} does not stop.", _CHECK_IT)
 
     def remove(self, container: str) -> None:
         """End and remove a container, if it is there. Named volumes and folders stay."""
         with self._asking(f"the removal of {container}", may_be_gone=True):
             self._api.remove_container(container, v=True, force=True)
-
-    @property
-    def _check_it(self) -> str:
-        return "Check that the engine is running, then try again."
 
     @contextmanager
     def _asking(self, what: str, *, may_be_gone: bool = False) -> Iterator[None]:
@@ -241,6 +235,4 @@ class Engine:
                 kind = InputError if error.status_code == 400 else GpuimgError
                 raise kind(f"The engine refused {what}: {error.explanation}") from error
         except (DockerException, OSError) as error:
-            raise NoEngineError(
-                f"The container engine stopped answering when asked for {what}.", self._check_it
-            ) from error
+            raise NoEngineError(f"The container engine stopped answering when asked for {what}.", _CHECK_IT) from error

@@ -1,11 +1,11 @@
-"""A look at the running containers, for a command that cannot spare the time to import Docker's client."""
+"""Listing containers, for a command that cannot spare the time to import Docker's client."""
 
 import json
 import os
 import shutil
 import socket
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import quote
 
 from gpuimg.engine.client import Container, Engine, LabelFilter, _filters
@@ -14,8 +14,12 @@ from gpuimg.engine.connection import _default_host, chosen_kind
 _ANSWER_SECONDS = 60
 
 
-class Glance:
-    """Asks a local socket directly. Any other engine, and any surprise, is left to `Engine`."""
+class ContainerLister(Protocol):
+    def containers(self, with_labels: LabelFilter) -> list[Container]: ...
+
+
+class DefaultEngine:
+    """Lists the containers of the user's engine, by asking a local socket directly. All else is left to `Engine`."""
 
     def __init__(self) -> None:
         self._socket = _plain_socket()

@@ -5,15 +5,13 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gpuimg import labels
+from gpuimg.cluster import Cluster, Object
+from gpuimg.cluster.kinds import labels_of
+from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.explain.reading import as_utf8, joined
-
-if TYPE_CHECKING:
-    from gpuimg.cluster import Cluster, Object
-    from gpuimg.engine.client import Engine
 
 STANDARD_INPUT = "-"
 _SHORT_ID = 12  # as `docker ps` prints it
@@ -37,7 +35,7 @@ def from_file(name: str) -> Iterator[bytes]:
     yield b"\n"
 
 
-def from_container(engine: "Engine", name: str) -> Iterator[bytes]:
+def from_container(engine: Engine, name: str) -> Iterator[bytes]:
     """Why it could not start or was killed, and then all that it printed."""
     found = engine.container(name) or next(
         (one for one in engine.containers({}) if len(name) >= _SHORT_ID and one.id.startswith(name)), None
@@ -53,16 +51,14 @@ def from_container(engine: "Engine", name: str) -> Iterator[bytes]:
         raise GpuimgError(f"Cannot read the log of {name}.", f"`{engine.program} logs {name}` says why.")
 
 
-def from_pod(cluster: "Cluster", name: str) -> Iterator[bytes]:
+def from_pod(cluster: Cluster, name: str) -> Iterator[bytes]:
     """The status, warnings and logs of a pod, or of the pods of a workload from `deploy` or from the chart."""
     if pod := cluster.get("Pod", name):
         pods = [pod]
     else:
-        by_deploy = [pod for pod in cluster.find("Pod", labels=labels.NAME) if _label(pod, labels.NAME) == name]
-        by_helm = (
-            pod for pod in cluster.find("Pod", labels=labels.PROFILE) if _label(pod, labels.HELM_RELEASE) == name
-        )
-        pods = by_deploy or list(by_helm)
+        by_deploy = [pod for pod in cluster.find("Pod", labels=labels.NAME) if labels_of(pod)[labels.NAME] == name]
+        ours = cluster.find("Pod", labels=labels.PROFILE)
+        pods = by_deploy or [pod for pod in ours if labels_of(pod).get(labels.HELM_RELEASE) == name]
     if not pods:
         raise InputError(
             f"There is no pod or workload {name!r} in the namespace {cluster.namespace}.",
@@ -73,15 +69,11 @@ def from_pod(cluster: "Cluster", name: str) -> Iterator[bytes]:
         yield from _logs_of(cluster, pod)
 
 
-def _label(pod: "Object", key: str) -> object:
-    return pod["metadata"]["labels"].get(key)
-
-
-def _containers(pod: "Object") -> list["Object"]:
+def _containers(pod: Object) -> list[Object]:
     return [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
 
 
-def _reports_on(cluster: "Cluster", pod: "Object") -> Iterator[str]:
+def _reports_on(cluster: Cluster, pod: Object) -> Iterator[str]:
     status = pod["status"]
     states = [state for found in _containers(pod) for key in ("state", "lastState") for state in found[key].values()]
     events = cluster.find("Event", fields=f"involvedObject.uid={pod['metadata']['uid']}")
@@ -91,7 +83,7 @@ def _reports_on(cluster: "Cluster", pod: "Object") -> Iterator[str]:
         yield f"{report.get('reason', '')} {report.get('message', '')}"
 
 
-def _logs_of(cluster: "Cluster", pod: "Object") -> Iterator[bytes]:
+def _logs_of(cluster: Cluster, pod: Object) -> Iterator[bytes]:
     for found in _containers(pod):
         for key, previous in (("lastState", True), ("state", False)):
             if found[key].keys() & {"running", "terminated"}:

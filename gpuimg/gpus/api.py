@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpuimg.engine.listing import Glance
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.inventory import load_inventory, select
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.picking import Needs
-from gpuimg.gpus.reservations import INHERITED, GpuRequest, Reservation, reserve
+from gpuimg.gpus.reservations import INHERITED, Reservation, reserve
+from gpuimg.gpus.resolving import GpuRequest, GpuSource
 from gpuimg.gpus.selectors import Selector
-from gpuimg.gpus.visibility import ORDER, VARIABLE, only_visible, variables_for
+from gpuimg.gpus.visibility import ORDER, VARIABLE, only_visible
 
 Selection = str | int | Gpu | Iterable[str | int | Gpu]
 File = str | os.PathLike[str]
@@ -73,17 +73,16 @@ def use(
         )
     _uses.pop(os.getpid(), _Use()).undo()
     # Spawned workers run their parent's main module again, and all of them mean the parent's GPUs.
-    request = GpuRequest(chosen, needs, wait, share or INHERITED in os.environ)
+    share = share or INHERITED in os.environ
+    request = GpuRequest(chosen, needs, wait, share, name=Path(sys.argv[0]).name.lstrip("-") or "python")
     machine = None if chosen.kind == "none" else load_inventory()
-    reservation = reserve(
-        request,
-        Path(sys.argv[0]).name.lstrip("-") or "python",
-        lambda: only_visible(load_inventory(), os.environ),
-        Glance() if machine else None,
+    [reservation] = reserve(
+        [request],
+        lambda: GpuSource(only_visible(load_inventory(), os.environ)),
         notify=lambda text: warnings.warn(text, stacklevel=4),
     )
     try:
-        variables = variables_for(reservation.gpus, machine) | reservation.variables
+        variables = reservation.assignment.process_variables(machine) | reservation.variables
     except GpuimgError:
         reservation.release()
         raise

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.cuda.spellings import parse_archs
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.gpus.model import Gpu, listing
 from gpuimg.text.sizes import parse_gpu_memory_mib
+
+Objection = Callable[[Gpu], str | None]  # a reason for `auto` to pass a GPU over, in words that follow its name
 
 
 class BusyError(GpuimgError):
@@ -21,7 +23,7 @@ class Needs:
 
     min_memory_mib: int | None = None
     archs: ArchList | None = None  # what the work was compiled for
-    objection: Callable[[Gpu], str | None] | None = None  # any other reason for `auto` to pass a GPU over
+    objections: tuple[Objection, ...] = ()
 
     @classmethod
     def parse(cls, min_memory: str | None, archs: str | None) -> "Needs":
@@ -29,21 +31,25 @@ class Needs:
         any_arch = archs is None or str(archs).strip().lower() == "native"  # Every GPU runs its own.
         return cls(memory, None if any_arch else parse_archs(str(archs)))
 
+    def objecting(self, objection: Objection) -> "Needs":
+        return replace(self, objections=(*self.objections, objection))
+
     def unmet_by(self, gpu: Gpu) -> str | None:
-        """Why `gpu` is known not to do, in words that follow its name."""
+        """Why `gpu` certainly fails these needs, in words that follow its name."""
         if self.min_memory_mib and gpu.memory_mib and gpu.memory_mib < self.min_memory_mib:
             return f"has {gpu.memory_mib} MiB, under the {self.min_memory_mib} MiB asked for"
-        if self.archs and gpu.arch and not (self.archs.runs_on(gpu.arch) or self.archs.ptx_runs_on(gpu.arch)):
+        if self.archs and gpu.arch and not self.archs.serves(gpu.arch):
             return f"is {gpu.arch}, which cannot run code for {self.archs.option}"
         return None
 
     def doubt_about(self, gpu: Gpu) -> str | None:
-        """Why `gpu` is not known to do."""
+        """Why `auto` must pass `gpu` over: it fails these needs, or is not known to meet them."""
         if self.min_memory_mib and not gpu.memory_mib:
             return "does not report its memory"
         if self.archs and not gpu.arch:
             return "does not report its architecture"
-        return self.unmet_by(gpu) or (self.objection(gpu) if self.objection else None)
+        reasons = (objection(gpu) for objection in (self.unmet_by, *self.objections))
+        return next(filter(None, reasons), None)
 
 
 def suitable(gpus: Sequence[Gpu], needs: Needs, at_least: int = 1) -> list[Gpu]:

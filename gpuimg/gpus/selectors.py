@@ -1,4 +1,4 @@
-"""What `--gpu` means. A selector is parsed once, and resolves to exactly the GPUs named or not at all."""
+"""The forms that `--gpu` takes. A name matches exactly one GPU, or is an error."""
 
 import re
 import unicodedata
@@ -10,7 +10,6 @@ from typing import Literal
 
 from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu, Inventory, clean_pci_bus_id, clean_uuid, listing
-from gpuimg.gpus.picking import Needs, pick, suitable
 
 _FORMS = "Give a UUID or its start, an index, a PCI bus ID, all, none or auto. `gpuimg gpus` lists them."
 _QUOTES = str.maketrans("", "", "\"'[]\u2018\u2019\u201c\u201d")
@@ -62,6 +61,11 @@ class Selector:
             return f"auto:{self.count}"
         return ",".join(name.typed for name in self.names) or self.kind
 
+    @property
+    def depends_on_machine(self) -> bool:
+        """Whether it would mean other GPUs on another machine."""
+        return self.kind in ("all", "auto") or any(name.kind in ("position", "pci") for name in self.names)
+
     def without_inventory(self) -> tuple[Gpu, ...] | None:
         """The GPUs, if the selector alone says which they are: `none`, or full UUIDs. Otherwise None."""
         if self.kind in ("all", "auto"):
@@ -71,23 +75,10 @@ class Selector:
             return None
         return self._once_each([Gpu(uuid if uuid.startswith(("GPU-", "MIG-")) else f"GPU-{uuid}") for uuid in uuids])
 
-    def resolve(self, inventory: Inventory, needs: Needs | None = None) -> tuple[Gpu, ...]:
-        """The GPUs meant, in the order given. `auto` knows of no reservation here: see `reservations.reserve`."""
-        needs = needs or Needs()
-        if self.kind == "none":
-            return ()
-        if self.kind == "named":
-            finder = _Finder(inventory)
-            gpus = self._once_each([finder.find(name) for name in self.names])
-            for gpu in gpus:
-                if unmet := needs.unmet_by(gpu):
-                    raise InputError(f"{gpu} {unmet}.", "Name another GPU, or let --gpu auto choose.")
-            return gpus
-        if not inventory.usable:
-            raise InputError(f"There is no usable GPU in {inventory.source}.", _what_there_is(inventory))
-        if self.kind == "all":
-            return tuple(suitable(inventory.usable, needs))
-        return pick(inventory.usable, self.count, needs)
+    def look_up(self, inventory: Inventory) -> tuple[Gpu, ...]:
+        """Find the named GPUs, in the order given."""
+        finder = _Finder(inventory)
+        return self._once_each([finder.find(name) for name in self.names])
 
     def _once_each(self, gpus: list[Gpu]) -> tuple[Gpu, ...]:
         first: dict[str, GpuName] = {}
@@ -190,9 +181,9 @@ class _Finder:
                     return InputError(f"{lost}.", f"Run `gpuimg doctor`, or name another:\n{listing(inventory.usable)}")
             if self._matches(GpuName(name.typed, "uuid", name.typed)):
                 problem += f" Digits alone are an index: for the start of a UUID, write GPU-{name.typed}."
-        return InputError(problem, _what_there_is(inventory))
+        return InputError(problem, describe_choices(inventory))
 
 
-def _what_there_is(inventory: Inventory) -> str:
+def describe_choices(inventory: Inventory) -> str:
     known = f"It has:\n{listing(inventory.gpus)}" if inventory.gpus else "It has no GPU. For the CPU, use --gpu none."
     return "\n".join([known, *(f"{lost}." for lost in inventory.lost)])

@@ -1,10 +1,10 @@
-"""CUDA_VISIBLE_DEVICES: what CUDA makes of a value, and the value that gives exactly the GPUs meant.
+"""What CUDA makes of a value of CUDA_VISIBLE_DEVICES.
 
 The driver's source is closed, so the rules are those of PyTorch's model of it.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,7 +51,12 @@ def read_visibility(inventory: Inventory, environ: Mapping[str, str]) -> Visibil
     doubt = None
     if sum(gpu.is_mig for gpu in visible) > 1:
         doubt = "Before driver 570, a process sees only the first MIG device listed."
-    if listed and not kind and environ.get(ORDER) != PCI_ORDER and len({gpu.name for gpu in _whole(inventory)}) > 1:
+    if (
+        listed
+        and not kind
+        and environ.get(ORDER) != PCI_ORDER
+        and len({gpu.name for gpu in in_cuda_order(inventory)}) > 1
+    ):
         doubt = (
             "These GPUs differ, and CUDA numbers the fastest first, so its indices may not be nvidia-smi's. "
             f"Use UUIDs, or set {ORDER}={PCI_ORDER}."
@@ -62,7 +67,7 @@ def read_visibility(inventory: Inventory, environ: Mapping[str, str]) -> Visibil
 
 
 def _read_indices(entries: list[str], inventory: Inventory) -> tuple[list[Gpu], str | None]:
-    gpus = _whole(inventory)
+    gpus = in_cuda_order(inventory)
     indices: list[int] = []
     fault = None
     for entry in entries:
@@ -113,7 +118,7 @@ def _why_hidden(gpu: Gpu, entries: list[str], fault: str | None) -> str:
     return fault if fault and (meant or not names) else "not listed"
 
 
-def _whole(inventory: Inventory) -> list[Gpu]:
+def in_cuda_order(inventory: Inventory) -> list[Gpu]:
     """The whole GPUs, as CUDA numbers them by PCI address."""
     gpus = [gpu for gpu in inventory if not gpu.is_mig]
     return sorted(gpus, key=lambda gpu: gpu.pci_bus_id or "") if all(gpu.pci_bus_id for gpu in gpus) else gpus
@@ -136,30 +141,3 @@ def only_visible(inventory: Inventory, environ: Mapping[str, str]) -> Inventory:
         )
     gpus = tuple(gpu for gpu in inventory if gpu in seen.visible)
     return replace(inventory, gpus=gpus, source=f"what {VARIABLE}={seen.value} allows")
-
-
-def variables_for(gpus: Sequence[Gpu], inventory: Inventory | None = None, *, indices: bool = False) -> dict[str, str]:
-    """The variables under which a process sees exactly `gpus`, in order. `indices` needs the machine's inventory."""
-    if len({gpu.is_mig for gpu in gpus}) > 1:
-        raise InputError(
-            "One process cannot use whole GPUs and MIG devices together: CUDA would drop some silently.",
-            "Name GPUs of one kind, or start one job on each with --each.",
-        )
-    # CUDA would read the leading digits of a Jetson's bare UUID as an index.
-    if inventory and (indices or any(not gpu.uuid.startswith(("GPU-", "MIG-")) for gpu in gpus)):
-        names = [str(_cuda_index(gpu, inventory)) for gpu in gpus]
-    else:
-        names = [gpu.uuid for gpu in gpus]
-    return {VARIABLE: ",".join(names), ORDER: PCI_ORDER}
-
-
-def _cuda_index(gpu: Gpu, inventory: Inventory) -> int:
-    if gpu.is_mig:
-        raise InputError(f"No index can name the MIG device {gpu}.", "Leave out --indices.")
-    if inventory.lost:
-        raise InputError(f"{inventory.lost[0]}, so CUDA's indices are uncertain.", "Leave out --indices.")
-    if inventory.live:
-        return _whole(inventory).index(gpu)
-    if gpu.index is None:
-        raise InputError(f"{inventory.source} does not give the index of {gpu}.", "Leave out --indices.")
-    return gpu.index

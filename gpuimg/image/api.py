@@ -5,7 +5,7 @@ from gpuimg.image import inputs
 from gpuimg.image.plan import FullPlan, Plan, make_plan
 from gpuimg.image.render import render as render_plan
 from gpuimg.image.request import Request
-from gpuimg.image.targets import Fleet, choose_archs
+from gpuimg.image.targets import TargetGpus, choose_archs
 from gpuimg.profiles import load_profile
 
 
@@ -24,7 +24,7 @@ def plan(
     toolkit = inputs.version(cuda, "cuda")
     request = Request(
         load_profile(profile),
-        choose_archs([archs], Fleet(None), toolkit, may_ask=False),
+        choose_archs([archs], TargetGpus(None), toolkit, may_ask=False),
         inputs.method(method),
         inputs.platform(platform),
         card_names=archs,

@@ -1,49 +1,24 @@
-"""The images that gpuimg built, for `run` to use."""
+"""Building the image that `run` lacks."""
 
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from gpuimg import labels
 from gpuimg.cuda.arch import ArchList
 from gpuimg.cuda.releases import PLATFORMS
 from gpuimg.cuda.spellings import parse_archs
-from gpuimg.cuda.toolkits import min_driver
-from gpuimg.cuda.version import Version
-from gpuimg.engine.client import Engine, Image
-from gpuimg.errors import GpuimgError, InputError
+from gpuimg.engine.client import Engine
+from gpuimg.errors import GpuimgError
 from gpuimg.gpus.model import Gpu
-from gpuimg.image.progress import Pace
+from gpuimg.image.progress import LogThrottle
 from gpuimg.image.request import Request
 from gpuimg.image.rules import best
 from gpuimg.image.targets import archs_of, oldest_driver, plan_for
 from gpuimg.profiles import Profile
-from gpuimg.profiles.model import LOCAL_REPOSITORY
 
 
-def built_image(profile: Profile, gpus: Sequence[Gpu], engine: Engine) -> str | None:
-    """The newest local image that gpuimg built for this profile, and that serves these GPUs."""
-    for image in engine.images({labels.PROFILE: profile.name, labels.KERNELS: None}):
-        # A user's image on top of ours inherits the labels, so the name counts too.
-        own = [tag for tag in image.tags if tag.startswith(f"{LOCAL_REPOSITORY}/{profile.name}:")]
-        if own and image.architecture == engine.architecture and _serves(image, gpus):
-            return min(own, key=lambda tag: tag == profile.local_image)
-    return None
-
-
-def _serves(image: Image, gpus: Sequence[Gpu]) -> bool:
-    try:
-        archs, cuda = parse_archs(image.labels.get(labels.ARCHS, "")), Version.parse(image.labels.get(labels.CUDA, ""))
-    except InputError:
-        return False
-    driver = oldest_driver(gpus)
-    return all(archs.runs_on(gpu.arch) for gpu in gpus if gpu.arch) and (not driver or driver >= min_driver(cuda))
-
-
-def ensure_image(profile: Profile, gpus: Sequence[Gpu], engine: Engine, notify: Callable[[str], object]) -> str:
-    """An image for these GPUs, built now if an official wheel makes that a matter of minutes."""
-    if found := built_image(profile, gpus, engine):
-        return found
+def build_quickly(profile: Profile, gpus: Sequence[Gpu], engine: Engine, notify: Callable[[str], object]) -> str:
+    """Build an image for these GPUs if an official wheel makes that a matter of minutes, and return its tag."""
     from gpuimg.image.build import Build, Delivery
 
     name = shlex.quote(profile.source)
@@ -57,7 +32,7 @@ def ensure_image(profile: Profile, gpus: Sequence[Gpu], engine: Engine, notify: 
         plan_for(replace(request, method="source"), gpus)
         problem = f"There is no {profile.name} image for arch {archs} yet, and it has to be compiled."
         raise GpuimgError(problem, f"Build one: gpuimg build {name} --archs {archs.option}")
-    build, pace = Build(plan_for(request, gpus), Delivery()), Pace()
+    build, pace = Build(plan_for(request, gpus), Delivery()), LogThrottle()
     notify(f"Building {build.plan.tag}. This is done once; the log is {build.log}")
     for warning in build.warnings(engine):
         notify(warning)

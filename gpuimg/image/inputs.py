@@ -11,6 +11,7 @@ from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
 from gpuimg.image.request import Method, Secret
 from gpuimg.text.files import read_text
+from gpuimg.text.secrets import is_secret, mask_logins
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
@@ -21,8 +22,6 @@ _APT_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+(:[a-z0-9]+)?(=[A-Za-z0-9.+:~-]+
 _TAG = re.compile(
     r"([a-zA-Z0-9][a-zA-Z0-9.-]*(:[0-9]+)?/)?[a-z0-9]+(([./]|__?|-+)[a-z0-9]+)*(:\w[\w.-]{0,127})?", re.ASCII
 )
-_PASSWORD_IN_URL = re.compile(r"(https?://)(?![^/\s]*\$\{)[^/\s@]+@")
-_SECRET_NAME = re.compile(r"(^|_)(TOKEN|PASSWORD|PASSWD|SECRET|API_?KEY)($|_)", re.IGNORECASE)
 _INCLUDE = re.compile(r"\s*(?:-r|--requirement)[\s=]*(?!https?:)(\S.*?)\s*(\s#.*)?")
 _LOCAL_PATH = re.compile(
     r"\s*((-e|--editable)[\s=]*)?([./]|file:)|\s*(-c|--constraint)[\s=]*(?!https?:)\S|[^#]*@\s*file:"
@@ -34,8 +33,7 @@ _SET_BY_OPTIONS = {"TORCH_CUDA_ARCH_LIST": "--archs", "MAX_JOBS": "--jobs", "PYT
 
 def plain_text(text: str, what: str) -> str:
     """One line, with no password in it."""
-    if _PASSWORD_IN_URL.search(text):
-        hidden = _PASSWORD_IN_URL.sub(r"\1***@", text)
+    if (hidden := mask_logins(text)) != text:
         fix = "Put the login in a netrc file, and add: --secret id=netrc,src=$HOME/.netrc"
         raise InputError(f"The {what} {hidden!r} holds a login, which the image's history would keep.", fix)
     if not text.replace("\t", " ").isprintable():
@@ -141,7 +139,7 @@ def variables(assignments: Iterable[str]) -> dict[str, str]:
             raise InputError(f"{name!r} is not a build variable.", "Write NAME=VALUE.")
         if name in _SET_BY_OPTIONS:
             raise InputError(f"{name} has an option of its own.", f"Use {_SET_BY_OPTIONS[name]}.")
-        if _SECRET_NAME.search(name):
+        if is_secret(name, value):
             raise InputError(f"{name} looks like a secret, which a Dockerfile would keep.", f"Use --secret id={name}.")
         found[name] = plain_text(value, f"value of {name}")
     return found

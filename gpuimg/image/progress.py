@@ -144,7 +144,7 @@ def _summary(instruction: str) -> str:
     return next(summaries, " ".join(words.split()[:2])[:50])
 
 
-class Pace:
+class LogThrottle:
     """For a log, where each status would be a line: lets through each new step, and a count now and then."""
 
     def __init__(self) -> None:

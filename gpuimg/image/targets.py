@@ -1,7 +1,7 @@
 """Which archs and which driver an image is for."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,24 +12,31 @@ from gpuimg.cuda.toolkits import toolkit_for
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu, NoDriverError
+from gpuimg.image import inputs
 from gpuimg.image.clash import ClashError
 from gpuimg.image.pins import check_pins
 from gpuimg.image.plan import FullPlan, make_plan
 from gpuimg.image.request import Method, Request
 from gpuimg.image.rules import best
-from gpuimg.profiles import Profile
 
 
-class Fleet:
-    """The GPUs of the saved inventories or of this machine, read when first needed."""
+class TargetGpus:
+    """The GPUs that an image may be for: those of the saved inventories or of this machine, read when first needed."""
 
-    def __init__(self, files: Sequence[Path] | None, *, remote: bool = False) -> None:
-        self._files, self._remote = files, remote
+    def __init__(self, files: Sequence[Path] | None, *, remote: bool = False, cpu: str | None = None) -> None:
+        """`cpu` is that of the machine that builds. `render` has none, so that its file is the same anywhere."""
+        self._files, self._remote, self._cpu = files, remote, cpu
         self._gpus: Sequence[Gpu] | None = None
 
     @property
-    def was_read(self) -> bool:
-        return self._gpus is not None
+    def give_default_archs(self) -> bool:
+        return bool(self._files or self._cpu)
+
+    def decide_the_driver(self, request: Request) -> bool:
+        """Whether the image is meant for these GPUs, and so must suit their driver."""
+        if self._files:
+            return True
+        return request.platform == inputs.platform(self._cpu) if self._cpu else self._gpus is not None
 
     def _read(self) -> Sequence[Gpu]:
         from gpuimg.gpus.inventory import inventory_files, load_inventory
@@ -58,7 +65,7 @@ class Fleet:
             return []
 
 
-def choose_archs(given: Sequence[str] | None, gpus: Fleet, cuda: Version | None, *, may_ask: bool) -> ArchList:
+def choose_archs(given: Sequence[str] | None, gpus: TargetGpus, cuda: Version | None, *, may_ask: bool) -> ArchList:
     """--archs, else TORCH_CUDA_ARCH_LIST, else the GPUs if `may_ask`."""
 
     def keywords(word: str) -> Iterable[Arch]:
@@ -79,6 +86,26 @@ def choose_archs(given: Sequence[str] | None, gpus: Fleet, cuda: Version | None,
     return gpus.archs()
 
 
+def plan_image(
+    request_for: Callable[[ArchList], Request],
+    given: Sequence[str] | None,
+    cuda: Version | None,
+    gpus: TargetGpus,
+    assigned: Sequence[Gpu],
+    *,
+    driver_given: bool,
+) -> FullPlan:
+    """Plan for the `given` archs, else for the GPUs that a gpuimg.yaml has `assigned`, else for those at hand."""
+    if assigned and not given:
+        archs = archs_of(assigned)
+    else:
+        archs = choose_archs(given, gpus, cuda, may_ask=gpus.give_default_archs)
+    request = request_for(archs)
+    if driver_given or not gpus.decide_the_driver(request):
+        return plan_for(request, ())
+    return plan_for(request, assigned or gpus.served_by(archs))
+
+
 def archs_of(gpus: Iterable[Gpu]) -> ArchList:
     archs = []
     for gpu in gpus:
@@ -86,20 +113,6 @@ def archs_of(gpus: Iterable[Gpu]) -> ArchList:
             raise InputError(f"The arch of {gpu} is unknown.", "Name the archs with --archs.")
         archs.append(gpu.arch)
     return ArchList.of(archs)
-
-
-def workloads_to_build(file: Path, inventories: Sequence[Path] | None) -> list[tuple[Profile, Sequence[Gpu]]]:
-    """The profile and GPUs of each image that a gpuimg.yaml needs."""
-    from gpuimg.gpus.inventory import select
-    from gpuimg.profiles.workloads_file import read_workloads
-
-    images: dict[object, tuple[Profile, list[Gpu]]] = {}
-    for wanted in read_workloads(file, lambda it: select(it.selector, inventories, it.needs), one_host=False):
-        if not wanted.options.image:
-            gpus = wanted.gpus or ()
-            key = (wanted.profile.source, frozenset(gpu.arch for gpu in gpus))
-            images.setdefault(key, (wanted.profile, []))[1].extend(gpus)
-    return list(images.values())
 
 
 def oldest_driver(gpus: Iterable[Gpu]) -> Version | None:

@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from gpuimg import labels
+from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.spellings import parse_archs
+from gpuimg.cuda.toolkits import known_archs
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
+from gpuimg.gpus.inventory import select
 from gpuimg.gpus.model import Gpu
+from gpuimg.gpus.selectors import Selector
 from gpuimg.kernels.images import inspect_image
 from gpuimg.kernels.paths import inspect_path
 from gpuimg.kernels.report import FORMAT_VERSION, Report
@@ -25,6 +29,27 @@ def inspect(target: str | os.PathLike[str], *, archs: str | None = None, driver:
     version = Version.parse(driver) if driver else None
     report, profile = read_target(target) if isinstance(target, str) else (inspect_path(Path(target)), None)
     return document(os.fspath(target), report, [(None, judge(report, it, version, profile=profile)) for it in asked])
+
+
+def archs_to_judge(
+    archs: list[str] | None, selectors: list[str] | None, inventory: list[Path] | None
+) -> list[tuple[Gpu | None, Arch]]:
+    """List the archs that --archs and --gpu name, each with its GPU if it has one."""
+
+    def cards(selector: str | list[str]) -> list[tuple[Gpu | None, Arch]]:
+        return [(card, _arch_of(card)) for card in select(Selector.parse(selector), inventory)]
+
+    def keyword(word: str) -> list[Arch]:
+        return [arch for _, arch in cards("all")] if word == "native" else list(known_archs())
+
+    listed = sorted({arch.plain for arch in parse_archs(",".join(archs), keyword)}) if archs else []
+    return [*((None, arch) for arch in listed), *(cards(selectors) if selectors else [])]
+
+
+def _arch_of(card: Gpu) -> Arch:
+    if not card.arch:
+        raise InputError(f"The architecture of {card} is not known.", "Give it with --archs, or pass an --inventory.")
+    return card.arch
 
 
 def read_target(target: str, notify: Callable[[str], object] | None = None) -> tuple[Report, str | None]:

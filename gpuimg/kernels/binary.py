@@ -9,7 +9,7 @@ from gpuimg.kernels import fatbin
 from gpuimg.kernels.fatbin import Tally
 from gpuimg.kernels.region import Region
 from gpuimg.kernels.report import DamagedError, Library
-from gpuimg.text.files import MIB
+from gpuimg.text.sizes import MIB
 
 ELF_MAGIC = b"\x7fELF"
 _STATIC_MAGIC = b"!<arch>\n"

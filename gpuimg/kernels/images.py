@@ -9,7 +9,8 @@ from typing import IO, TYPE_CHECKING
 
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.kernels.report import FORMAT_VERSION, DamagedError, Report
-from gpuimg.text.files import MIB, cache_folder, write_file
+from gpuimg.text.files import cache_folder, write_file
+from gpuimg.text.sizes import MIB
 
 if TYPE_CHECKING:
     from gpuimg.engine.client import Engine

@@ -15,7 +15,7 @@ from gpuimg.kernels.binary import HEADER_SIZE
 from gpuimg.kernels.report import DamagedError
 from gpuimg.kernels.streams import Allowance, Stream, inside, is_tar, members
 from gpuimg.kernels.tree import Spool, Tree
-from gpuimg.text.files import MIB
+from gpuimg.text.sizes import MIB
 
 _BLOB = re.compile(r"blobs/sha[0-9]+/[0-9a-f]+|[0-9a-f]{64}(/layer\.tar|\.tar(\.gz)?)|(manifest|index)\.json")
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"

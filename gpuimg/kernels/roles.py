@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from gpuimg.cuda.arch import Arch
+
 Role = Literal[
     "main",  # does an app's work: without it nothing runs
     "backend",  # one of several builds of a main library, of which the app picks one that runs
@@ -37,6 +39,11 @@ _RULES = (
     Rule("vendor", _PACKAGE + r"nvidia/|^(usr/local/cuda[-.0-9]*/(?!samples)|opt/(nvidia/nsight|hpcx/))"),
 )
 _OTHERWISE = Rule("extension", "")
+BUILDS_ITS_TORCH = {"vllm"}  # Building these profiles mends torch's libraries too.
+# No build helps below this arch, so there is other advice.
+OLDEST_ARCH = {
+    "vllm": (Arch(7, 5), "vLLM needs 7.5 or newer. Use another GPU, or the ollama profile, which serves older ones.")
+}
 
 
 def rule_for(path: str) -> Rule:

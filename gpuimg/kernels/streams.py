@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, cast
 
 from gpuimg.kernels.report import DamagedError
-from gpuimg.text.files import MIB
+from gpuimg.text.sizes import MIB
 
 if sys.version_info >= (3, 14):
     from compression import zstd

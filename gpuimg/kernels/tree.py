@@ -12,7 +12,7 @@ from gpuimg.kernels import roles
 from gpuimg.kernels.binary import is_host_binary, read_binary
 from gpuimg.kernels.region import Region
 from gpuimg.kernels.report import DamagedError, Library, Report, Skipped, printable
-from gpuimg.text.files import MIB
+from gpuimg.text.sizes import MIB
 
 _COMPAT_DRIVER = re.compile(r"/compat/(?:lib[^/]*/)?libcuda\.so\.([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})$")
 

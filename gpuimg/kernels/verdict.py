@@ -11,11 +11,10 @@ from gpuimg.cuda.version import Version
 from gpuimg.findings import Finding, Severity
 from gpuimg.kernels.coverage import BEST_FIRST, Coverage, Status, coverage, has_kernels
 from gpuimg.kernels.report import Library, Report
-from gpuimg.kernels.roles import Role, is_main, rule_for
+from gpuimg.kernels.roles import BUILDS_ITS_TORCH, OLDEST_ARCH, Role, is_main, rule_for
 
 Answer = Literal["native", "jit", "partial", "missing", "unknown"]
 _SEVERITY: dict[Answer, Severity] = {"missing": "error", "partial": "warning", "jit": "warning", "unknown": "info"}
-_OLDEST_FOR_VLLM = Arch(7, 5)
 
 
 @dataclass(frozen=True)
@@ -135,15 +134,13 @@ def _blaming(at_fault: list[Coverage], gpu: Arch, answer: Answer, profile: str |
     if answer == "partial":
         cause += " The rest runs; whatever calls into that library will fail."
     apps = {rule_for(path).profile for path in paths}
-    app = "vllm" if "vllm" in apps else rule_for(paths[0]).profile  # vLLM's build makes its torch too.
+    app = min(apps & BUILDS_ITS_TORCH, default=rule_for(paths[0]).profile)
     return Verdict(gpu, answer, paths, cause, "" if answer == "unknown" else _fix(first, gpu, app, profile))
 
 
 def _fix(entry: Coverage, gpu: Arch, app: str, profile: str | None) -> str:
-    if app == "vllm" and gpu < _OLDEST_FOR_VLLM:
-        return (
-            f"vLLM needs {_OLDEST_FOR_VLLM} or newer. Use another GPU, or the ollama profile, which serves older ones."
-        )
+    if app in OLDEST_ARCH and gpu < OLDEST_ARCH[app][0]:
+        return OLDEST_ARCH[app][1]
     profile = profile or app
     command = " ".join(
         ["gpuimg build", *([shlex.quote(profile)] if profile not in ("", "torch") else []), f"--archs {gpu}"]

@@ -10,6 +10,7 @@ from typing import Any
 
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.text.sizes import MIB
+from gpuimg.text.yaml_reader import load_yaml
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -71,9 +72,7 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 @cache
 def load_data(name: str) -> Any:
-    """A YAML file that ships in the package, such as "cuda/data/cards.yaml". Do not change it: it is shared."""
-    from gpuimg.text.yaml_reader import load_yaml  # `exec` reads no YAML, and should not pay for PyYAML.
-
+    """Load a YAML file of the package, such as "cuda/data/cards.yaml". Do not change the result: it is shared."""
     return load_yaml((PACKAGE / name).read_text(encoding="utf-8"))
 
 

@@ -85,17 +85,17 @@ class _LimitError(InputError):
 class Document:
     """One file. It collects mistakes, the caller's too, until `finish` raises them together."""
 
-    def __init__(self, text: str, source: str, *, trusted: bool = False, may_be_empty: bool = False) -> None:
+    def __init__(self, text: str, source: str, *, trusted: bool = False) -> None:
         """A `trusted` file ships with gpuimg and is tested, so no time goes into checking its values."""
-        self.source, self._trusted, self._may_be_empty = source, trusted, may_be_empty
+        self.source, self._trusted = source, trusted
         self._text = text if trusted else _as_written(text)
         self._lines: dict[KeyPath, int] = {(): 1}
         self._mistakes: dict[KeyPath, str] = {}
         self._visits = 0
 
-    def read(self, record: type[Record]) -> Record | None:
-        """The file as a `record`. What is wrong is left out of it; None means that too much was."""
-        root = self._compose()
+    def read(self, record: type[Record], *, may_be_empty: bool = False) -> Record | None:
+        """Read the file as a `record`, leaving out what is wrong. Return None if a required part is."""
+        root = self._compose(may_be_empty=may_be_empty)
         top = root.value if isinstance(root, MappingNode) else ()
         version = next((value for key, value in top if key.value in ("version", "Version", "VERSION")), None)
         if isinstance(version, ScalarNode) and version.value.strip().removesuffix(".0") not in ("", str(VERSION)):
@@ -125,7 +125,7 @@ class Document:
     def _line(self, place: KeyPath) -> int:
         return self._lines.get(place) or self._line(place[:-1])
 
-    def _compose(self) -> Node:
+    def _compose(self, *, may_be_empty: bool) -> Node:
         try:
             depth = 0
             for event in yaml.parse(self._text, _LOADER):  # The composer recurses in C, with no limit of its own.
@@ -138,7 +138,7 @@ class Document:
             tabbed = "\t" in "".join(self._text.split("\n")[line : line + 1])
             fix = "Indent with spaces, not tabs." if tabbed else "Check the indentation, quotes and brackets there."
             raise InputError(f"{self.source}:{line + 1}: this is not YAML: {reason}.", fix) from error
-        if self._may_be_empty and not documents:
+        if may_be_empty and not documents:
             return MappingNode("", [])
         if len(documents) != 1:
             problem = f"holds {len(documents)} YAML documents" if documents else "is empty"

@@ -1,70 +1,76 @@
 """A profile, GPUs and the user's options become a Workload."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from gpuimg.errors import InputError
 from gpuimg.findings import Finding
-from gpuimg.gpus.model import Gpu
+from gpuimg.gpus.assignment import Assignment
 from gpuimg.profiles import Profile
-from gpuimg.profiles.flags import flags_in, overridden
-from gpuimg.profiles.options import Options
 from gpuimg.text.secrets import is_secret
 from gpuimg.text.sizes import parse_size_mib
 from gpuimg.text.values import Mount, host_path, is_path, parse_address
 from gpuimg.workload.apps import app_of
+from gpuimg.workload.flags import flags_in, overridden
+from gpuimg.workload.image_choice import ImageChoice
 from gpuimg.workload.model import LOOPBACK, Workload
-from gpuimg.workload.official import choose_official
+from gpuimg.workload.options import Options
 
 _MODELS = "/models"
 
 
-def make_workload(
-    profile: Profile, gpus: Sequence[Gpu], options: Options, *, count: int | None = None, local: bool = True
-) -> Workload:
-    """`count` is for a cluster that chooses the GPUs itself. Without `local` it will run on another machine.
-
-    The image is `options.image`, else the best official one, else the tag that `gpuimg build` gives.
-    """
+def make_workload(profile: Profile, assignment: Assignment, options: Options, *, local: bool = True) -> Workload:
+    """Combine a profile with GPUs and the user's options. Without `local`, it will run on another machine."""
     options.check()
-    gpu_count = len(gpus) if count is None else count
-    for _, clash in options.clashes(profile, on_gpu=gpu_count > 0):
+    for _, clash in options.clashes(profile, on_gpu=assignment.count > 0):
         raise clash
-    official = choose_official(profile, gpus)
-    secret_values = {
-        name: value for name, value in options.env.items() if name in profile.secrets or is_secret(name, value)
-    }
     mounts = [Mount.parse(text, options.folder) for text in options.volumes]
     name = options.name or profile.name
     data, mounts = _data(profile, options, name, mounts, local=local)
     model, model_mounts = _model(profile, options, mounts, local=local)
+    owner = _owner(data) if local and profile.user else ""
     workload = Workload(
         name=name,
         profile=profile,
-        image=options.image or (official.name if official else profile.local_image),
-        gpus=tuple(gpus),
-        gpu_count=gpu_count,
-        secrets=tuple(dict.fromkeys([*profile.secrets, *options.secrets, *secret_values])),
-        secret_values=secret_values,
+        image=options.image or ImageChoice(profile).best_for(assignment).name,
+        assignment=assignment,
         model=model,
         port=options.port or profile.port,
         bind=parse_address(options.bind or LOOPBACK),
         data=data,
         mounts=(*mounts, *model_mounts),
-        user=options.user or (local and profile.user and _owner(data)) or profile.user,
-        shm_mib=_shm_mib(profile, options, gpu_count),
+        user=options.user or owner or profile.user,
+        shm_mib=_shm_mib(profile, options, assignment.count),
         share=options.share,
         findings=tuple(_device_flags(profile, options)),
     )
-    env = dict(zip(profile.env, workload.fill(profile.env.values()), strict=True)) | dict(options.env)
-    if len(gpus) > 1 and profile.takes_uuids:  # Nothing else sets their order.
-        env["CUDA_VISIBLE_DEVICES"] = ",".join(workload.uuids)
-    defaults = workload.fill([*profile.args, *(() if gpu_count else profile.cpu_args)])
-    args = overridden(defaults, options.args) if profile.arguments == "append" else options.args or defaults
-    env = {name: value for name, value in env.items() if name not in workload.secrets}
-    return app_of(profile).tune(replace(workload, args=args, env=env))
+    if profile.arguments == "append":
+        args = overridden(workload.profile_args, options.args)
+    else:
+        args = options.args or workload.profile_args
+    return _with_variables(replace(workload, args=args), options)
+
+
+def fit_to_app(workload: Workload, *, quick: bool = False) -> Workload:
+    """Read the model's shape, which may ask a hub, and tune the workload. `quick` asks only if much depends on it."""
+    app = app_of(workload.profile)
+    return app.tune(replace(workload, model_shape=app.read_model(workload, quick=quick)))
+
+
+def _with_variables(workload: Workload, options: Options) -> Workload:
+    """Merge the profile's variables with the user's, and set the secrets apart."""
+    profile = workload.profile
+    passed_on = {*profile.secrets, *options.secrets}
+    values = {name: value for name, value in workload.profile_env.items() if name not in passed_on}
+    values |= options.env
+    secret_values = {name: value for name, value in values.items() if name in profile.secrets or is_secret(name, value)}
+    secrets = tuple(dict.fromkeys([*profile.secrets, *options.secrets, *secret_values]))
+    env = {name: value for name, value in values.items() if name not in secrets}
+    if profile.takes_uuids:
+        env |= workload.assignment.container_variables()
+    return replace(workload, env=env, secrets=secrets, secret_values=secret_values)
 
 
 def _device_flags(profile: Profile, options: Options) -> Iterator[Finding]:

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 
 from gpuimg import labels
 from gpuimg.findings import Finding
+from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import Profile
 from gpuimg.text.values import Mount
+from gpuimg.workload.model_shape import Shape
 
 LOOPBACK = "127.0.0.1"
 
@@ -19,18 +21,18 @@ _GPU_PROBE = "if command -v nvidia-smi; then nvidia-smi -L; fi"
 
 @dataclass(frozen=True)
 class Workload:
-    """Made by `assignment.make_workload`."""
+    """Made by `making.make_workload`."""
 
     name: str
     profile: Profile
     image: str
-    gpus: tuple[Gpu, ...]
-    gpu_count: int  # more than len(gpus) where a cluster is to choose them
+    assignment: Assignment
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     secrets: tuple[str, ...] = ()  # names of variables whose values may never be written down
     secret_values: Mapping[str, str] = field(default_factory=dict, repr=False)  # those given as NAME=VALUE
     model: str | None = None  # as the app is to name it
+    model_shape: Shape | None = None  # where the app reads it
     port: int | None = None  # on the host
     bind: str = LOOPBACK
     data: Mount | None = None
@@ -38,11 +40,34 @@ class Workload:
     user: str = ""  # UID:GID, or empty for the image's
     shm_mib: int | None = None
     share: bool = False
-    findings: tuple[Finding, ...] = ()  # doubts met while making it; preflight reports them
+    findings: tuple[Finding, ...] = ()  # from making and tuning it; preflight reports them
+
+    @property
+    def gpus(self) -> tuple[Gpu, ...]:
+        return self.assignment.gpus
+
+    @property
+    def gpu_count(self) -> int:
+        return self.assignment.count
 
     @property
     def uuids(self) -> tuple[str, ...]:
-        return tuple(gpu.uuid for gpu in self.gpus)
+        return self.assignment.uuids
+
+    @property
+    def has_known_archs(self) -> bool:
+        """Whether reading its image's kernels would tell anything."""
+        return any(gpu.arch for gpu in self.gpus)
+
+    @property
+    def profile_env(self) -> dict[str, str]:
+        """The profile's variables, filled in."""
+        return dict(zip(self.profile.env, self.fill(self.profile.env.values()), strict=True))
+
+    @property
+    def profile_args(self) -> tuple[str, ...]:
+        """The profile's arguments, filled in."""
+        return self.fill([*self.profile.args, *(() if self.gpu_count else self.profile.cpu_args)])
 
     @property
     def is_service(self) -> bool:

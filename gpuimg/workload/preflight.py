@@ -1,34 +1,33 @@
 """The checks that need no engine. `run`, `deploy` and `generate` all make them first."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from ipaddress import ip_address
 
 from gpuimg.cuda.version import Version
 from gpuimg.errors import GpuimgError
-from gpuimg.findings import Finding
-from gpuimg.gpus.model import Inventory
+from gpuimg.findings import Finding, Show
 from gpuimg.workload.apps import app_of
+from gpuimg.workload.image_facts import official_image
 from gpuimg.workload.model import Workload
-from gpuimg.workload.official import check_official, official_of
 
 _DRIVER_FOR_SEVERAL_MIG_DEVICES = Version.parse("570")
 
 
-def check(workload: Workload, *, cpu: str | None = None, online: bool = False) -> list[Finding]:
-    """What is known without the image. `cpu` is the machine's: amd64 or arm64. With `online`, a hub may be asked."""
-    official = official_of(workload)
+def check(workload: Workload, *, cpu: str | None = None) -> list[Finding]:
+    """Make the checks that do not need the image itself. `cpu` is the machine's: amd64 or arm64."""
+    official = official_image(workload.profile, workload.image)
     return [
-        *(check_official(workload.profile, official, workload.gpus, cpu) if official else ()),
+        *(official.check(workload.assignment, cpu) if official else ()),
         *_check_mig(workload),
         *_check_exposure(workload),
         *_check_mounts(workload),
         *workload.findings,
-        *app_of(workload.profile).check(workload, online=online),
+        *app_of(workload.profile).check(workload),
     ]
 
 
-def enforce(findings: Iterable[Finding], show: Callable[[Sequence[Finding]], None], *, force: bool = False) -> None:
+def enforce(findings: Iterable[Finding], show: Show, *, force: bool = False) -> None:
     """Show the findings, and stop at a certain failure unless forced."""
     found = as_warnings(findings) if force else list(findings)
     if found:
@@ -42,24 +41,22 @@ def as_warnings(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _check_mig(workload: Workload) -> Iterator[Finding]:
-    parts = [gpu for gpu in workload.gpus if gpu.is_mig]
-    if parts and len(workload.gpus) > 1:
-        driver = Inventory(workload.gpus).driver
-        fix = "Give it one MIG device, or start a workload on each with --each."
+    if sum(gpu.is_mig for gpu in workload.gpus) > 1:
+        driver = workload.assignment.driver
         if driver and driver < _DRIVER_FOR_SEVERAL_MIG_DEVICES:
             cause = f"Under driver {driver} a process that is given a MIG device sees that one alone."
         else:
-            cause = "MIG devices cannot talk to each other or to other GPUs, so one job cannot span them."
-        yield Finding("mig-several", "error" if workload.profile.app == "vllm" else "warning", cause, fix)
-    elif parts and workload.profile.app == "ollama":
-        cause = "Some releases of Ollama do not find MIG devices, and use the CPU instead."
-        yield Finding("mig-ollama", "info", cause, "`gpuimg run` reports that as a failure.")
+            cause = "MIG devices cannot talk to each other, so one job cannot span them."
+        fix = "Give it one MIG device, or start a workload on each with --each."
+        yield Finding("mig-several", "error" if app_of(workload.profile).links_its_gpus else "warning", cause, fix)
 
 
 def _check_exposure(workload: Workload) -> Iterator[Finding]:
-    if workload.profile.app and not ip_address(workload.bind).is_loopback:
-        guard = "guards only some paths with its key" if workload.profile.app == "vllm" else "has no authentication"
-        cause = f"{workload.profile.name} {guard}, and {workload.bind} is open to other machines, past any firewall."
+    if workload.port and not ip_address(workload.bind).is_loopback:
+        protection = app_of(workload.profile).protection
+        cause = (
+            f"{workload.profile.name} {protection}, and {workload.bind} is open to other machines, past any firewall."
+        )
         yield Finding("exposed-port", "warning", cause, "Leave it on loopback, behind a proxy that checks who asks.")
 
 

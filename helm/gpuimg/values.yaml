@@ -11,7 +11,7 @@ model: ""
 args: []
 # False leaves the profile's arguments out.
 profileArgs: true
-# Variables, by name. The values are plain text: $(NAME) is not expanded.
+# Variables, by name; $(NAME) is not expanded. Those that look like secrets reach the pod through the Secret RELEASE-env.
 env: {}
 # A Secret whose keys all become variables, such as HF_TOKEN and VLLM_API_KEY.
 # Without it, the profile's secrets come from the Secret RELEASE-secrets, if that exists.
@@ -46,7 +46,7 @@ kind: ""
 jobs: 0
 # UID:GID. Empty takes the profile's.
 user: ""
-# Such as 16Gi. Empty takes the profile's, for each GPU.
+# Such as 16Gi or 1.5g. Empty takes the profile's, for each GPU.
 shmSize: ""
 # How long a start may take. 0 takes the profile's.
 startSeconds: 0

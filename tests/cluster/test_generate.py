@@ -195,7 +195,6 @@ def test_what_cannot_work_is_refused(cli, args, said):
         ({"gpus": [], "cpuOnly": True}, "cannot run without"),
         ({"resources": {"limits": {"nvidia.com/gpu": 1}}}, "nobody chose"),
         ({"extraEnv": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]}, "would fight"),
-        ({"env": {"HF_TOKEN": "x"}}, "existingSecret"),
         ({"args": ["--api_key=x"]}, "existingSecret"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
     ],

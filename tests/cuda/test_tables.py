@@ -14,7 +14,7 @@ from gpuimg.cuda.releases import releases
 from gpuimg.cuda.spellings import parse_archs
 from gpuimg.cuda.toolkits import known_archs, min_driver, newest_cuda_for, toolkit_for, toolkits
 from gpuimg.cuda.version import Version
-from gpuimg.files import load_data
+from gpuimg.text.files import load_data
 from tests.lab.images import CUDA
 from tests.lab.programs import need
 
@@ -125,12 +125,12 @@ def test_a_user_can_add_a_release_a_toolkit_and_a_card(tmp_path):
         ("torch: {2.20.0: {like: 9.9}}", "no row 9.9"),
         ("torch: {2.20.0: {python: [3.12, 3.13]}}", "'cuda' is missing"),
         ("torch: {2.20.0: {like: 2.16.0, torchvison: 1.0}}", "torchvison is none of"),
-        ("cards:\n  8.6: [A]\n  8.6: [B]", "line 3 gives 8.6 a second time"),
-        ("cards: &a {8.6: *a}", "nested more deeply"),
+        ("cards:\n  8.6: [A]\n  8.6: [B]", ":3: cards.8.6: This key is given twice"),
+        ("cards: &a {8.6: *a}", "16 levels"),
         ("toolkits: {13.9: {like: 13.5, driver: new}}", "'new' is not a version"),
-        ("card: {}", "card is none of"),
+        ("card: {}", "card: There is no such key. Did you mean 'cards'?"),
         ("version: 2", "Upgrade gpuimg"),
-        ("torch: [", "line 1"),
+        ("torch: [\n", ":2: this is not YAML"),
     ],
 )
 def test_a_mistake_in_a_users_table_is_named(tmp_path, text, said):

@@ -7,7 +7,8 @@ from gpuimg.errors import InputError
 from gpuimg.gpus.locks import Holder
 from gpuimg.gpus.model import Gpu, Inventory, Process, Usage
 from gpuimg.gpus.picking import BusyError, Needs, pick
-from gpuimg.gpus.reservations import GpuRequest, choose
+from gpuimg.gpus.reservations import with_holders
+from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 from gpuimg.gpus.selectors import Selector
 from gpuimg.text.sizes import parse_gpu_memory_mib
 
@@ -66,7 +67,7 @@ def test_what_can_never_be_is_not_worth_waiting_for():
     with pytest.raises(InputError, match="does not report its memory"):
         pick([Gpu("GPU-spark")], 1, Needs.parse("24GB", None))
     with pytest.raises(InputError, match="is too old"):
-        pick([P40], 1, Needs(objection=lambda _: "is too old"))
+        pick([P40], 1, Needs(objections=(lambda _: "is too old",)))
 
 
 def test_taken_gpus_are_passed_over_and_named():
@@ -90,6 +91,19 @@ def test_sharing_prefers_the_emptiest_and_counts_what_is_left():
 def test_sharing_jobs_spread_out():
     holders = []
     for _ in range(4):
-        [gpu] = choose(GpuRequest(Selector.parse("auto"), share=True), Inventory((P40, P40_TOO)), holders)
-        holders.append(Holder("container", "", "job", (gpu.uuid,)))
+        source = with_holders(GpuSource(Inventory((P40, P40_TOO))), holders)
+        [assignment] = resolve([GpuRequest(Selector.parse("auto"), share=True)], source)
+        holders.append(Holder("container", "", "job", assignment.uuids))
     assert [holder.gpus[0] for holder in holders] == [P40.uuid, P40_TOO.uuid] * 2
+
+
+def test_neighbours_get_named_gpus_first_then_their_current_ones_then_what_is_left():
+    def uuids(source, **selectors):
+        requests = [GpuRequest(Selector.parse(text), name=name) for name, text in selectors.items()]
+        return [assignment.uuids[0] for assignment in resolve(requests, source)]
+
+    source = GpuSource(Inventory((replace(P40, index=0), A100, RTX)), current={"old": [RTX.uuid], "moved": [P40.uuid]})
+    assert uuids(source, new="auto", old="auto") == [A100.uuid, RTX.uuid]
+    assert uuids(source, moved="auto", named="0") == [RTX.uuid, P40.uuid]
+    with pytest.raises(InputError, match=r"(?s)^fourth: No GPU suits.*is for old"):
+        uuids(source, old="auto", moved="auto", third="auto", fourth="auto")

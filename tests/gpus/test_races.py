@@ -11,12 +11,13 @@ import pytest
 
 from gpuimg import labels
 from gpuimg.engine.client import Engine
-from gpuimg.engine.listing import Glance
+from gpuimg.engine.listing import DefaultEngine
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.locks import process_holders
 from gpuimg.gpus.model import Inventory
-from gpuimg.gpus.reservations import GpuRequest, reserve
+from gpuimg.gpus.reservations import reserve
+from gpuimg.gpus.resolving import GpuRequest, GpuSource
 from gpuimg.gpus.selectors import Selector
 from tests.gpus.conftest import gpuimg
 from tests.lab.gpu_engine import GpuEngine
@@ -93,7 +94,7 @@ def test_a_container_holds_by_its_label_until_it_dies(engine):
     try:
         assert "is held by the container chat" in gpuimg("exec", "--gpu", "0", "--", "true").stderr
         assert json.loads(gpuimg("gpus", "--json").stdout)["gpus"][0]["holders"] == ["container chat"]
-        assert Glance().containers({labels.GPUS: None}) == Engine.connect().containers({labels.GPUS: None})
+        assert DefaultEngine().containers({labels.GPUS: None}) == Engine.connect().containers({labels.GPUS: None})
         by_context = {name: value for name, value in os.environ.items() if name != "DOCKER_HOST"}
         engine.docker("context", "create", "other", "--docker", f"host={engine.host}")
         engine.docker("context", "use", "other")
@@ -128,7 +129,7 @@ def _take_turns_as(user, folder, start):
     start.wait()
     for _ in range(20):
         try:
-            with reserve(GpuRequest(Selector.parse("auto")), "turn", lambda: two, None) as reservation:
+            with reserve([GpuRequest(Selector.parse("auto"), name="turn")], lambda: GpuSource(two))[0] as reservation:
                 mine = folder / reservation.gpus[0].uuid
                 mine.mkdir()
                 time.sleep(0.01)

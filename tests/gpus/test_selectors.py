@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuimg.errors import InputError
-from gpuimg.gpus.inventory import select
+from gpuimg.gpus.inventory import read_gpu_source, select
 from gpuimg.gpus.model import Gpu, Inventory, LostGpu
 from gpuimg.gpus.picking import Needs
+from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 from gpuimg.gpus.selectors import Selector
 from tests.gpus.conftest import EXAMPLE
 from tests.lab.nvml import A100, MIG_2G, MIG_3G, P40, RTX_3090
@@ -17,7 +18,8 @@ ELSEWHERE = "GPU-00000000-1111-2222-3333-444444444444"
 
 
 def uuids(selector, inventory, needs=None):
-    return [gpu.uuid for gpu in Selector.parse(selector).resolve(inventory, needs)]
+    request = GpuRequest(Selector.parse(selector), needs or Needs(), each=True)
+    return list(resolve([request], GpuSource(inventory))[0].uuids)
 
 
 @pytest.mark.parametrize(
@@ -105,11 +107,11 @@ def test_thousands_can_be_named_and_errors_stay_short():
 @given(st.lists(st.sampled_from([*"012:,. -/=\"'", "GPU-", "MIG-", "3a23", "all", "auto", A]) | st.characters()))
 def test_any_text_gives_distinct_usable_gpus_or_an_input_error(example, parts):
     try:
-        gpus = Selector.parse("".join(parts)).resolve(example)
+        gpus = uuids("".join(parts), example)
     except InputError:
         return
     assert len(set(gpus)) == len(gpus)
-    assert set(gpus) <= set(example.usable)
+    assert set(gpus) <= {gpu.uuid for gpu in example.usable}
 
 
 class TestWithoutAnInventory:
@@ -132,8 +134,8 @@ class TestWithoutAnInventory:
 
 def test_an_inventory_refuses_an_unknown_uuid_unless_it_is_for_another_machine(nvml):
     selector = Selector.parse(ELSEWHERE)
-    assert select(selector, elsewhere=True) == (Gpu(ELSEWHERE),)
+    assert resolve([GpuRequest(selector)], read_gpu_source(elsewhere=True))[0].gpus == (Gpu(ELSEWHERE),)
     with pytest.raises(InputError, match="in this machine"):
         select(selector)
     with pytest.raises(InputError, match=r"inventory\.json"):
-        select(selector, [EXAMPLE], elsewhere=True)
+        resolve([GpuRequest(selector)], read_gpu_source([EXAMPLE], elsewhere=True))

@@ -7,8 +7,11 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from gpuimg.errors import InputError
+from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu, Inventory, LostGpu
-from gpuimg.gpus.visibility import ORDER, VARIABLE, read_visibility, variables_for
+from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
+from gpuimg.gpus.selectors import Selector
+from gpuimg.gpus.visibility import ORDER, VARIABLE, read_visibility
 from tests.lab.nvml import A100, MIG_2G, MIG_3G, P40, RTX_3090
 
 A, B = RTX_3090.uuid, P40.uuid
@@ -20,6 +23,10 @@ numbers = st.integers(-1, 5).map(str)
 slips = st.sampled_from(["", "all", "GPU-dead", A.lower(), A[4:], f" {B}", " 1 ", "+2", "01", "1abc", "-0", "0:1"])
 noise = st.text(" \t+-0123GPUa", max_size=3)
 values = st.one_of(st.lists(kind | kind | slips | noise, max_size=5) for kind in (starts, numbers, starts | numbers))
+
+
+def variables_for(gpus, machine, **options):
+    return Assignment(tuple(gpus)).process_variables(machine, **options)
 
 
 def seen(inventory, value, **environ):
@@ -106,7 +113,7 @@ def test_a_jetson_gets_its_index():
 def test_values_that_would_mislead_are_refused(example):
     whole, device = example.gpus[0], example.gpus[3]
     with pytest.raises(InputError, match="whole GPUs and MIG devices"):
-        variables_for([whole, device])
+        resolve([GpuRequest(Selector.parse([whole.uuid, device.uuid]))], GpuSource(example))
     with pytest.raises(InputError, match="No index"):
         variables_for([device], example, indices=True)
     with pytest.raises(InputError, match="uncertain"):

@@ -5,10 +5,12 @@ import pytest
 from gpuimg import labels
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
+from gpuimg.deploy.images import built_images
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
+from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu
-from gpuimg.image.ensure import built_image, ensure_image
+from gpuimg.image.ensure import build_quickly
 from gpuimg.profiles import load_profile
 
 COMFYUI = load_profile("comfyui")
@@ -16,6 +18,13 @@ COMFYUI = load_profile("comfyui")
 
 def card(arch, driver="580.65.06"):
     return [Gpu("GPU-00000000-0000-0000-0000-000000000000", arch=Arch.parse(arch), driver=Version.parse(driver))]
+
+
+def built_image(profile, gpus, engine):
+    images = built_images(engine, profile)
+    return next(
+        (image.name for image in images if image.was_built_for(Assignment(tuple(gpus)), engine.architecture)), None
+    )
 
 
 @pytest.fixture
@@ -40,11 +49,11 @@ def test_a_card_that_a_wheel_covers_starts_a_build(builder, busybox, engine):
     builder.docker("tag", busybox, "nvidia/cuda:12.6.3-base-ubuntu24.04")
     said = []
     with pytest.raises(GpuimgError, match=r"The build failed at .* apt-get install"):  # busybox has no apt
-        ensure_image(COMFYUI, card("6.1"), engine, said.append)
+        build_quickly(COMFYUI, card("6.1"), engine, said.append)
     assert f"localhost/gpuimg/comfyui:{COMFYUI.build.version}-cu126-sm61-wheel" in said[0]
     assert built_image(COMFYUI, card("6.1"), engine) is None
 
 
 def test_hours_of_compiling_are_never_started_unasked(engine):
     with pytest.raises(GpuimgError, match=r"gpuimg build comfyui --archs 7\.2"):
-        ensure_image(COMFYUI, card("7.2"), engine, pytest.fail)
+        build_quickly(COMFYUI, card("7.2"), engine, pytest.fail)

@@ -7,7 +7,7 @@ import yaml
 
 from gpuimg.errors import InputError
 from gpuimg.profiles import BUILT_IN, load_profile
-from gpuimg.workload.official import archs_of
+from gpuimg.workload.image_facts import official_images
 from scripts.generate_schemas import FOLDER, schemas
 from tests.lab.programs import ROOT
 
@@ -22,7 +22,7 @@ def schema(name):
 def test_a_built_in_profile_is_an_ordinary_file(name):
     profile, path = load_profile(name), DATA / f"{name}.yaml"
     assert replace(load_profile(path), source=name) == profile
-    assert all(archs_of(image, cpu) for image in profile.images for cpu in ("amd64", "arm64"))
+    assert all(image.archs_for(cpu) for image in official_images(profile) for cpu in ("amd64", "arm64"))
     assert all(image.name.partition(":")[2] not in ("", "latest") for image in profile.images)
     jsonschema.validate(yaml.safe_load(path.read_text()), schema("profile"))
 

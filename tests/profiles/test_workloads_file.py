@@ -4,7 +4,9 @@ from hypothesis import strategies as st
 
 from gpuimg.errors import InputError
 from gpuimg.gpus.inventory import load_inventory
-from gpuimg.profiles.workloads_file import read_names, read_workloads
+from gpuimg.gpus.resolving import GpuSource, resolve
+from gpuimg.workload.file import read_names, read_requests
+from gpuimg.workload.request import pair_up
 from tests.lab.gpu_engine import INVENTORY
 
 CLEAN = """\
@@ -12,7 +14,7 @@ version: 1
 workloads:
   chat:
     profile: vllm
-    gpus: [GPU-3a23, "2:0"]
+    gpus: [MIG-c8e4, "2:0"]
     port: 8001
     env: {ARCH: "8.0", DEBUG: "no", MODE: "010", CITY: "Z\u00fcrich"}
     args: [--seed, "1"]
@@ -21,12 +23,13 @@ workloads:
 
 @pytest.fixture
 def read(tmp_path):
-    inventory = load_inventory([INVENTORY])
+    source = GpuSource(load_inventory([INVENTORY]))
 
     def read(content):
         path = tmp_path / "gpuimg.yaml"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_workloads(path, lambda one: one.selector.resolve(inventory, one.needs))
+        requests = read_requests(path, source)
+        return pair_up(requests, resolve([request.gpu_request() for request in requests], source))
 
     return read
 
@@ -53,18 +56,18 @@ def mistakes(read, text):
         f"PS C:\\lab> type gpuimg.yaml\n{CLEAN}",
         f"```yaml\n{CLEAN}```\n",
         f"---\n{CLEAN}---\n",
-        CLEAN.replace("profile: vllm", "Profile: vLLM").replace("gpus", "GPUs").replace("GPU-3a23", "gpu-3A23"),
-        CLEAN.replace('[GPU-3a23, "2:0"]', "GPU-3a23; 2:0"),
-        CLEAN.replace('[GPU-3a23, "2:0"]', "\n      - 0\n      -\n      - 2:0"),
+        CLEAN.replace("profile: vllm", "Profile: vLLM").replace("gpus", "GPUs").replace("MIG-c8e4", "mig-C8E4"),
+        CLEAN.replace('[MIG-c8e4, "2:0"]', "MIG-c8e4; 2:0"),
+        CLEAN.replace('[MIG-c8e4, "2:0"]', "\n      - 2:1\n      -\n      - 2:0"),
         CLEAN.replace('[--seed, "1"]', "--seed 1").replace("8001", "'8001'").replace("version: 1", "version: 1.0"),
         CLEAN.replace("{", "[").replace("}", "]").replace(': "', "=").replace('",', ",").replace('ch"', "ch"),
         "x-base: &base {profile: vllm, port: 1}\n" + CLEAN.replace("profile: vllm", "<<: *base"),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, saved):
-    [clean], [other] = read(CLEAN), read(saved)
+    [(clean, clean_gpus)], [(other, other_gpus)] = read(CLEAN), read(saved)
     assert clean.options.env == {"ARCH": "8.0", "DEBUG": "no", "MODE": "010", "CITY": "Z\u00fcrich"}
-    assert (other.profile, other.gpus, other.options) == (clean.profile, clean.gpus, clean.options)
+    assert (other.profile, other_gpus, other.options) == (clean.profile, clean_gpus, clean.options)
 
 
 def test_every_mistake_is_reported_at_once_with_its_line(read):
@@ -113,12 +116,12 @@ def test_a_gpu_is_shared_only_if_that_is_declared_and_auto_takes_what_is_left(re
           one: {profile: torch, gpus: 0, share: yes}
           two: {profile: torch, gpus: GPU-3a23}
     """
-    assert [one.gpus[0].index for one in read(text)] == [1, 0, 0]
+    assert [assignment.gpus[0].index for _, assignment in read(text)] == [1, 0, 0]
 
 
 def test_paths_are_relative_to_the_file(read, tmp_path):
     (tmp_path / "mine.yaml").write_text("name: mine")
-    [one] = read("workloads: {own: {profile: mine.yaml, gpus: none}}")
+    [(one, _)] = read("workloads: {own: {profile: mine.yaml, gpus: none}}")
     assert (one.profile.name, one.options.folder) == ("mine", tmp_path)
 
 
@@ -178,7 +181,7 @@ def test_no_damage_gives_anything_but_a_clear_error(tmp_path_factory, edits):
         text = text[:start] + piece + text[start + length :]
     path.write_text(text)
     try:
-        outcome = f"{path}: {read_workloads(path)[0].name}"
+        outcome = f"{path}: {read_requests(path)[0].name}"
     except InputError as error:
         outcome = error.problem
     assert outcome.startswith(str(path))

@@ -9,14 +9,16 @@ from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
 from gpuimg.deploy.docker import arguments
 from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup, check_route
-from gpuimg.deploy.docker.prepare import ContainerSpec, Preparer
-from gpuimg.deploy.image_checks import check_image, check_requirement, meets
-from gpuimg.engine.client import Image
+from gpuimg.deploy.docker.prepare import Preparer
+from gpuimg.deploy.docker.spec import ContainerSpec
+from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import load_profile
-from gpuimg.profiles.options import Options
 from gpuimg.workload import preflight
+from gpuimg.workload.driver_requirement import meets
+from gpuimg.workload.image_facts import ImageFacts
 from gpuimg.workload.making import make_workload
+from gpuimg.workload.options import Options
 from tests.lab.gpu_engine import INVENTORY
 from tests.lab.toolkit import write_cdi_spec
 from tests.run.conftest import A, B
@@ -29,11 +31,11 @@ def gpu(name="NVIDIA GeForce RTX 3090", driver="535.54.03", arch="8.6"):
 
 
 def workload(profile="torch", gpus=None, **options):
-    return make_workload(load_profile(profile), [gpu()] if gpus is None else gpus, Options(**options))
+    return make_workload(load_profile(profile), Assignment(tuple(gpus or [gpu()])), Options(**options))
 
 
 def image(env=None, labels=None, architecture="amd64"):
-    return Image("sha256:0", (), labels or {}, env or {}, architecture, 0, "")
+    return ImageFacts.from_config(load_profile("torch"), "mine", architecture, labels or {}, env or {})
 
 
 def docker(api_version=(1, 51), **info):
@@ -78,11 +80,11 @@ def test_nvidia_require_cuda(requirement, card, answer):
     ],
 )
 def test_only_a_certain_failure_of_the_driver_stops_a_start(described, enforced, severities):
-    assert [found.severity for found in check_requirement(described, workload(), enforced=enforced)] == severities
+    assert [found.severity for found in described.check(Assignment((gpu(),)), enforced=enforced)] == severities
 
 
 def test_an_image_for_another_cpu_is_refused():
-    [found] = check_image(docker(), image(architecture="arm64"), workload(gpus=[Gpu(A)]), print)
+    [found] = image(architecture="arm64").check(Assignment((Gpu(A),)), "amd64")
     assert (found.id, found.severity) == ("wrong-platform", "error")
 
 

@@ -6,13 +6,11 @@ import zipfile
 
 import pytest
 
-from gpuimg.profiles import load_profile
-from gpuimg.profiles.flags import flags_in
-from gpuimg.profiles.options import Options
 from gpuimg.workload.apps import vllm
-from gpuimg.workload.making import make_workload
+from gpuimg.workload.flags import flags_in
+from gpuimg.workload.options import Options
 from tests.lab.wheels import lone_wheel
-from tests.run.test_vllm import SMOL, VLLM, cards, served
+from tests.run.test_vllm import SMOL, VLLM, cards, fitted, served
 
 pytestmark = pytest.mark.acceptance
 
@@ -58,7 +56,7 @@ def test_every_value_is_accepted(source):
 
 
 def test_every_variable_is_read(source):
-    workload = make_workload(load_profile("vllm"), cards(), Options())
+    workload = fitted(VLLM, cards(), Options())
     names = {*workload.env, *workload.secrets, "CUDA_DEVICE_ORDER"} - {"HOME", "USER", "HF_TOKEN"}
     assert "VLLM_API_KEY" in names
     for name in names:

@@ -14,13 +14,14 @@ from hypothesis import strategies as st
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
+from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import load_profile
-from gpuimg.profiles.flags import flags_in
-from gpuimg.profiles.options import Options
 from gpuimg.workload import preflight
-from gpuimg.workload.apps.models import shape_of_folder, shape_on_hub
-from gpuimg.workload.making import make_workload
+from gpuimg.workload.flags import flags_in
+from gpuimg.workload.making import fit_to_app, make_workload
+from gpuimg.workload.model_shape import shape_of_folder, shape_on_hub
+from gpuimg.workload.options import Options
 
 VLLM = load_profile("vllm")
 KEYS = ("num_hidden_layers", "num_attention_heads", "num_key_value_heads", "hidden_size", "intermediate_size")
@@ -32,9 +33,13 @@ def cards(count=1, arch="8.6", driver="580.65.06", memory_mib=24576):
     return [Gpu(f"GPU-{n}", n, "Card", Arch.parse(arch), memory_mib, Version.parse(driver)) for n in range(count)]
 
 
+def fitted(profile, gpus, options):
+    return fit_to_app(make_workload(profile, Assignment(tuple(gpus)), options))
+
+
 def served(folder, config, gpus, *args, **options):
     (folder / "config.json").write_text(json.dumps(config))
-    return make_workload(VLLM, gpus, Options(model=str(folder), args=args, **options))
+    return fitted(VLLM, gpus, Options(model=str(folder), args=args, **options))
 
 
 def found(workload):
@@ -52,7 +57,7 @@ def found(workload):
     ],
 )
 def test_the_image_is_the_newest_that_the_driver_allows(driver, tag, findings):
-    workload = make_workload(VLLM, cards(driver=driver), Options())
+    workload = fitted(VLLM, cards(driver=driver), Options())
     assert (workload.image, found(workload)) == (f"vllm/vllm-openai:{tag}", findings)
 
 
@@ -149,20 +154,33 @@ def test_a_config_is_fetched_from_the_hub_once(server, tmp_path, monkeypatch):
     config = tmp_path / "maker/small/resolve/main/config.json"
     config.parent.mkdir(parents=True)
     config.write_text(json.dumps(SMOL))
-    assert shape_on_hub("maker/small", online=True, token=None) is None
+    assert shape_on_hub("maker/small", token=None) is None
     monkeypatch.delenv("HF_HUB_OFFLINE")
-    assert shape_on_hub("maker/small", online=False, token=None) is None
-    assert shape_on_hub("maker/absent", online=True, token=None) is None
-    assert shape_on_hub("maker/small", online=True, token=None).heads == 9
+    assert shape_on_hub("maker/absent", token=None) is None
+    assert shape_on_hub("maker/small", token=None).heads == 9
     config.unlink()
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    assert shape_on_hub("maker/small", online=True, token=None).heads == 9
+    assert shape_on_hub("maker/small", token=None).heads == 9
+
+
+def test_only_fitting_asks_the_hub_and_a_quick_one_not_for_the_default_model(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("GPUIMG_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    config = tmp_path / VLLM.model.default / "resolve/main/config.json"
+    config.parent.mkdir(parents=True)
+    config.write_text(json.dumps(SMOL))
+    one, three = (make_workload(VLLM, Assignment(tuple(cards(count))), Options()) for count in (1, 3))
+    preflight.check(three)
+    assert fit_to_app(one, quick=True).model_shape is None
+    assert not (tmp_path / "cache").exists()
+    assert fit_to_app(three, quick=True).model_shape.heads == 9
 
 
 @pytest.mark.parametrize(("app", "path"), [("vllm", "health"), ("comfyui", "prompt")])
 def test_the_health_command_follows_the_server(server, tmp_path, app, path):
     profile = replace(load_profile(app), port=server.server_port)
-    _, *arguments = make_workload(profile, cards(), Options()).fill(profile.health.command)
+    _, *arguments = fitted(profile, cards(), Options()).fill(profile.health.command)
     probe = partial(subprocess.run, [sys.executable, *arguments], capture_output=True, check=False)
     assert probe().returncode == 1
     (tmp_path / path).touch()

@@ -7,9 +7,10 @@ from ipaddress import ip_address
 
 from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup
 from gpuimg.engine.cdi import CDI_KIND
+from gpuimg.gpus.assignment import NO_GPUS
 from gpuimg.text.values import Mount
+from gpuimg.workload.image_facts import official_image
 from gpuimg.workload.model import Workload
-from gpuimg.workload.official import official_of
 
 Option = tuple[str, ...]  # a flag with its value, as it stands on one line
 
@@ -18,26 +19,25 @@ HEALTH_INTERVAL_SECONDS = 30
 HEALTH_TIMEOUT_SECONDS = 10
 
 
-def image_name(workload: Workload, target: EngineSetup) -> str:
+def image_name(workload: Workload, setup: EngineSetup) -> str:
     """Podman has no default registry, so an official image is named in full there."""
     first, slash, _ = workload.image.partition("/")
     qualified = slash and (first == "localhost" or "." in first or ":" in first)
-    needs_registry = target.program == "podman" and official_of(workload) and not qualified
+    needs_registry = setup.program == "podman" and official_image(workload.profile, workload.image) and not qualified
     return f"docker.io/{workload.image}" if needs_registry else workload.image
 
 
-def variables(workload: Workload, target: EngineSetup) -> dict[str, str]:
+def variables(workload: Workload, setup: EngineSetup) -> dict[str, str]:
     """The container's variables, secrets aside."""
-    # CUDA images ask for every GPU, which they get wherever NVIDIA's runtime is the default.
-    visible = ",".join(workload.uuids) if workload.gpus and target.route is not EngineRoute.CDI else "void"
-    found = {"NVIDIA_VISIBLE_DEVICES": visible, **workload.env}
-    if target.wsl and workload.gpus and workload.profile.takes_uuids:  # There one device carries all GPUs.
-        found["CUDA_VISIBLE_DEVICES"] = ",".join(workload.uuids)
-    return found
+    by_runtime = NO_GPUS if setup.route is EngineRoute.CDI else workload.assignment
+    env = {**by_runtime.runtime_variables(), **workload.env}
+    if setup.wsl and workload.profile.takes_uuids:  # There one device carries all GPUs.
+        env |= workload.assignment.container_variables(isolated=False)
+    return env
 
 
-def cdi_names(workload: Workload, target: EngineSetup) -> list[str]:
-    return [f"{CDI_KIND}={name}" for name in (["all"] if target.wsl and workload.gpus else workload.uuids)]
+def cdi_names(workload: Workload, setup: EngineSetup) -> list[str]:
+    return [f"{CDI_KIND}={name}" for name in (["all"] if setup.wsl and workload.gpus else workload.uuids)]
 
 
 def published_port(workload: Workload) -> str | None:
@@ -50,68 +50,64 @@ def is_confined(workload: Workload) -> bool:
     return bool(workload.profile.user)
 
 
-def options(workload: Workload, target: EngineSetup) -> list[Option]:
+def options(workload: Workload, setup: EngineSetup) -> list[Option]:
     """All but the name and how it is attached and restarted."""
-    found = [*_gpus(workload, target)]
+    found = [*_gpus(workload, setup)]
     if port := published_port(workload):
         found.append(("--publish", port))
-    found += [("--env", f"{name}={value}") for name, value in variables(workload, target).items()]
+    found += [("--env", f"{name}={value}") for name, value in variables(workload, setup).items()]
     found += [("--env", name) for name in workload.secrets]
-    found += [("--mount", _mount(mount, workload, target)) for mount in workload.all_mounts]
+    found += [("--mount", _mount(mount, workload, setup)) for mount in workload.all_mounts]
     if workload.shm_mib:
         found.append(("--shm-size", f"{workload.shm_mib}m"))
-    found += [*_identity(workload, target), *_lifecycle(workload, target)]
+    found += [*_identity(workload, setup), *_lifecycle(workload, setup)]
     found += [("--label", f"{name}={value}") for name, value in workload.labels.items()]
     if workload.replaces_entrypoint:
         found.append(("--entrypoint=",))
     return found
 
 
-def arguments(workload: Workload, target: EngineSetup) -> list[str]:
-    return [*(word for option in options(workload, target) for word in option), *command(workload, target)]
+def command(workload: Workload, setup: EngineSetup) -> list[str]:
+    return [image_name(workload, setup), *workload.args]
 
 
-def command(workload: Workload, target: EngineSetup) -> list[str]:
-    return [image_name(workload, target), *workload.args]
-
-
-def _gpus(workload: Workload, target: EngineSetup) -> Iterator[Option]:
+def _gpus(workload: Workload, setup: EngineSetup) -> Iterator[Option]:
     if not workload.gpus:
         return
-    if target.route is EngineRoute.GPUS:
+    if setup.route is EngineRoute.GPUS:
         # Docker reads the value as CSV. Without the inner quotes, it drops or refuses all GPUs but the first.
         yield "--gpus", f'"device={",".join(workload.uuids)}"'
-    elif target.route is EngineRoute.RUNTIME:
+    elif setup.route is EngineRoute.RUNTIME:
         yield "--runtime", "nvidia"
     else:
-        yield from (("--device", name) for name in cdi_names(workload, target))
+        yield from (("--device", name) for name in cdi_names(workload, setup))
 
 
-def _mount(mount: Mount, workload: Workload, target: EngineSetup) -> str:
+def _mount(mount: Mount, workload: Workload, setup: EngineSetup) -> str:
     fields = [f"type={'bind' if mount.from_host else 'volume'}", f"source={mount.source}", f"target={mount.target}"]
     fields += ["readonly"] if mount.read_only else []
-    if target.program == "podman" and mount is workload.data and mount.from_host:
+    if setup.program == "podman" and mount is workload.data and mount.from_host:
         fields.append("relabel=shared")  # For SELinux. The user's other folders keep their labels.
     row = io.StringIO()
     csv.writer(row).writerow(fields)
     return row.getvalue().removesuffix("\r\n")
 
 
-def _identity(workload: Workload, target: EngineSetup) -> Iterator[Option]:
-    owns_folder = target.rootless and workload.data and workload.data.from_host and workload.profile.user
-    if owns_folder and target.program == "podman":
+def _identity(workload: Workload, setup: EngineSetup) -> Iterator[Option]:
+    owns_folder = setup.rootless and workload.data and workload.data.from_host and workload.profile.user
+    if owns_folder and setup.program == "podman":
         yield ("--userns=keep-id",)
     if workload.user:
         # Rootless Docker maps its user to the container's root, and no other.
-        yield "--user", "0:0" if owns_folder and target.program == "docker" else workload.user
+        yield "--user", "0:0" if owns_folder and setup.program == "docker" else workload.user
     if is_confined(workload):
         yield "--cap-drop", "ALL"
         yield "--security-opt", "no-new-privileges"
 
 
-def _lifecycle(workload: Workload, target: EngineSetup) -> Iterator[Option]:
+def _lifecycle(workload: Workload, setup: EngineSetup) -> Iterator[Option]:
     profile = workload.profile
-    if not workload.is_service and target.program == "docker":  # Podman's init is a separate package.
+    if not workload.is_service and setup.program == "docker":  # Podman's init is a separate package.
         yield ("--init",)  # As process 1, a command would ignore SIGTERM.
     if profile.stop.signal != "SIGTERM":
         yield "--stop-signal", profile.stop.signal

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from gpuimg import labels
+from gpuimg.deploy.target import WorkloadStatus, gpus_cell
 from gpuimg.engine.client import Container, Engine
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.text.values import check_name
@@ -16,24 +16,33 @@ def workloads(engine: Engine) -> list[Container]:
 
 
 def lookup(engine: Engine, name: str) -> Container | None:
-    """gpuimg's container of that name, if there is one. Someone else's is an error."""
-    found = engine.container(name)
-    if found and labels.NAME not in found.labels:
+    """Find gpuimg's container of that name, if there is one. Someone else's is an error."""
+    container = engine.container(name)
+    if container and labels.NAME not in container.labels:
         raise GpuimgError(
             f"The container {name} was not started by gpuimg, which leaves it alone.",
             f"Use {engine.program} itself for that one, or another name for yours.",
         )
-    if found and found.labels.get(labels.FORMAT, labels.FORMAT_VERSION) != labels.FORMAT_VERSION:
+    if container and container.labels.get(labels.FORMAT, labels.FORMAT_VERSION) != labels.FORMAT_VERSION:
         raise GpuimgError(f"The container {name} was started by a newer gpuimg.", "Upgrade gpuimg.")
-    return found
+    return container
+
+
+def lookup_all(engine: Engine, names: Sequence[str]) -> dict[str, Container]:
+    return {name: container for name in names if (container := lookup(engine, name))}
+
+
+def name_in_use(name: str, how: str = "") -> GpuimgError:
+    fix = f"To replace it, first run `gpuimg stop {name}`, which keeps its data. For a second one, give a --name."
+    return GpuimgError(f"{name} is running already{how}.", fix)
 
 
 def find(engine: Engine, name: str | None) -> Container:
-    """Without a name, the only workload."""
+    """Find the workload of that name or, without a name, the only one."""
     if name is not None:
         check_name(name)
-        if found := lookup(engine, name):
-            return found
+        if container := lookup(engine, name):
+            return container
     known = workloads(engine)
     if name is None and len(known) == 1:
         return known[0]
@@ -59,24 +68,24 @@ def stop(engine: Engine, containers: Sequence[Container]) -> None:
         engine.remove(container.id)
 
 
-def url(container: Container) -> str | None:
-    return url_of(*container.ports[0]) if container.ports and container.active else None
-
-
-def status(container: Container) -> str:
-    if container.state == "running":
-        return container.health or container.state
-    return f"exited ({container.exit_code})" if container.state == "exited" else container.state
-
-
-def to_json(container: Container) -> dict[str, Any]:
-    return {
+def status_of(container: Container) -> WorkloadStatus:
+    profile = container.labels.get(labels.PROFILE)
+    url = url_of(*container.ports[0]) if container.ports and container.active else None
+    cells = {"PROFILE": profile, "GPUS": gpus_cell(container.gpus), "STATUS": _state_text(container), "URL": url}
+    json = {
         "name": container.name,
-        "profile": container.labels.get(labels.PROFILE),
+        "profile": profile,
         "image": container.image,
         "gpus": list(container.gpus),
         "state": container.state,
         "health": container.health,
         "exit_code": container.exit_code if container.state == "exited" else None,
-        "url": url(container),
+        "url": url,
     }
+    return WorkloadStatus(container.name, cells, json)
+
+
+def _state_text(container: Container) -> str:
+    if container.state == "running":
+        return container.health or container.state
+    return f"exited ({container.exit_code})" if container.state == "exited" else container.state

@@ -57,17 +57,17 @@ class EngineSetup:
         return cls(engine.kind, cls.assumed(engine.kind, route).route, rootless, wsl)
 
 
-def check_route(engine: "Engine", target: EngineSetup, uuids: Sequence[str]) -> Iterator[Finding]:
+def check_route(engine: "Engine", setup: EngineSetup, uuids: Sequence[str]) -> Iterator[Finding]:
     if not uuids or engine.kind != "docker":
         return
     restart = "then restart Docker; or leave --via out."
-    if target.route is EngineRoute.RUNTIME and "nvidia" not in engine.info.get("Runtimes", ()):
+    if setup.route is EngineRoute.RUNTIME and "nvidia" not in engine.info.get("Runtimes", ()):
         fix = f"Run `sudo nvidia-ctk runtime configure --runtime=docker`, {restart}"
         yield Finding("route-missing", "error", "The engine has no runtime named nvidia.", fix)
-    elif target.route is EngineRoute.CDI and not engine.info.get("CDISpecDirs"):
+    elif setup.route is EngineRoute.CDI and not engine.info.get("CDISpecDirs"):
         fix = f'Add "features": {{"cdi": true}} to daemon.json (Docker 25 or newer), {restart}'
         yield Finding("route-missing", "error", "CDI is turned off in the engine.", fix)
-    elif target.route is EngineRoute.CDI and not target.wsl and (known := cdi_devices(engine)) is not None:
+    elif setup.route is EngineRoute.CDI and not setup.wsl and (known := cdi_devices(engine)) is not None:
         for uuid in (uuid for uuid in uuids if uuid not in known):
             cause = f"No CDI spec of the engine's names {uuid}. Specs go stale when a card or MIG layout changes."
             yield Finding("route-missing", "error", cause, f"Run: {GENERATE_SPEC}")

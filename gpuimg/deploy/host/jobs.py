@@ -7,21 +7,28 @@ import signal
 import subprocess
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from gpuimg.deploy.host.error_tap import KEPT_BYTES
-from gpuimg.deploy.host.process import shell_exit_code, start
-from gpuimg.errors import GpuimgError
+from gpuimg.deploy.host.process import start
+from gpuimg.errors import GpuimgError, InputError
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.reservations import INHERITED, Reservation
+from gpuimg.gpus.selectors import Selector
+from gpuimg.signals import handling, shell_exit_code
 
 GRACE_SECONDS = 10
 _TICK_SECONDS = 0.05
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(rank|count|uuid)\}")  # ${count} is the shell's.
+
+
+def check_each(selector: Selector) -> None:
+    if selector.kind == "none":
+        raise InputError("--gpu none leaves no GPU to start a job on.", "Use --gpu all, or name the GPUs.")
 
 
 def fill(text: str, rank: int, count: int, gpu: Gpu) -> str:
@@ -106,7 +113,7 @@ class Batch:
         self._waiting = deque(self.jobs)
         self._running: list[_Running] = []
         self._signals: list[int] = []
-        self.obstacle: GpuimgError | None = None  # why the remaining jobs could not start
+        self.start_error: GpuimgError | None = None  # why the remaining jobs could not start
 
     @classmethod
     def one_per_gpu(cls, reservation: Reservation, launcher: Launcher, log_folder: Path | None) -> "Batch":
@@ -123,14 +130,14 @@ class Batch:
 
     def run(self, watch: Callable[[], None] = lambda: None) -> None:
         """Work through the jobs, calling `watch` often. Nothing that they started outlives this call."""
-        with self._catching_signals():
+        with handling(("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"), self._on_signal):
             try:
-                while (self._running or (self._waiting and not self.obstacle)) and not self._signals:
+                while (self._running or (self._waiting and not self.start_error)) and not self._signals:
                     try:
-                        while not self.obstacle and self._start_next():
+                        while not self.start_error and self._start_next():
                             pass
                     except GpuimgError as error:
-                        self.obstacle = error  # It is no reason to throw away the work of the jobs that run.
+                        self.start_error = error  # It is no reason to throw away the work of the jobs that run.
                     watch()
                     time.sleep(_TICK_SECONDS)
                     self._collect()
@@ -192,23 +199,12 @@ class Batch:
         for running in list(self._running):
             self._finish(running)
 
-    @contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        def on_signal(number: int, _: object) -> None:
-            if number in (signal.SIGUSR1, signal.SIGUSR2):  # Schedulers send these to ask for a checkpoint.
-                for running in self._running:
-                    running.send(number)
-            else:
-                self._signals.append(number)
-
-        wanted = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
-        heeded = [number for number in wanted if signal.getsignal(number) != signal.SIG_IGN]  # nohup still works
-        before = {number: signal.signal(number, on_signal) for number in heeded}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    def _on_signal(self, number: int, _: object) -> None:
+        if number in (signal.SIGUSR1, signal.SIGUSR2):  # Schedulers send these to ask for a checkpoint.
+            for running in self._running:
+                running.send(number)
+        else:
+            self._signals.append(number)
 
 
 def _new_logs(folder: Path, count: int) -> list[Path]:

@@ -12,16 +12,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from gpuimg.deploy.host.jobs import Batch, Launch, fill
+from gpuimg.deploy.host.jobs import Batch, Launch, check_each, fill
 from gpuimg.deploy.host.process import ProcessExit, check_program, run_attached
-from gpuimg.engine.listing import Glance
+from gpuimg.engine.listing import DefaultEngine
 from gpuimg.errors import GpuimgError, InputError
+from gpuimg.findings import Notify
+from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.model import Gpu, Inventory, NoDriverError
 from gpuimg.gpus.picking import BusyError
-from gpuimg.gpus.reservations import GpuRequest, Notify, Reservation, reserve, try_to_reserve
+from gpuimg.gpus.reservations import Reservation, reserve, try_to_reserve
+from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 from gpuimg.gpus.selectors import Selector
-from gpuimg.gpus.visibility import only_visible, read_visibility, variables_for
+from gpuimg.gpus.visibility import only_visible, read_visibility
 from gpuimg.text.files import read_text
 
 _RETRY_SECONDS = 0.5
@@ -46,37 +49,40 @@ class Host:
 
     def run(self, command: Sequence[str]) -> ProcessExit:
         check_program(command[0])
-        with self._reserve(command) as reservation:
+        with self.reserve(_public_name(command)) as reservation:
             if sum(gpu.is_mig for gpu in reservation.gpus) > 1:
                 self._notify("Before driver 570, a process sees only the first of several MIG devices. See --each.")
-            return run_attached(command, self._variables(reservation.gpus), reservation)
+            return run_attached(command, self.variables(reservation.gpus), reservation)
 
     def each(self, command: Sequence[str], log_folder: Path | None) -> Batch:
         """One job for each GPU, all at once."""
-        self._refuse_none()
+        check_each(self._request.selector)
         if "{" not in command[0]:
             check_program(command[0])
-        reservation = self._reserve(command)
+        reservation = self.reserve(_public_name(command))
 
         def launch(rank: int, gpu: Gpu) -> Launch:
-            return Launch([fill(word, rank, len(reservation.gpus), gpu) for word in command], self._variables([gpu]))
+            return Launch([fill(word, rank, len(reservation.gpus), gpu) for word in command], self.variables([gpu]))
 
         return Batch.one_per_gpu(reservation, launch, log_folder)
 
     def queue(self, commands: Sequence[str], name: str, log_folder: Path | None) -> Batch:
         """Each shell command on the next of the selected GPUs to be free. `auto:N` means any N at a time."""
-        self._refuse_none()
+        check_each(self._request.selector)
         shell = shutil.which("bash") or "sh"
         check_program(shell)
-        selector, needs = self._request.selector, self._request.needs
-        pool = (Selector("all") if selector.kind == "auto" else selector).resolve(self._allowed(), needs)
-        variables = {gpu.uuid: self._variables([gpu]) for gpu in pool}
-        one = replace(self._request, selector=Selector("auto", count=1))
+        selector, engine = self._request.selector, DefaultEngine()
+        whole_pool = replace(
+            self._request, selector=Selector("all") if selector.kind == "auto" else selector, each=True
+        )
+        pool = resolve([whole_pool], self._allowed())[0].gpus
+        variables = {gpu.uuid: self.variables([gpu]) for gpu in pool}
+        any_one = replace(self._request, selector=Selector("auto", count=1), name=name)
         supply = _Pool(
             pool,
             at_once=selector.count or len(pool),
-            first=reserve(one, name, lambda: self._among(pool), self._engine, notify=self._notify),
-            take=lambda idle: try_to_reserve(one, name, self._among(idle), self._engine),
+            first=reserve([any_one], lambda: self._among(pool), engine, notify=self._notify)[0],
+            take=lambda idle: try_to_reserve([any_one], self._among(idle), engine)[0],
         )
 
         def launch(rank: int, gpu: Gpu) -> Launch:
@@ -84,14 +90,11 @@ class Host:
 
         return Batch(len(commands), launch, supply, log_folder)
 
-    @cached_property
-    def _engine(self) -> Glance | None:
-        return None if self._request.selector.kind == "none" else Glance()
+    def reserve(self, name: str) -> Reservation:
+        """Hold the requested GPUs under a name that other users will see."""
+        return reserve([replace(self._request, name=name)], self._allowed, notify=self._notify)[0]
 
-    def _reserve(self, command: Sequence[str]) -> Reservation:
-        return reserve(self._request, _public_name(command), self._allowed, self._engine, notify=self._notify)
-
-    def _allowed(self) -> Inventory:
+    def _allowed(self) -> GpuSource:
         first_time = self._machine is None
         self._machine = load_inventory(self._files)
         if first_time:
@@ -100,21 +103,21 @@ class Host:
                 self._notify(f"{lost}.")
             if seen and seen.doubt and seen.hidden:
                 self._notify(f"Choosing within CUDA_VISIBLE_DEVICES={seen.value}. {seen.doubt}")
-        return only_visible(self._machine, os.environ)
+        return GpuSource(only_visible(self._machine, os.environ))
 
-    def _among(self, gpus: Sequence[Gpu]) -> Inventory:
-        """These GPUs as they are now."""
-        now = self._allowed()
-        return replace(now, gpus=tuple(gpu for gpu in now if gpu in gpus))
+    def _among(self, gpus: Sequence[Gpu]) -> GpuSource:
+        """Read these GPUs anew."""
+        now = self._allowed().inventory
+        return GpuSource(replace(now, gpus=tuple(gpu for gpu in now if gpu in gpus)))
 
-    def _variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
+    def variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
         for gpu in gpus:
             if self._installed and gpu.uuid not in self._installed:
                 raise InputError(
                     f"{gpu} is in the saved inventory but not in this machine, so the command would get no GPU.",
                     "Leave out --inventory, and unset GPUIMG_INVENTORY.",
                 )
-        return variables_for(gpus, self._machine, indices=self._indices)
+        return Assignment(tuple(gpus)).process_variables(self._machine, indices=self._indices)
 
     @cached_property
     def _installed(self) -> set[str]:
@@ -125,10 +128,6 @@ class Host:
             with suppress(NoDriverError):
                 return {gpu.uuid for gpu in read_inventory()}
         return set()
-
-    def _refuse_none(self) -> None:
-        if self._request.selector.kind == "none":
-            raise InputError("--gpu none leaves no GPU to start a job on.", "Use --gpu all, or name the GPUs.")
 
 
 @dataclass

@@ -14,6 +14,7 @@ from typing import Any
 from gpuimg.deploy.host.error_tap import ErrorTap
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.gpus.reservations import Reservation
+from gpuimg.signals import shell_exit_code
 
 _PR_SET_PDEATHSIG = 1
 _SENT_BY_KERNEL = 0x80
@@ -75,10 +76,6 @@ def start(
         kind = NoProgramError if isinstance(error, FileNotFoundError) else NotExecutableError
         problem = f"Cannot start {command[0]}: {error.strerror}."
         raise kind(problem, "If it is a script, check its #! line, and that its lines do not end in CRLF.") from error
-
-
-def shell_exit_code(returncode: int) -> int:
-    return 128 - returncode if returncode < 0 else returncode
 
 
 def run_attached(command: Sequence[str], variables: Mapping[str, str], reservation: Reservation) -> ProcessExit:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
 from gpuimg import labels
 from gpuimg.cluster import Cluster, Object
@@ -11,6 +11,7 @@ from gpuimg.cluster.kinds import annotations_of, condition_of, labels_of, name_o
 from gpuimg.deploy.k8s.placement import WorkloadKind
 from gpuimg.deploy.k8s.pod import APP
 from gpuimg.deploy.k8s.status import PodState, state_of
+from gpuimg.deploy.target import WorkloadStatus, first_of, gpus_cell
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.text.values import check_name
 
@@ -67,8 +68,16 @@ class Deployed:
             return any(condition_of(self.runner, end).get("status") == "True" for end in ("Complete", "Failed"))
         return self.runner.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
-    def to_json(self) -> dict[str, Any]:
-        return {
+    @property
+    def status(self) -> WorkloadStatus:
+        cells = {
+            "PROFILE": self.profile,
+            "KIND": self.kind,
+            "STATE": self.state.word,
+            "NODE": first_of(self.nodes),
+            "GPUS": gpus_cell(self.uuids),
+        }
+        json = {
             "name": self.name,
             "profile": self.profile,
             "state": self.state.word,
@@ -78,6 +87,7 @@ class Deployed:
             "nodes": self.nodes,
             "pods": [name_of(pod) for pod in self.pods],
         }
+        return WorkloadStatus(self.name, cells, json)
 
 
 def is_ours(found: Object, name: str) -> bool:

@@ -62,9 +62,8 @@ def annotations(release: ClusterRelease) -> dict[str, str]:
 
 def variables(release: ClusterRelease) -> dict[str, str]:
     """Official images ask for all GPUs. On the other routes NVIDIA's plugins overrule that."""
-    if not release.workload.gpu_count:
-        return {"NVIDIA_VISIBLE_DEVICES": "void"}
-    return {"NVIDIA_VISIBLE_DEVICES": ",".join(release.workload.uuids)} if release.via == "runtime" else {}
+    assignment = release.workload.assignment
+    return assignment.runtime_variables() if release.via == "runtime" or not assignment.count else {}
 
 
 def runtime_class(release: ClusterRelease) -> str | None:

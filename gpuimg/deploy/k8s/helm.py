@@ -2,16 +2,35 @@
 
 from gpuimg.cluster.kinds import Object
 from gpuimg.deploy.k8s.pod import DEFAULT_USER, fallback_variables, resources, without_blanks
-from gpuimg.deploy.k8s.release import ClusterRelease, capabilities_for
+from gpuimg.deploy.k8s.release import NAME_PATTERN, ClusterRelease, capabilities_for
+from gpuimg.gpus.visibility import VARIABLE
 from gpuimg.profiles import BUILT_IN, Profile
+from gpuimg.text import secrets, sizes
 from gpuimg.text.sizes import parse_size_mib, quantity
+from gpuimg.text.values import GPU_VARIABLES
 from gpuimg.text.yaml_writer import dump
-from gpuimg.workload.official import archs_of
+from gpuimg.workload.image_facts import official_images
+from gpuimg.workload.options import OPTION_FLAGS, TLS_FLAGS
+
+
+def chart_rules() -> Object:
+    """The rules by which the chart judges its values as gpuimg judges its options."""
+    return {
+        "name": f"^{NAME_PATTERN.pattern}$",
+        "size": sizes.SIZE,
+        "secretName": secrets.SECRET_NAME,
+        "doubtfulName": secrets.DOUBTFUL_NAME,
+        "harmlessValue": secrets.HARMLESS_VALUE,
+        "loginInUrl": secrets.LOGIN_IN_URL,
+        "gpuVariables": list(GPU_VARIABLES),
+        "optionFlags": list(OPTION_FLAGS),
+        "tlsFlags": list(TLS_FLAGS),
+    }
 
 
 def chart_profile(profile: Profile) -> Object:
-    image = profile.images[0] if profile.images else None
-    archs = image and archs_of(image)
+    image = next(iter(official_images(profile)), None)
+    archs = image and image.archs_for()
     model, data, health = profile.model, profile.data, profile.health
     return without_blanks(
         name=profile.name,
@@ -21,7 +40,8 @@ def chart_profile(profile: Profile) -> Object:
         arguments=profile.arguments,
         args=list(profile.args),
         cpuArgs=list(profile.cpu_args),
-        env=fallback_variables(profile) | dict(profile.env),
+        env=fallback_variables(profile)
+        | {name: value for name, value in profile.env.items() if not secrets.is_secret(name, value)},
         secrets=list(profile.secrets),
         secretFlags=dict(profile.secret_flags),
         needsGpu=profile.needs_gpu,
@@ -44,7 +64,7 @@ def values_text(release: ClusterRelease) -> str:
 def values(release: ClusterRelease) -> Object:
     workload, placement, profile = release.workload, release.placement, release.workload.profile
     built_in = profile.source in BUILT_IN
-    defaults = dict(zip(profile.env, workload.fill(profile.env.values()), strict=True))
+    defaults = workload.profile_env
     extra_mounts = list(enumerate(workload.mounts, 1))
     return without_blanks(
         profile=profile.name if built_in else "custom",
@@ -55,11 +75,7 @@ def values(release: ClusterRelease) -> Object:
         kind=release.kind,
         jobs=release.jobs,
         **_arguments(release),
-        env={
-            name: value
-            for name, value in workload.env.items()
-            if value != defaults.get(name) and name != "CUDA_VISIBLE_DEVICES"
-        },
+        env={name: value for name, value in workload.env.items() if value != defaults.get(name) and name != VARIABLE},
         secrets=[name for name in workload.secrets if name not in profile.secrets],
         user=workload.user if workload.user != profile.user else None,
         shmSize=workload.shm_mib and quantity(workload.shm_mib),
@@ -95,7 +111,7 @@ def _gpus(release: ClusterRelease) -> Object:
 def _arguments(release: ClusterRelease) -> Object:
     """Only what the chart does not add itself, so that `--set model=...` still works."""
     workload, profile = release.workload, release.workload.profile
-    defaults = workload.fill([*profile.args, *(() if workload.gpu_count else profile.cpu_args)])
+    defaults = workload.profile_args
     if profile.arguments == "command":
         return {"args": list(workload.args)}
     if workload.args[: len(defaults)] == defaults:

@@ -6,6 +6,7 @@ from typing import Any
 from gpuimg.cluster.kinds import Object
 from gpuimg.deploy.k8s import gpu_routes
 from gpuimg.deploy.k8s.release import ClusterRelease
+from gpuimg.gpus.assignment import NO_GPUS
 from gpuimg.profiles import Profile
 from gpuimg.text.sizes import parse_size_mib, quantity
 
@@ -96,7 +97,7 @@ def _fetcher(release: ClusterRelease) -> Object:
     """An init container would run before the server that it must talk to, and a hook would have no log."""
     command = _literal(release, [*_THEN_SLEEP, *release.workload.fetch_command])
     small = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}}
-    return _container(release, FETCHER, {"NVIDIA_VISIBLE_DEVICES": "void"}, command=command, resources=small)
+    return _container(release, FETCHER, NO_GPUS.runtime_variables(), command=command, resources=small)
 
 
 def _container(release: ClusterRelease, name: str, variables: dict[str, str], **fields: Any) -> Object:

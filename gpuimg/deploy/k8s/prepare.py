@@ -1,27 +1,28 @@
-"""From what was asked to releases: with a cluster to look the GPUs up in, or without."""
+"""From requests to checked releases, with the GPUs looked up in a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from gpuimg.cluster import Cluster, ForbiddenError
 from gpuimg.cluster.kinds import condition_of, labels_of
+from gpuimg.deploy.images import ImagesAtHand
 from gpuimg.deploy.k8s.deployed import find_deployed
 from gpuimg.deploy.k8s.gpu_routes import CAPABILITY_LABEL
-from gpuimg.deploy.k8s.images import LocalImages
 from gpuimg.deploy.k8s.placement import ClusterRoute, Placement
-from gpuimg.deploy.k8s.release import ClusterRelease, check, check_route, make_release, named, push_advice
+from gpuimg.deploy.k8s.release import ClusterRelease, check, make_release, read_cluster_requests
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.findings import Finding
-from gpuimg.gpus.inventory import inventory_files, select
+from gpuimg.findings import Finding, Notify
+from gpuimg.gpus.assignment import Assignment
+from gpuimg.gpus.inventory import inventory_files
 from gpuimg.gpus.inventory.cluster import ClusterGpus, ClusterHolder, read_cluster_gpus
 from gpuimg.gpus.model import Gpu
-from gpuimg.gpus.picking import BusyError, pick
-from gpuimg.profiles.workloads_file import WorkloadRequest, read_workloads
-from gpuimg.workload.official import official_objection
-
-Source = WorkloadRequest | Path  # one workload, or a gpuimg.yaml
+from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
+from gpuimg.workload.file import read_requests
+from gpuimg.workload.image_facts import official_image
+from gpuimg.workload.making import fit_to_app
+from gpuimg.workload.request import Asked, WorkloadRequest, pair_up
 
 _OTHER_ROUTES = """Install one of them, or choose a route that needs neither:
   --via runtime --node NODE  pins a full UUID, but the scheduler does not know and may give it to others
@@ -29,167 +30,115 @@ _OTHER_ROUTES = """Install one of them, or choose a route that needs neither:
 _OFFERED_BY = {"dra": "NVIDIA's DRA driver", "hami": "HAMi"}
 
 
-def plan_offline(source: Source, placement: Placement, inventories: Sequence[Path] | None) -> list[ClusterRelease]:
-    via = placement.route or "dra"
-
-    def resolve(wanted: WorkloadRequest) -> tuple[Gpu, ...] | None:
-        check_route(wanted, placement, via)
-        if wanted.selector.kind == "auto" and via != "runtime":
-            return None
-        # This machine's GPUs may be the cluster's, as with k3s, but only a UUID cannot be mistaken.
-        if _names_places(wanted) and not inventory_files(inventories):
-            raise InputError(
-                f"{str(wanted.selector)!r} does not say which of a cluster's GPUs is meant.",
-                "Give UUIDs, or add --cluster, or pass the node's saved `nvidia-smi -L` with --inventory.",
-            )
-        return select(wanted.selector, inventories, wanted.needs, elsewhere=True)
-
-    return [make_release(wanted, placement, via) for wanted in _read(source, placement, resolve)]
-
-
-def require_pushed_images(source: Source) -> None:
-    for wanted in _read(source, Placement(), lambda _: None):
-        if not wanted.options.image and not wanted.profile.images:
-            raise InputError(
-                f"The {wanted.profile.name} profile has no official image, and nodes cannot pull from this machine.",
-                push_advice(wanted.profile),
-            )
-
-
-def _names_places(wanted: WorkloadRequest) -> bool:
-    """Whether the selector would mean other GPUs on another machine."""
-    selector = wanted.selector
-    return selector.kind in ("all", "auto") or any(name.kind in ("position", "pci") for name in selector.names)
-
-
-def _read(
-    source: Source, placement: Placement, resolve: Callable[[WorkloadRequest], tuple[Gpu, ...] | None]
-) -> list[WorkloadRequest]:
-    if isinstance(source, Path):
-        return read_workloads(source, resolve, one_host=False)
-    wanted = named(source, placement)
-    return [replace(wanted, gpus=resolve(wanted))]
-
-
 class ReleasePlanner:
-    """Plans against one reading of a cluster."""
+    """Plans and checks releases against one reading of a cluster."""
 
     def __init__(
-        self, cluster: Cluster, placement: Placement, inventories: Sequence[Path] | None, notify: Callable[[str], None]
+        self, cluster: Cluster, placement: Placement, inventories: Sequence[Path] | None, notify: Notify
     ) -> None:
-        self._cluster, self._files = cluster, inventory_files(inventories)
-        self._placement = replace(placement, namespace=cluster.namespace, dra_version=cluster.dra_version)
-        self._images = LocalImages(notify)
         if placement.dra_version and placement.dra_version.lower() != cluster.dra_version:
             raise InputError(f"{cluster.context} is asked for its version of DRA.", "Leave --dra-version out.")
-        self._names: set[str] = set()
+        self._cluster, self._files = cluster, inventory_files(inventories)
+        self._placement = replace(placement, namespace=cluster.namespace, dra_version=cluster.dra_version)
+        self._images = ImagesAtHand(notify, any_engine=True)
+        self._names: set[str] = set()  # The workloads of one file may swap GPUs, so none is in another's way.
 
-    def plan(self, source: Source) -> list[ClusterRelease]:
-        # The workloads of one file may swap GPUs, so none of them is in another's way.
-        self._names = {wanted.name for wanted in _read(source, self._placement, lambda _: None)}
-        resolved = _read(source, self._placement, self._resolve)
-        return [make_release(self._with_archs(wanted), self._placement, self._route(wanted)) for wanted in resolved]
+    def plan(self, asked: Asked, only: str | None = None) -> list[ClusterRelease]:
+        placement = self._placement
+        requests = [self._with_archs(request) for request in read_cluster_requests(asked, placement, placement.route)]
+        self._names = {request.name for request in requests}
+        source = self._source(requests)
+        read_requests(asked, source, one_host=False)  # This reports each unknown GPU of a file at its line.
+        assignments = resolve([self._gpu_request(request, source) for request in requests], source)
+        releases = [
+            make_release(request, assignment, placement, self._route(assignment))
+            for request, assignment in pair_up(requests, assignments, only)
+        ]
+        return [replace(release, workload=fit_to_app(release.workload)) for release in releases]
 
     def check(self, releases: Sequence[ClusterRelease]) -> list[Finding]:
-        findings = list(self._found.findings) if any(release.workload.gpus for release in releases) else []
+        findings = list(self._gpus.findings) if any(release.workload.gpus for release in releases) else []
         for release in releases:
-            findings += [*self._obstacles(release), *self._check_on_node(release)]
+            findings += [*self._check_gpus(release), *self._check_on_node(release)]
         return list(dict.fromkeys(findings))
 
     @cached_property
-    def _found(self) -> ClusterGpus:
+    def _gpus(self) -> ClusterGpus:
         return read_cluster_gpus(self._cluster, self._files, self._placement.node)
 
-    def _resolve(self, wanted: WorkloadRequest) -> tuple[Gpu, ...] | None:
-        selector, via = wanted.selector, self._placement.route
-        check_route(wanted, self._placement, via)
-        if selector.kind == "none":
-            return ()
-        if via == "count":
-            return None
-        if via == "runtime" and not self._found.gpus:
-            return self._unlisted(wanted)
-        offered = self._offered()
-        if self._placement.each:
-            return None
-        if selector.kind == "auto":
-            return self._pick(self._with_archs(wanted), offered)
-        inventory = self._found.inventory
-        if _names_places(wanted) and len({gpu.node for gpu in inventory}) > 1:
-            problem = f"{str(selector)!r} means something only on one node, and {inventory.source} has several."
-            raise InputError(problem, "Name it with --node, or give UUIDs.")
-        return selector.resolve(replace(inventory, gpus=offered) if selector.kind == "all" else inventory, wanted.needs)
+    def _with_archs(self, request: WorkloadRequest) -> WorkloadRequest:
+        """Tell `auto` which archs the user's image was built for, unless the user has."""
+        name = request.options.image
+        if not name or request.selector.kind != "auto" or request.needs.archs or self._placement.any_arch:
+            return request
+        facts = self._images.read(request.profile, name, {}, with_kernels=False)
+        return replace(request, needs=replace(request.needs, archs=facts.archs_for())) if facts else request
 
-    def _with_archs(self, wanted: WorkloadRequest) -> WorkloadRequest:
-        """What `auto` must suit, where the user has not said: what their image was built for."""
-        image = wanted.options.image
-        if not image or wanted.selector.kind != "auto" or wanted.needs.archs or self._placement.any_arch:
-            return wanted
-        return replace(wanted, needs=replace(wanted.needs, archs=self._images.archs(image)))
-
-    def _unlisted(self, wanted: WorkloadRequest) -> tuple[Gpu, ...]:
-        if gpus := wanted.selector.without_inventory():
-            return gpus
-        raise InputError(
-            f"Cannot tell which GPU {str(wanted.selector)!r} is: {self._found.source} publishes no UUIDs.",
-            "Give full UUIDs, or save the node's `nvidia-smi -L` and pass the file with --inventory.",
-        )
-
-    def _offered(self) -> tuple[Gpu, ...]:
-        """The GPUs that the route can reach. Without --via, that is either one that pins through the scheduler."""
-        found, via = self._found, self._placement.route
-        routes = [via] if via else list(_OFFERED_BY)
-        gpus = tuple(gpu for gpu in found.inventory.usable if via == "runtime" or found.routes.get(gpu.uuid) in routes)
-        if gpus:
-            return gpus
-        if found.refusals:
-            raise found.refusals[0]
-        sources = " or ".join(_OFFERED_BY.get(route, route) for route in routes)
-        fix = "Leave --via out, and gpuimg takes the route that it offers." if via and found.routes else _OTHER_ROUTES
-        raise GpuimgError(f"No GPU of {found.source} is offered by {sources}.", fix)
-
-    def _pick(self, wanted: WorkloadRequest, offered: Sequence[Gpu]) -> tuple[Gpu, ...]:
-        """A workload keeps the GPUs that it has, as long as they do."""
-        official = not wanted.options.image and not self._placement.any_arch
-
-        models = {(gpu.arch, gpu.driver): gpu for gpu in offered if official}
-        unserved = {model: official_objection(wanted.profile, gpu) for model, gpu in models.items()}
-        needs = wanted.needs_with(lambda gpu: self._found.faults.get(gpu.uuid) or unserved.get((gpu.arch, gpu.driver)))
-        held = {
-            uuid: ", ".join(map(str, others))
-            for uuid in self._found.holders
-            if (others := self._holders_besides(uuid, {wanted.name}))
-        }
-        own = {uuid for one in find_deployed(self._cluster, wanted.name) for uuid in one.uuids}
-        choose = partial(pick, count=wanted.selector.count, needs=needs, held=held, share=wanted.options.share)
-        try:
-            return choose([gpu for gpu in offered if gpu.uuid in own])
-        except (BusyError, InputError):
-            return choose(offered)
-
-    def _route(self, wanted: WorkloadRequest) -> ClusterRoute:
+    def _source(self, requests: Sequence[WorkloadRequest]) -> GpuSource:
         via = self._placement.route
-        if via in ("runtime", "count") or wanted.gpus == ():
+        if via == "count" or all(request.selector.kind == "none" for request in requests):
+            return GpuSource(scheduler_picks=True)
+        if via == "runtime" and not self._gpus.gpus:
+            return GpuSource(gap=f"No UUIDs are published by {self._gpus.source}.")
+        inventory = self._gpus.inventory
+        if not any(self._is_offered(gpu) for gpu in inventory.usable):
+            raise self._nothing_offered()
+        for selector in (request.selector for request in requests):
+            if selector.kind != "auto" and selector.depends_on_machine and len({gpu.node for gpu in inventory}) > 1:
+                problem = f"{str(selector)!r} means something only on one node, and {inventory.source} has several."
+                raise InputError(problem, "Name it with --node, or give UUIDs.")
+        holders = {uuid: list(map(str, self._holders_besides(uuid, self._names))) for uuid in self._gpus.holders}
+        current = {
+            deployed.name: [uuid for uuid in deployed.uuids if not holders.get(uuid)]
+            for request in requests
+            if request.selector.kind == "auto"
+            for deployed in find_deployed(self._cluster, request.name)
+        }
+        return GpuSource(inventory, holders=holders, current=current, scheduler_picks=self._placement.each)
+
+    def _gpu_request(self, request: WorkloadRequest, source: GpuSource) -> GpuRequest:
+        needs = request.needs.objecting(lambda gpu: None if self._is_offered(gpu) else "is not offered by this route")
+        if request.selector.kind == "auto":
+            needs = needs.objecting(lambda gpu: self._gpus.faults.get(gpu.uuid))
+        images = None if source.scheduler_picks or self._placement.any_arch else self._images.choice(request)
+        return replace(request, needs=needs).gpu_request(images, each=self._placement.each)
+
+    def _is_offered(self, gpu: Gpu) -> bool:
+        """Whether the route reaches a GPU. Without --via, that is either route that pins through the scheduler."""
+        via, offered_by = self._placement.route, self._gpus.routes.get(gpu.uuid)
+        return via == "runtime" or (offered_by is not None and via in (None, offered_by))
+
+    def _nothing_offered(self) -> GpuimgError:
+        gpus, via = self._gpus, self._placement.route
+        if gpus.refusals:
+            return gpus.refusals[0]
+        sources = _OFFERED_BY.get(via, via) if via else " or ".join(_OFFERED_BY.values())
+        fix = "Leave --via out, and gpuimg takes the route that it offers." if via and gpus.routes else _OTHER_ROUTES
+        return GpuimgError(f"No GPU of {gpus.source} is offered by {sources}.", fix)
+
+    def _route(self, assignment: Assignment) -> ClusterRoute:
+        via = self._placement.route
+        if via in ("runtime", "count") or not assignment.count:
             return via or "dra"
-        routes = self._found.routes
-        if wanted.gpus is None:
-            return via or ("dra" if "dra" in map(routes.get, self._found.gpus) else "hami")
-        for gpu in wanted.gpus:
+        routes = self._gpus.routes
+        if assignment.left_to_scheduler:
+            return via or ("dra" if "dra" in map(routes.get, self._gpus.gpus) else "hami")
+        for gpu in assignment.gpus:
             if gpu.uuid not in routes:
                 raise GpuimgError(f"{gpu} is offered by neither NVIDIA's DRA driver nor HAMi.", _OTHER_ROUTES)
             if via and routes[gpu.uuid] != via:
                 raise GpuimgError(f"{gpu} is not offered by {_OFFERED_BY[via]}.", f"Use --via {routes[gpu.uuid]}.")
-        return routes[wanted.gpus[0].uuid]
+        return routes[assignment.uuids[0]]
 
-    def _holders_besides(self, uuid: str, names: set[str]) -> list[ClusterHolder]:
-        """The others that hold it. Those that merely wait behind one of `names` do not count."""
-        holders = self._found.holders.get(uuid, [])
-        others = [one for one in holders if one.namespace != self._cluster.namespace or one.workload not in names]
+    def _holders_besides(self, uuid: str, names: Collection[str]) -> list[ClusterHolder]:
+        """List a GPU's holders other than `names`. Those that merely wait behind one of `names` do not count."""
+        holders = self._gpus.holders.get(uuid, [])
+        others = [it for it in holders if it.namespace != self._cluster.namespace or it.workload not in names]
         return others if others[:1] == holders[:1] else []
 
-    def _obstacles(self, release: ClusterRelease) -> Iterator[Finding]:
+    def _check_gpus(self, release: ClusterRelease) -> Iterator[Finding]:
         for gpu in release.workload.gpus:
-            if fault := self._found.faults.get(gpu.uuid):
+            if fault := self._gpus.faults.get(gpu.uuid):
                 yield Finding("k8s-gpu-unfit", "error", f"{gpu} {fault}.", "Choose another: gpuimg gpus --cluster")
             if not release.workload.share and (holders := self._holders_besides(gpu.uuid, self._names)):
                 first = holders[0]
@@ -213,8 +162,19 @@ class ReleasePlanner:
         except ForbiddenError:
             node = None
         cpu = labels_of(node).get("kubernetes.io/arch") if node else None
-        yield from check(release, cpu=cpu, online=True)
-        yield from self._images.check(release, cpu)
+        yield from check(release, cpu=cpu)
+        yield from self._check_image(release, cpu)
+
+    def _check_image(self, release: ClusterRelease, cpu: str | None) -> Iterator[Finding]:
+        workload = release.workload
+        if not workload.gpus or official_image(workload.profile, workload.image):
+            return
+        facts = self._images.facts(workload)
+        if facts and (cpu is None or cpu in facts.archs):
+            yield from facts.check(workload.assignment, enforced=release.via == "runtime")
+        else:
+            cause = f"The kernels of {workload.image} were not checked: this machine lacks the node's build of it."
+            yield Finding("kernels-unread", "info", cause, "Pull it here, and deploy checks them first.")
 
     def _check_labels(self) -> Iterator[Finding]:
         if not any(self._cluster.find("Node", labels=f"{CAPABILITY_LABEL}.major", metadata_only=True)):

@@ -11,19 +11,21 @@ from gpuimg.cuda.toolkits import known_archs
 from gpuimg.deploy.k8s.placement import NO_STORAGE, ClusterRoute, Placement, WorkloadKind, check_object_name
 from gpuimg.errors import InputError
 from gpuimg.findings import Finding
-from gpuimg.gpus.model import listing
+from gpuimg.gpus.assignment import Assignment
+from gpuimg.gpus.resolving import GpuSource
 from gpuimg.profiles.model import LOCAL_REPOSITORY, Profile
-from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import WorkloadRequest
 from gpuimg.text.sizes import parse_size_mib
 from gpuimg.text.values import Mount
 from gpuimg.workload import preflight
+from gpuimg.workload.file import read_requests
+from gpuimg.workload.image_facts import official_image
 from gpuimg.workload.making import make_workload
 from gpuimg.workload.model import Workload
-from gpuimg.workload.official import archs_of, official_of
+from gpuimg.workload.options import Options
+from gpuimg.workload.request import Asked, WorkloadRequest
 
 # A Service's name is a DNS label, and names made from this one need room.
-_NAME = re.compile(r"[a-z]([-a-z0-9]{0,46}[a-z0-9])?")
+NAME_PATTERN = re.compile(r"[a-z]([-a-z0-9]{0,46}[a-z0-9])?")
 _MAX_CLAIMED_DEVICES = 32
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
@@ -51,7 +53,7 @@ class ClusterRelease:
 
     @property
     def scheduler_chooses(self) -> bool:
-        return self.workload.gpu_count > len(self.workload.gpus)
+        return self.workload.assignment.left_to_scheduler > 0
 
     @property
     def has_service(self) -> bool:
@@ -67,61 +69,80 @@ def digest(value: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def kind_of(wanted: WorkloadRequest, placement: Placement) -> WorkloadKind:
+def kind_of(request: WorkloadRequest, placement: Placement) -> WorkloadKind:
     """A Deployment would start a command again each time it finished."""
-    runs_to_an_end = wanted.profile.arguments == "command" and wanted.options.args and not wanted.options.port
+    runs_to_an_end = request.profile.arguments == "command" and request.options.args and not request.options.port
     return placement.workload_kind or ("Job" if placement.each or runs_to_an_end else "Deployment")
 
 
-def named(wanted: WorkloadRequest, placement: Placement) -> WorkloadRequest:
+def read_cluster_requests(
+    asked: Asked, placement: Placement, via: ClusterRoute | None, source: GpuSource | None = None
+) -> list[WorkloadRequest]:
+    """Read and name the workloads, refusing what the route cannot do."""
+    requests = [_named(request, placement) for request in read_requests(asked, source, one_host=False)]
+    for request in requests:
+        _check_route(request, placement, via)
+    return requests
+
+
+def require_pushed_images(asked: Asked) -> None:
+    for request in read_requests(asked, one_host=False):
+        if not request.options.image and not request.profile.images:
+            raise InputError(
+                f"The {request.profile.name} profile has no official image, and nodes cannot pull from this machine.",
+                _push_advice(request.profile),
+            )
+
+
+def _named(request: WorkloadRequest, placement: Placement) -> WorkloadRequest:
     """Unnamed jobs are named after what they do, so that one never replaces another."""
-    options = wanted.options
-    if options.name or wanted.profile.arguments != "command" or kind_of(wanted, placement) == "Deployment":
-        return wanted
-    work = digest([options.image, options.args, dict(options.env), options.volumes, str(wanted.selector)])
-    return replace(wanted, options=replace(options, name=f"{wanted.profile.name}-{work}"))
+    options = request.options
+    if options.name or request.profile.arguments != "command" or kind_of(request, placement) == "Deployment":
+        return request
+    work = digest([options.image, options.args, dict(options.env), options.volumes, str(request.selector)])
+    return request.with_options(name=f"{request.profile.name}-{work}")
 
 
-def make_release(wanted: WorkloadRequest, placement: Placement, via: ClusterRoute) -> ClusterRelease:
-    """Where `wanted.gpus` is None, the scheduler is to choose them."""
-    _check_request(wanted, placement, via)
-    count = None if wanted.gpus is not None else 1 if placement.each else wanted.selector.count
-    options = _with_claims(wanted)
-    workload = make_workload(wanted.profile, wanted.gpus or (), options, count=count, local=False)
+def make_release(
+    request: WorkloadRequest, assignment: Assignment, placement: Placement, via: ClusterRoute
+) -> ClusterRelease:
+    _check_request(request, assignment, placement, via)
+    options = _with_claims(request)
+    workload = make_workload(request.profile, assignment, options, local=False)
     release = ClusterRelease(
         workload,
         placement,
         via,
-        kind_of(wanted, placement),
-        jobs=wanted.selector.count if placement.each else None,
-        node=_node(workload, placement, via),
+        kind_of(request, placement),
+        jobs=request.selector.count if placement.each else None,
+        node=_node(assignment, placement, via),
     )
     if release.scheduler_chooses:
-        official = official_of(workload)
-        archs = wanted.needs.archs or (official and archs_of(official))
+        official = official_image(workload.profile, workload.image)
+        archs = request.needs.archs or (official and official.archs_for())
         capabilities = capabilities_for(archs) if archs and not placement.any_arch else ()
-        release = replace(release, capabilities=capabilities, min_memory_mib=wanted.needs.min_memory_mib)
+        release = replace(release, capabilities=capabilities, min_memory_mib=request.needs.min_memory_mib)
     return _with_storage(release, options)
 
 
 def capabilities_for(archs: ArchList) -> tuple[Arch, ...]:
     """The compute capabilities of the GPUs that can run code for `archs`."""
     chips = {arch.plain for arch in (*known_archs(), *archs)}
-    return tuple(sorted(chip for chip in chips if archs.runs_on(chip) or archs.ptx_runs_on(chip)))
+    return tuple(sorted(chip for chip in chips if archs.serves(chip)))
 
 
-def check(release: ClusterRelease, *, cpu: str | None = None, online: bool = False) -> list[Finding]:
-    return [*preflight.check(release.workload, cpu=cpu, online=online), *_doubts(release)]
+def check(release: ClusterRelease, *, cpu: str | None = None) -> list[Finding]:
+    return [*preflight.check(release.workload, cpu=cpu), *_check_choices(release)]
 
 
-def push_advice(profile: Profile) -> str:
+def _push_advice(profile: Profile) -> str:
     build = f"gpuimg build --archs ARCHS --tag REGISTRY/{profile.name} --push {profile.source}"
     return f"Run `{build}`, and give that image with --image."
 
 
-def check_route(wanted: WorkloadRequest, placement: Placement, via: ClusterRoute | None) -> None:
+def _check_route(request: WorkloadRequest, placement: Placement, via: ClusterRoute | None) -> None:
     """What can be refused before any GPU is looked up."""
-    selector = wanted.selector
+    selector = request.selector
     if via == "count" and selector.kind not in ("auto", "none"):
         raise InputError(
             f"--via count cannot pin {selector}: the device plugin hands out any free GPU.",
@@ -132,17 +153,16 @@ def check_route(wanted: WorkloadRequest, placement: Placement, via: ClusterRoute
         raise InputError("On a cluster, --each cannot keep a job on a named GPU.", fix)
     if placement.each and via == "runtime":
         raise InputError("--via runtime cannot give each job a GPU of its own.", "Use --via dra, hami or count.")
-    if wanted.options.share and via != "runtime":
+    if request.options.share and via != "runtime":
         fix = "Only --via runtime, which goes past the scheduler, can share one."
-        raise InputError(f"The scheduler gives a GPU to one pod, so {wanted.name} cannot share.", fix)
+        raise InputError(f"The scheduler gives a GPU to one pod, so {request.name} cannot share.", fix)
 
 
-def _check_request(wanted: WorkloadRequest, placement: Placement, via: ClusterRoute) -> None:
-    check_route(wanted, placement, via)
-    options, gpus = wanted.options, wanted.gpus or ()
-    if not _NAME.fullmatch(wanted.name):
+def _check_request(request: WorkloadRequest, assignment: Assignment, placement: Placement, via: ClusterRoute) -> None:
+    options = request.options
+    if not NAME_PATTERN.fullmatch(request.name):
         fix = "Use up to 48 small letters, digits and `-`, beginning with a letter."
-        raise InputError(f"{wanted.name!r} cannot be a name in Kubernetes.", fix)
+        raise InputError(f"{request.name!r} cannot be a name in Kubernetes.", fix)
     if options.bind:
         raise InputError("A Service has no address to bind.", "Leave it out, and use `kubectl port-forward`.")
     texts = (*options.args, *options.env.values(), options.model or "")
@@ -150,17 +170,19 @@ def _check_request(wanted: WorkloadRequest, placement: Placement, via: ClusterRo
         raise InputError("An argument or variable is not UTF-8.", "Kubernetes takes only text; re-encode it.")
     if placement.each and any("{uuid}" in text for text in texts):
         raise InputError("{uuid} is not known until the scheduler has chosen.", "Ask nvidia-smi -L in the job.")
-    if placement.each and wanted.profile.port:
-        raise InputError(f"{wanted.profile.name} is a server, so its jobs would never end.", "Deploy one for each GPU.")
-    if via == "hami" and any(gpu.is_mig for gpu in gpus):
+    if placement.each and request.profile.port:
+        raise InputError(
+            f"{request.profile.name} is a server, so its jobs would never end.", "Deploy one for each GPU."
+        )
+    if via == "hami" and any(gpu.is_mig for gpu in assignment.gpus):
         raise InputError("HAMi pins whole GPUs, not MIG devices.", "Use --via dra or runtime.")
-    if via == "dra" and (len(gpus) or (not placement.each and wanted.selector.count)) > _MAX_CLAIMED_DEVICES:
+    if via == "dra" and assignment.count > _MAX_CLAIMED_DEVICES:
         raise InputError(f"A claim holds at most {_MAX_CLAIMED_DEVICES} devices.", "Choose fewer.")
 
 
-def _with_claims(wanted: WorkloadRequest) -> Options:
+def _with_claims(request: WorkloadRequest) -> Options:
     """On a cluster, --data and every volume name a PersistentVolumeClaim."""
-    options, data = wanted.options, wanted.profile.data
+    options, data = request.options, request.profile.data
     if options.data and data:
         options = replace(options, data=None, volumes=(f"{options.data}:{data.path}", *options.volumes))
     for mount in map(Mount.parse, options.volumes):
@@ -171,16 +193,12 @@ def _with_claims(wanted: WorkloadRequest) -> Options:
     return options
 
 
-def _node(workload: Workload, placement: Placement, via: ClusterRoute) -> str | None:
-    nodes = sorted({gpu.node for gpu in workload.gpus if gpu.node})
-    if len(nodes) > 1:
-        raise InputError(
-            f"The GPUs are on different nodes ({', '.join(nodes)}), and a pod runs on one.",
-            f"Choose GPUs of one node:\n{listing(workload.gpus)}",
-        )
+def _node(assignment: Assignment, placement: Placement, via: ClusterRoute) -> str | None:
+    """The node that the pod must be pinned to, if any."""
+    nodes = assignment.nodes
     if placement.node and nodes and nodes != [placement.node]:
-        raise InputError(f"{workload.gpus[0]} is not on the node {placement.node}.", "Leave --node out.")
-    if via != "runtime" or not workload.gpus:
+        raise InputError(f"{assignment.gpus[0]} is not on the node {placement.node}.", "Leave --node out.")
+    if via != "runtime" or not assignment.gpus:
         return placement.node
     if not placement.node and not nodes:
         raise InputError("--via runtime must know the GPU's node.", "Name it with --node.")
@@ -200,7 +218,7 @@ def _with_storage(release: ClusterRelease, options: Options) -> ClusterRelease:
     return replace(release, data_claim=f"{release.name}-data", claim_mib=parse_size_mib(storage or profile.data.size))
 
 
-def _doubts(release: ClusterRelease) -> Iterator[Finding]:
+def _check_choices(release: ClusterRelease) -> Iterator[Finding]:
     workload = release.workload
     if release.via == "runtime" and workload.gpus:
         cause = "The scheduler does not know that this pod uses the GPU, and may give it to other pods too."
@@ -208,7 +226,7 @@ def _doubts(release: ClusterRelease) -> Iterator[Finding]:
         yield Finding("k8s-runtime-route", "warning", cause, fix)
     if release.image_is_local:
         cause = f"Nodes cannot pull {workload.image}: it must be on them already."
-        yield Finding("k8s-local-image", "warning", cause, push_advice(workload.profile))
+        yield Finding("k8s-local-image", "warning", cause, _push_advice(workload.profile))
     if workload.user.startswith("0:"):
         cause = "It runs as root, which a namespace that enforces the restricted Pod Security level refuses."
         yield Finding("k8s-root", "warning", cause, "Leave --user out if the image allows.")

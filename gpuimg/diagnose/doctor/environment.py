@@ -64,7 +64,7 @@ def _check_arch_list(value: str, inventory: Inventory | None) -> Iterator[Findin
         cause = f"PyTorch cannot read {_ARCH_LIST}, so extensions will fail to build."
         yield Finding("arch-list-spelling", "warning", cause, _export(archs), evidence)
     present = {gpu.arch for gpu in inventory or () if gpu.arch}
-    if missing := sorted(arch for arch in present if not archs.runs_on(arch) and not archs.ptx_runs_on(arch)):
+    if missing := sorted(arch for arch in present if not archs.serves(arch)):
         cause = f"Extensions built here will not run on this machine's GPUs of arch {', '.join(map(str, missing))}."
         yield Finding(
             "arch-list-short", "warning", cause, _export(ArchList.of([*archs, *missing], archs.ptx)), evidence

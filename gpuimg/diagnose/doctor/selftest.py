@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from gpuimg.deploy.docker.foreground import create, with_name
 from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.deploy.docker.prepare import Preparer
+from gpuimg.deploy.docker.scratch import scratch_container, scratch_request
+from gpuimg.deploy.images import built_images
 from gpuimg.diagnose.doctor import probing
 from gpuimg.diagnose.doctor.check import Check
 from gpuimg.diagnose.doctor.installed import Torch
@@ -15,15 +15,15 @@ from gpuimg.diagnose.injected.probe import MARK
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding
+from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu, Inventory
-from gpuimg.gpus.reservations import GpuRequest, all_holders, choose
+from gpuimg.gpus.reservations import all_holders, with_holders
+from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 from gpuimg.gpus.selectors import Selector
-from gpuimg.gpus.visibility import only_visible, variables_for
-from gpuimg.image.ensure import built_image
+from gpuimg.gpus.visibility import only_visible
 from gpuimg.profiles import load_profile
-from gpuimg.profiles.options import Options
-from gpuimg.profiles.workloads_file import WorkloadRequest
 from gpuimg.signals import ending_tidily
+from gpuimg.workload.options import Options
 
 _NAME = "self-test"
 _RUN_PYTHON = 'for p in python python3; do command -v $p >/dev/null && exec $p -c "$0" kernels; done; echo "$1{}"'
@@ -43,60 +43,63 @@ class SelfTest:
         Options(image=self.image).check()
 
 
-def prove(proof: SelfTest, inventory: Inventory | None, engine: Engine | None, torch: Torch | None) -> Iterator[Check]:
-    """A wrong selector raises. Whatever else goes wrong is a finding."""
-    planner = Preparer(engine, lambda _: None, lambda _: None, route=proof.route) if engine else None
-    if planner and proof.image and planner.engine.remote:
-        inventory = planner.inventory(proof.selector)
+def prove(test: SelfTest, inventory: Inventory | None, engine: Engine | None, torch: Torch | None) -> Iterator[Check]:
+    """Run the self-test. A wrong selector raises; whatever else goes wrong is a finding."""
+    preparer = Preparer(engine, lambda _: None, lambda _: None, route=test.route) if engine else None
+    if preparer and test.image and preparer.engine.remote:
+        source = preparer.gpu_source()
     elif inventory:
-        inventory = only_visible(inventory, os.environ) if proof.selector.kind == "auto" else inventory
+        source = GpuSource(only_visible(inventory, os.environ) if test.selector.kind == "auto" else inventory)
     else:
         yield _not_run("The self-test needs a working driver.", "Mend that first.")
         return
     # The test is brief and small, so it holds no GPU and does not mind who does.
-    gpus = choose(GpuRequest(proof.selector, share=True, each=True), inventory, all_holders(engine))
-    image = proof.image or (engine and not engine.remote and built_image(load_profile("torch"), gpus, engine))
-    if image and not planner:
+    [assignment] = resolve(
+        [GpuRequest(test.selector, share=True, each=True)], with_holders(source, all_holders(engine))
+    )
+    image = test.image or _built_image(engine, assignment)
+    if image and not preparer:
         yield _not_run(f"There is no engine to run {image}.", "Mend that first, or leave --image out.")
         return
     if not image and not torch:
         fix = "Name an image that has one with --image, or make one: gpuimg build --archs native --method auto"
         yield _not_run("The self-test needs a CUDA build of torch, and there is none here.", fix)
     # One process cannot be counted on to see a MIG device beside any other.
-    for group in [(gpu,) for gpu in gpus] if any(gpu.is_mig for gpu in gpus) else [gpus]:
-        if torch and not proof.image:
+    has_mig = any(gpu.is_mig for gpu in assignment.gpus)
+    for group in [Assignment((gpu,)) for gpu in assignment.gpus] if has_mig else [assignment]:
+        if torch and not test.image:
             command = [torch.python, "-c", probing.source(), "kernels"]
-            yield _judged(group, probing.ask(command, "on the host", variables_for(group, inventory)), "on the host")
-        if planner and image:
-            yield _in_image(planner, proof.selector, group, image)
+            result = probing.ask(command, "on the host", group.process_variables(inventory))
+            yield _judged(group.gpus, result, "on the host")
+        if preparer and image:
+            yield _in_image(preparer, test.selector, group, image)
+
+
+def _built_image(engine: Engine | None, assignment: Assignment) -> str | None:
+    if not engine or engine.remote:
+        return None
+    images = built_images(engine, load_profile("torch"))
+    return next((image.name for image in images if image.was_built_for(assignment, engine.architecture)), None)
 
 
 def _not_run(cause: str, fix: str) -> Check:
     return Check(_NAME, "not run", [Finding("selftest-not-run", "error", cause, fix)])
 
 
-def _in_image(planner: Preparer, selector: Selector, gpus: Sequence[Gpu], image: str) -> Check:
-    engine = planner.engine
+def _in_image(preparer: Preparer, selector: Selector, assignment: Assignment, image: str) -> Check:
+    engine = preparer.engine
     if not engine.image(image):
-        return _not_run(
-            f"The engine has no image {image}, and doctor pulls none.", f"Run: {engine.program} pull {image}"
-        )
-    options = Options(image=image, args=("sh", "-c", _RUN_PYTHON, probing.source(), MARK))
-    wanted = with_name(
-        WorkloadRequest(replace(load_profile("torch"), data=None), selector, options)
-    )  # No volume is left behind.
-    plan = planner.plan(wanted, gpus)
-    where = f"in {image} by --via {plan.target.route.value}"
-    with ending_tidily():
-        try:
-            container = create(engine, plan, [])
-        except GpuimgError as error:
-            return _judged(gpus, probing.ProbeResult(failure=probing.failure(error.problem, where)), where)
-        try:
-            return _judged(gpus, probing.ask(engine.command("start", "--attach", container), where), where)
-        finally:
-            with suppress(GpuimgError):
-                engine.remove(container)
+        fix = f"Run: {engine.program} pull {image}"
+        return _not_run(f"The engine has no image {image}, and doctor pulls none.", fix)
+    command = ("sh", "-c", _RUN_PYTHON, probing.source(), MARK)
+    spec = preparer.spec(scratch_request("self-test", image, command, selector), assignment)
+    where = f"in {image} by --via {spec.setup.route.value}"
+    try:
+        with ending_tidily(), scratch_container(preparer, spec) as container:
+            result = probing.ask(engine.command("start", "--attach", container), where)
+    except GpuimgError as error:
+        result = probing.ProbeResult(failure=probing.failure(error.problem, where))
+    return _judged(assignment.gpus, result, where)
 
 
 def _judged(gpus: Sequence[Gpu], answer: probing.ProbeResult, where: str) -> Check:

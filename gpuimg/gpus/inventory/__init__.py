@@ -4,15 +4,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpuimg.errors import InputError
 from gpuimg.gpus.inventory.saved import read_saved
 from gpuimg.gpus.model import Gpu, Inventory, NoDriverError
 from gpuimg.gpus.picking import Needs
+from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 from gpuimg.gpus.selectors import Selector
 
 
 def inventory_files(files: Sequence[Path] | None = None) -> list[Path]:
-    """The saved inventories in force. None means that the driver is asked."""
+    """List the saved inventories in force. Without any, the driver is asked."""
     named = os.environ.get("GPUIMG_INVENTORY", "").split(os.pathsep)
     return list(files or (Path(name).expanduser() for name in named if name))
 
@@ -26,32 +26,20 @@ def load_inventory(files: Sequence[Path] | None = None) -> Inventory:
     return read_inventory()
 
 
-def load_inventory_if_any(files: Sequence[Path] | None = None) -> Inventory | None:
-    try:
-        return load_inventory(files)
-    except NoDriverError:
-        return None
-
-
-def select(
-    selector: Selector, files: Sequence[Path] | None = None, needs: Needs | None = None, *, elsewhere: bool = False
-) -> tuple[Gpu, ...]:
-    """The GPUs meant, for a command that starts nothing.
-
-    Full UUIDs pass unchecked where there is no inventory. With `elsewhere` they are a cluster's,
-    so only a saved inventory can refuse them.
-    """
-    unchecked = selector.without_inventory()
-    if unchecked == () or (unchecked and elsewhere and not inventory_files(files)):
-        return unchecked
+def read_gpu_source(files: Sequence[Path] | None = None, *, elsewhere: bool = False) -> GpuSource:
+    """Read the GPUs for a command that starts nothing. With `elsewhere`, it is about a cluster."""
+    hint = " Add --cluster to ask the cluster." if elsewhere else ""
     try:
         inventory = load_inventory(files)
     except NoDriverError as error:
-        if unchecked:
-            return unchecked
-        ways = "Add --cluster, or give full UUIDs" if elsewhere else "Give full UUIDs"
-        raise InputError(
-            f"Cannot tell which GPU {str(selector)!r} is. {error.problem}",
-            f"{ways}, or save the machine's `nvidia-smi -L` and pass the file with --inventory.",
-        ) from error
-    return unchecked if unchecked and inventory.live and not inventory.gpus else selector.resolve(inventory, needs)
+        return GpuSource(gap=error.problem + hint)
+    if inventory.live and elsewhere:  # This machine may be a node, as with k3s, but only a UUID cannot be mistaken.
+        return GpuSource(inventory, gap="This machine's GPUs may not be the cluster's." + hint)
+    return GpuSource(inventory, gap="This machine has no GPU." if inventory.live and not inventory.gpus else "")
+
+
+def select(selector: Selector, files: Sequence[Path] | None = None, needs: Needs | None = None) -> tuple[Gpu, ...]:
+    """Look GPUs up in order to report on them. Those that are named need not be able to work together."""
+    request = GpuRequest(selector, needs or Needs(), each=selector.kind != "auto")
+    [assignment] = resolve([request], GpuSource() if selector.kind == "none" else read_gpu_source(files))
+    return assignment.gpus

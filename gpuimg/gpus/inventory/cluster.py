@@ -116,6 +116,14 @@ def read_cluster_gpus(cluster: Cluster, files: Sequence[Path] = (), node: str | 
     return found
 
 
+def list_cluster_gpus(cluster: Cluster, files: Sequence[Path]) -> ClusterGpus:
+    """Read the GPUs in order to show them. A missing permission is an error if it leaves nothing to show."""
+    found = read_cluster_gpus(cluster, files)
+    if found.refusals and not found.gpus:
+        raise found.refusals[0]
+    return found
+
+
 def gpus_in_slices(slices: Iterable[Object]) -> Iterator[tuple[tuple[str, str], Gpu]]:
     """Each GPU, by the pool and device name that a claim knows it by. Only a pool's newest generation counts."""
     specs = [one["spec"] for one in slices]

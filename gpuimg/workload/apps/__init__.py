@@ -1,9 +1,44 @@
-"""What gpuimg knows of particular apps, beyond what a profile can say."""
+"""What gpuimg knows of particular apps, beyond what a profile can say. Each has a module here with its `APP`."""
 
+from collections.abc import Iterable
 from importlib import import_module
 
+from gpuimg.cuda.arch import Arch
+from gpuimg.findings import Finding
 from gpuimg.profiles import Profile
-from gpuimg.workload.apps.base import App
+from gpuimg.workload.apps.service import Service
+from gpuimg.workload.model import Workload
+from gpuimg.workload.model_shape import Shape
+
+
+class App:
+    """The hooks through which that knowledge is used. A profile without `app` gets these defaults."""
+
+    protection = "may have no authentication"  # of its port, in words that follow its name
+    links_its_gpus = False  # whether it fails on several GPUs that cannot talk to each other
+
+    def read_model(self, workload: Workload, *, quick: bool) -> Shape | None:
+        """Read its model's shape. This is the only hook that may use the network before the app starts."""
+        return None
+
+    def tune(self, workload: Workload) -> Workload:
+        """Fit its arguments and variables to the GPUs and the model."""
+        return workload
+
+    def check(self, workload: Workload) -> Iterable[Finding]:
+        """Find what would stop it from starting."""
+        return ()
+
+    def advice_for_old_card(self, oldest: Arch) -> str | None:
+        """Say what to do with a card below its official image's `oldest` arch, unless building an image would help."""
+        return None
+
+    def prove(self, workload: Workload, service: Service) -> Iterable[Finding]:
+        """Have the started app do real work. Raises GpuimgError if it cannot."""
+        return ()
+
+    def check_log(self, workload: Workload, log: str) -> None:
+        """Raise GpuimgError if the log of an app that answers shows that it is not on its GPUs."""
 
 
 def app_of(profile: Profile) -> App:

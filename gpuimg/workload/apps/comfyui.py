@@ -2,16 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
-from gpuimg.profiles.flags import flags_in
-from gpuimg.workload.apps.base import App
+from gpuimg.workload.apps import App
+from gpuimg.workload.apps.service import Service, dig
+from gpuimg.workload.flags import flags_in
 from gpuimg.workload.model import Workload
-
-if TYPE_CHECKING:
-    from gpuimg.workload.apps.service import Service
 
 # It needs no model, and its preview is a temporary file.
 _WORKFLOW = {
@@ -21,14 +18,14 @@ _WORKFLOW = {
 
 
 class ComfyUi(App):
-    def check(self, workload: Workload, *, online: bool) -> Iterator[Finding]:
+    protection = "has no authentication"
+
+    def check(self, workload: Workload) -> Iterator[Finding]:
         if workload.gpu_count > 1:
             cause = f"A ComfyUI workflow uses one GPU unless it has multi-GPU nodes; {workload.gpu_count} were chosen."
             yield Finding("comfyui-several-gpus", "warning", cause, "Start an instance on each: run -d --each")
 
-    def prove(self, workload: Workload, service: "Service") -> tuple[()]:
-        from gpuimg.workload.apps.service import dig
-
+    def prove(self, workload: Workload, service: Service) -> tuple[()]:
         device = dig(service.ask("/system_stats"), "devices", 0, "type")
         if workload.gpus and device != "cuda" and "--cpu" not in flags_in(workload.args):
             raise GpuimgError(f"ComfyUI runs on {device!r}, not on the GPU.", "Run `gpuimg doctor` to see why.")

@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
-from gpuimg.workload.apps.base import App
+from gpuimg.workload.apps import App
+from gpuimg.workload.apps.service import RefusedError, Service, dig
+from gpuimg.workload.image_facts import official_image
 from gpuimg.workload.model import Workload
-from gpuimg.workload.official import official_of
-
-if TYPE_CHECKING:
-    from gpuimg.workload.apps.service import Service
 
 _LAST_OLD_ARCH = Arch(6, 2)
 _DRIVER_FOR_OLD_ARCHS = Version.parse("570")
@@ -22,8 +19,16 @@ _MEND = "Run `gpuimg doctor` to see why. To use the CPU on purpose, give --gpu n
 
 
 class Ollama(App):
-    def check(self, workload: Workload, *, online: bool) -> Iterator[Finding]:
-        for gpu in workload.gpus if official_of(workload) else ():
+    protection = "has no authentication"
+
+    def advice_for_old_card(self, oldest: Arch) -> str:
+        return "Use a newer card, or --gpu none."
+
+    def check(self, workload: Workload) -> Iterator[Finding]:
+        if any(gpu.is_mig for gpu in workload.gpus):
+            cause = "Some releases of Ollama do not find MIG devices, and use the CPU instead."
+            yield Finding("mig-ollama", "info", cause, "`gpuimg run` reports that as a failure.")
+        for gpu in workload.gpus if official_image(workload.profile, workload.image) else ():
             if gpu.arch and gpu.driver and gpu.arch <= _LAST_OLD_ARCH and gpu.driver < _DRIVER_FOR_OLD_ARCHS:
                 cause = f"Ollama skips {gpu} under driver {gpu.driver}, and would run on the CPU."
                 yield Finding("driver-too-old", "error", cause, f"Install driver {_DRIVER_FOR_OLD_ARCHS} or newer.")
@@ -33,9 +38,7 @@ class Ollama(App):
         if workload.gpu_count and devices and all(device[1].lower() == "cpu" for device in devices):
             raise GpuimgError("Ollama found no GPU that it can use, and fell back to the CPU.", _MEND)
 
-    def prove(self, workload: Workload, service: "Service") -> Iterator[Finding]:
-        from gpuimg.workload.apps.service import RefusedError, dig
-
+    def prove(self, workload: Workload, service: Service) -> Iterator[Finding]:
         if not workload.model:
             service.ask("/api/tags")
             return

@@ -1,18 +1,14 @@
 """Talking to a started app over HTTP."""
 
 import json
-import urllib.request
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
 
 from gpuimg.errors import GpuimgError
 from gpuimg.text.sizes import MIB
 
-# A proxy from the environment would be asked for the user's own loopback.
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _PROBE_SECONDS = 2
 
 
@@ -33,32 +29,35 @@ class Service:
     def answers(self, path: str) -> bool:
         """Whether a GET of `path` succeeds. Without a path, whether anything speaks HTTP."""
         try:
-            _DIRECT.open(self.url + (path or "/"), timeout=_PROBE_SECONDS).close()
-        except HTTPError as error:
-            error.close()
-            return not path
-        except (OSError, HTTPException):
-            return False
+            self._request(path or "/", None, {}, _PROBE_SECONDS, limit=0)
+        except GpuimgError as error:
+            return isinstance(error, RefusedError) and not path
         return True
 
     def ask(self, path: str, body: object = None, *, key: str | None = None) -> dict[str, Any]:
-        """The JSON object that answers a GET or, with `body`, a POST."""
+        """Send a GET or, with `body`, a POST, and return the JSON object that answers it."""
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key.strip()}"} if key else {})
-        request = urllib.request.Request(self.url + path, None if body is None else json.dumps(body).encode(), headers)
+        data = None if body is None else json.dumps(body).encode()
+        reply = self._request(path, data, headers, self.seconds, limit=16 * MIB)
+        with suppress(ValueError):
+            if isinstance(answer := json.loads(reply), dict):
+                return answer
+        raise GpuimgError(f"It did not answer {path} with a JSON object.")
+
+    def _request(self, path: str, body: bytes | None, headers: dict[str, str], seconds: float, limit: int) -> bytes:
+        from http.client import HTTPException  # `generate` starts faster without these.
+        from urllib import error, request
+
+        direct = request.build_opener(request.ProxyHandler({}))  # A proxy would be asked for the user's own loopback.
         try:
-            with _DIRECT.open(request, timeout=self.seconds) as response:
-                answer = json.loads(response.read(16 * MIB))
-        except HTTPError as error:
-            with error:
-                said = error.read(500).decode(errors="replace").strip()
-            raise RefusedError(f"It answered {path} with status {error.code}: {said}", error.code) from error
-        except (OSError, HTTPException) as error:
-            raise GpuimgError(f"It did not answer {path}: {error}") from error
-        except ValueError:
-            answer = None
-        if not isinstance(answer, dict):
-            raise GpuimgError(f"It did not answer {path} with a JSON object.")
-        return answer
+            with direct.open(request.Request(self.url + path, body, headers), timeout=seconds) as response:
+                return bytes(response.read(limit))
+        except error.HTTPError as refusal:
+            with refusal:
+                said = refusal.read(500).decode(errors="replace").strip()
+            raise RefusedError(f"It answered {path} with status {refusal.code}: {said}", refusal.code) from refusal
+        except (OSError, HTTPException) as failure:
+            raise GpuimgError(f"It did not answer {path}: {failure}") from failure
 
 
 def dig(answer: Any, *keys: str | int) -> Any:

@@ -5,19 +5,17 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gpuimg.cuda.arch import Arch
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
-from gpuimg.profiles.flags import flags_in
+from gpuimg.gpus.visibility import ORDER, PCI_ORDER
 from gpuimg.text.sizes import MIB
-from gpuimg.workload.apps.base import App
-from gpuimg.workload.apps.models import Shape, shape_of_folder, shape_on_hub
+from gpuimg.workload.apps import App
+from gpuimg.workload.apps.service import RefusedError, Service, dig
+from gpuimg.workload.flags import flags_in
 from gpuimg.workload.model import Workload
-
-if TYPE_CHECKING:
-    from gpuimg.workload.apps.service import Service
+from gpuimg.workload.model_shape import Shape, shape_of_folder, shape_on_hub
 
 TENSOR, PIPELINE, DATA = "--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size"
 SHORT_FLAGS = {"-tp": TENSOR, "-pp": PIPELINE, "-dp": DATA, "-q": "--quantization"}
@@ -35,14 +33,29 @@ _SHORTEST_USEFUL_CONTEXT = 2048
 
 
 class Vllm(App):
+    protection = "guards only some paths with its key"
+    links_its_gpus = True
+
+    def advice_for_old_card(self, oldest: Arch) -> str:
+        return f"vLLM needs {oldest} or newer. The ollama profile serves language models on cards back to 5.0."
+
+    def read_model(self, workload: Workload, *, quick: bool) -> Shape | None:
+        model = workload.model or ""
+        for mount in workload.mounts:
+            if mount.from_host and f"{model}/".startswith(f"{mount.target}/"):
+                return shape_of_folder(Path(mount.source + model.removeprefix(mount.target)))
+        is_default = workload.profile.model and model == workload.profile.model.default
+        if quick and is_default and workload.gpu_count == 1 and not _lacks_bfloat16(workload):
+            return None
+        return shape_on_hub(model, token=workload.secret_values.get("HF_TOKEN") or os.environ.get("HF_TOKEN"))
+
     def tune(self, workload: Workload) -> Workload:
-        flags = _flags(workload)
+        flags, shape = _flags(workload), workload.model_shape
         if "--config" in flags:  # Flags would override the file, which cannot be read from here.
             return workload
         added: list[str] = []
         findings = list(workload.findings)
         if workload.gpu_count > 1 and not flags.keys() & {TENSOR, PIPELINE, DATA}:
-            shape = _shape(workload, online=True)
             tensor = _tensor_size(workload.gpu_count, shape)
             added += [TENSOR, str(tensor)]
             added += [PIPELINE, str(workload.gpu_count // tensor)] if tensor < workload.gpu_count else []
@@ -51,15 +64,14 @@ class Vllm(App):
                 fix = f"If vLLM refuses it, add: -- {PIPELINE} {workload.gpu_count}"
                 findings.append(Finding("vllm-heads-unknown", "info", cause, fix))
         if _lacks_bfloat16(workload) and "--dtype" not in flags:
-            shape = _shape(workload, online=True)
             added += ["--dtype", "float32" if shape and shape.model_type in NO_FLOAT16 else "float16"]
         env = dict(workload.env)
         if _is_mixed(workload):
-            env.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # It asks NVML and CUDA about the same numbers.
+            env.setdefault(ORDER, PCI_ORDER)  # It asks NVML and CUDA about the same numbers.
         return replace(workload, args=(*workload.args, *added), env=env, findings=tuple(findings))
 
-    def check(self, workload: Workload, *, online: bool) -> Iterator[Finding]:
-        flags, shape = _flags(workload), _shape(workload, online=online)
+    def check(self, workload: Workload) -> Iterator[Finding]:
+        flags, shape = _flags(workload), workload.model_shape
         yield from _check_parallel_size(workload, flags, shape)
         if flags.get("--dtype") == "bfloat16" and _lacks_bfloat16(workload):
             cause = f"bfloat16 needs compute capability {_FIRST_WITH_BFLOAT16}, and a chosen GPU is older."
@@ -73,9 +85,7 @@ class Vllm(App):
         if shape:
             yield from _check_fit(workload, flags, shape)
 
-    def prove(self, workload: Workload, service: "Service") -> tuple[()]:
-        from gpuimg.workload.apps.service import RefusedError, dig
-
+    def prove(self, workload: Workload, service: Service) -> tuple[()]:
         key = service.secrets.get("VLLM_API_KEY")
         model = dig(service.ask("/v1/models", key=key), "data", 0, "id")
         for path, body in PROOFS.items():
@@ -96,15 +106,6 @@ APP = Vllm()
 
 def _flags(workload: Workload) -> dict[str, str]:
     return {SHORT_FLAGS.get(flag, flag): value for flag, value in flags_in(workload.args).items()}
-
-
-def _shape(workload: Workload, *, online: bool) -> Shape | None:
-    model = workload.model or ""
-    for mount in workload.mounts:
-        if mount.from_host and f"{model}/".startswith(f"{mount.target}/"):
-            return shape_of_folder(Path(mount.source + model.removeprefix(mount.target)))
-    token = workload.secret_values.get("HF_TOKEN") or os.environ.get("HF_TOKEN")
-    return shape_on_hub(model, online=online, token=token)
 
 
 def _lacks_bfloat16(workload: Workload) -> bool:

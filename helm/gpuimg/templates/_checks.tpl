@@ -2,10 +2,11 @@
 {{- define "gpuimg.check" -}}
 {{- $v := .Values }}
 {{- $s := include "gpuimg.settings" . | fromJson }}
+{{- $rules := .Files.Get "rules.yaml" | fromYaml }}
 
 {{- if not $s.profile }}
   {{- fail "profile=custom needs customProfile. `gpuimg generate helm` writes it." }}
-{{- else if not (regexMatch "^[a-z]([-a-z0-9]{0,46}[a-z0-9])?$" $s.name) }}
+{{- else if not (regexMatch $rules.name $s.name) }}
   {{- fail (printf "%q cannot name the objects. Set fullnameOverride to at most 48 small letters, digits and dashes." $s.name) }}
 {{- else if not $s.image }}
   {{- fail (printf "%s has no official image. Push one with `gpuimg build --tag NAME --push`, and --set image=NAME." $v.profile) }}
@@ -24,7 +25,7 @@
 {{- else if not (or $s.gpuCount $v.cpuOnly) }}
   {{- fail "No GPU is chosen. Name one with --set 'gpus={GPU-...}', or take any with --set gpuCount=1." }}
 {{- else if and $v.cpuOnly $s.profile.needsGpu }}
-  {{- fail (printf "%s cannot run without a GPU. Choose one, or use ollama." $v.profile) }}
+  {{- fail (printf "%s cannot run without a GPU. Choose one." $v.profile) }}
 {{- else if and $v.gpus (eq $v.via "count") }}
   {{- fail "via=count cannot pin a UUID. Use dra, hami or runtime; or, for any GPU, gpuCount instead of gpus." }}
 {{- else if and $v.gpus $v.jobs }}
@@ -33,6 +34,8 @@
   {{- fail "via=runtime needs gpus, and their node: --set node=NAME." }}
 {{- else if and (eq $v.via "hami") (contains "MIG-" (join "," $v.gpus)) }}
   {{- fail "HAMi pins whole GPUs, not MIG devices. Use via=dra or via=runtime." }}
+{{- else if and (contains "MIG-" (join "," $v.gpus)) (regexMatch "(^|,)GPU-" (join "," $v.gpus)) }}
+  {{- fail "One process cannot use whole GPUs and MIG devices together. Name GPUs of one kind." }}
 {{- end }}
 
 {{- range keys ($v.resources.limits | default dict) ($v.resources.requests | default dict) }}
@@ -44,18 +47,27 @@
 {{- $variables := keys $v.env }}
 {{- range $v.extraEnv }}{{ $variables = append $variables .name }}{{ end }}
 {{- range $variables }}
-  {{- if has . (list "CUDA_VISIBLE_DEVICES" "NVIDIA_VISIBLE_DEVICES") }}
+  {{- if has . $rules.gpuVariables }}
     {{- fail (printf "%s would fight the choice of GPUs. Leave it out." .) }}
   {{- end }}
 {{- end }}
-{{- range $s.profile.secrets }}
-  {{- if hasKey $v.env . }}
-    {{- fail (printf "env.%s would be plain text in the pod. Put it in a Secret, and set existingSecret." .) }}
+
+{{- $flags := include "gpuimg.flags" . | splitList " " }}
+{{- range $flag, $variable := $s.profile.secretFlags }}
+  {{- if has $flag $flags }}
+    {{- fail (printf "%s would be plain text in the pod. Set %s in env or in existingSecret." $flag $variable) }}
   {{- end }}
 {{- end }}
-{{- range $flag, $variable := $s.profile.secretFlags }}
-  {{- if has $flag (include "gpuimg.flags" $ | splitList " ") }}
-    {{- fail (printf "%s would be plain text in the pod. Put %s in a Secret, and set existingSecret." $flag $variable) }}
+{{- if $s.profile.app }}
+  {{- range $rules.tlsFlags }}
+    {{- if has . $flags }}{{ fail (printf "With %s no health check could reach it. Leave TLS to the Ingress." .) }}{{ end }}
+  {{- end }}
+  {{- /* Without profileArgs, args hold the profile's own. A --port that repeats the app's port changes nothing. */}}
+  {{- $args := regexReplaceAll (printf " --port[= ]%d " (int $s.port)) (printf " %s " (join " " $v.args)) " " }}
+  {{- range $rules.optionFlags }}
+    {{- if and (has . $flags) (ternary (contains " --port" $args) $v.profileArgs (eq . "--port")) }}
+      {{- fail (printf "%s cannot be among %s's arguments. Set %s instead." . $s.profile.name (ternary "service.port" "model" (eq . "--port"))) }}
+    {{- end }}
   {{- end }}
 {{- end }}
 {{- end }}

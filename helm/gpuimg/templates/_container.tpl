@@ -31,16 +31,7 @@ the kubelet expands $(NAME), and turns $$ into $. Only a job's rank is left for 
 {{- if and .Values.profileArgs (not $s.isCommand) }}
   {{- $defaults = concat ($s.profile.args | default list) (ternary ($s.profile.cpuArgs | default list) list .Values.cpuOnly) }}
 {{- end }}
-{{- $args := .Values.args }}
-{{- $flags := include "gpuimg.flags" . }}
-{{- $count := int $s.gpuCount }}
-{{- /* vLLM leaves all but one GPU idle unless told. Nearly every model's layers split by 2, 4 and 8. */}}
-{{- if and (eq ($s.profile.app | default "") "vllm") (gt $count 1) (not (regexMatch "-parallel-size |(^| )(-[tpd]p|--config) " $flags)) }}
-  {{- $tensor := 1 }}
-  {{- range list 2 4 8 }}{{ if eq (mod $count .) 0 }}{{ $tensor = . }}{{ end }}{{ end }}
-  {{- $args = concat $args (list "--tensor-parallel-size" $tensor) }}
-  {{- if lt $tensor $count }}{{ $args = concat $args (list "--pipeline-parallel-size" (div $count $tensor)) }}{{ end }}
-{{- end }}
+{{- $args := concat .Values.args (include "gpuimg.appArgs" . | fromJsonArray) }}
 {{- include "gpuimg.literal" (list . $defaults $args) }}
 {{- end }}
 
@@ -53,12 +44,14 @@ the kubelet expands $(NAME), and turns $$ into $. Only a job's rank is left for 
 {{- with last . }}{{ $_ := set $given "NVIDIA_VISIBLE_DEVICES" . }}{{ end }}
 {{- if and (gt (len $v.gpus) 1) $s.profile.takesUuids }}{{ $_ := set $given "CUDA_VISIBLE_DEVICES" (join "," $v.gpus) }}{{ end }}
 {{- $defaults := $s.profile.env | default dict }}
+{{- $hidden := include "gpuimg.secretEnv" $ | fromJson }}
+{{- range keys $hidden }}{{ $given = omit $given . }}{{ $defaults = omit $defaults . }}{{ end }}
 {{- $optional := ternary list ($s.profile.secrets | default list) (ne $v.existingSecret "") -}}
 image: {{ $s.image | quote }}
 {{- with $v.imagePullPolicy | default (ternary "Never" "" (hasPrefix "localhost/gpuimg/" (toString $s.image))) }}
 imagePullPolicy: {{ . }}
 {{- end }}
-{{- if or $defaults $given $optional $v.secrets $v.jobs $v.extraEnv }}
+{{- if or $defaults $given $hidden $optional $v.secrets $v.jobs $v.extraEnv }}
 env:
   {{- if $v.jobs }}
   - name: GPUIMG_RANK
@@ -71,13 +64,13 @@ env:
   - name: {{ quote $name }}
     value: {{ include "gpuimg.literal" $source }}
   {{- end }}
-  {{- range concat $optional $v.secrets | uniq }}
+  {{- range concat $optional $v.secrets (keys $hidden | sortAlpha) | uniq }}
   - name: {{ quote . }}
     valueFrom:
       secretKeyRef:
-        name: {{ $s.name }}-secrets
+        name: {{ $s.name }}-{{ ternary "env" "secrets" (hasKey $hidden .) }}
         key: {{ quote . }}
-        optional: {{ has . $optional }}
+        optional: {{ and (has . $optional) (not (hasKey $hidden .)) }}
   {{- end }}
   {{- with $v.extraEnv }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end }}

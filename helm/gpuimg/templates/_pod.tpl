@@ -4,6 +4,10 @@
   {{- $_ := set $ours "gpuimg.gpus" . }}
   {{- if eq $.Values.via "hami" }}{{ $_ := set $ours "nvidia.com/use-gpuuuid" . }}{{ end }}
 {{- end }}
+{{- /* A pod reads a Secret only as it starts, so a new value must make a new pod. */}}
+{{- with include "gpuimg.secretEnv" . | fromJson }}
+  {{- $_ := set $ours "checksum/env" (print $.Release.Name (toJson .) | sha256sum | trunc 8) }}
+{{- end }}
 {{- merge $ours .Values.podAnnotations | toYaml }}
 {{- end }}
 
@@ -21,7 +25,7 @@
 restartPolicy: {{ if or (eq $s.kind "Deployment") (and (eq $s.kind "Pod") $s.profile.port) }}Always{{ else }}Never{{ end }}
 terminationGracePeriodSeconds: {{ int $s.profile.stopSeconds }}
 automountServiceAccountToken: false
-{{- /* Otherwise a Service named vllm would set VLLM_PORT, which vLLM refuses. */}}
+{{- /* Otherwise each Service would set NAME_PORT and more, which an app may take for its own settings. */}}
 enableServiceLinks: false
 securityContext:
   {{- mergeOverwrite (dict
@@ -95,7 +99,7 @@ volumes:
   - name: shm
     emptyDir:
       medium: Memory
-      sizeLimit: {{ $v.shmSize | default (ternary (printf "%dGi" (div $mib 1024)) (printf "%dMi" $mib) (eq (mod $mib 1024) 0)) }}
+      sizeLimit: {{ include "gpuimg.quantity" (list . ($v.shmSize | default (printf "%dm" $mib))) }}
   {{- end }}
   {{- with $v.volumes }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end }}

@@ -63,3 +63,32 @@ labels:
 {{- define "gpuimg.text" -}}
 {{- if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end }}
 {{- end }}
+
+{{/* The entries of env that are secrets, as JSON. They reach the pod through the Secret NAME-env. */}}
+{{- define "gpuimg.secretEnv" -}}
+{{- $rules := .Files.Get "rules.yaml" | fromYaml }}
+{{- $declared := (include "gpuimg.settings" . | fromJson).profile.secrets | default list }}
+{{- $secrets := dict }}
+{{- range $name, $value := .Values.env }}
+  {{- $text := include "gpuimg.text" $value }}
+  {{- $doubtful := and (regexMatch $rules.doubtfulName $name) (not (regexMatch $rules.harmlessValue $text)) }}
+  {{- if or (has $name $declared) (regexMatch $rules.secretName $name) $doubtful (regexMatch $rules.loginInUrl $text) }}
+    {{- $_ := set $secrets $name $text }}
+  {{- end }}
+{{- end }}
+{{- toJson $secrets }}
+{{- end }}
+
+{{/* Takes (list $ SIZE). One of Kubernetes' own quantities stays as it is; gpuimg's other spellings are converted. */}}
+{{- define "gpuimg.quantity" -}}
+{{- $size := last . | trim }}
+{{- $pattern := ((first .).Files.Get "rules.yaml" | fromYaml).size }}
+{{- $mibPerUnit := dict "k" (divf 1 1024) "m" 1 "g" 1024 "t" 1048576 }}
+{{- $unit := get $mibPerUnit (regexReplaceAll $pattern $size "${2}" | lower) }}
+{{- $mib := mulf (regexReplaceAll $pattern $size "${1}") ($unit | default 0) | ceil | int }}
+{{- if regexMatch "^[1-9][0-9]*[MGT]i?$" $size }}{{ $size }}
+{{- else if not $mib }}{{ fail (printf "%q is not a size. Write it like 512m, 1.5g or 1Ti." $size) }}
+{{- else if mod $mib 1024 }}{{ $mib }}Mi
+{{- else }}{{ div $mib 1024 }}Gi
+{{- end }}
+{{- end }}

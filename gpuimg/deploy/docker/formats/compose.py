@@ -10,23 +10,23 @@ from gpuimg.text.yaml_writer import dump
 from gpuimg.workload.model import Workload
 
 
-def render_compose(workloads: Sequence[Workload], target: EngineSetup) -> str:
+def render_compose(workloads: Sequence[Workload], setup: EngineSetup) -> str:
     volumes = {mount.source for workload in workloads for mount in workload.all_mounts if not mount.from_host}
-    file: dict[str, Any] = {"services": {workload.name: _service(workload, target) for workload in workloads}}
+    file: dict[str, Any] = {"services": {workload.name: _service(workload, setup) for workload in workloads}}
     if volumes:  # Named outright, so that they are the ones that `gpuimg run` uses.
         file["volumes"] = {name: {"name": name} for name in sorted(volumes)}
     return dump(file).replace("$", "$$")  # Compose would fill it in.
 
 
-def _service(workload: Workload, target: EngineSetup) -> dict[str, Any]:
+def _service(workload: Workload, setup: EngineSetup) -> dict[str, Any]:
     profile, port, confined = workload.profile, arguments.published_port(workload), arguments.is_confined(workload)
     service = {
         "image": workload.image,
         "container_name": workload.name,
         "command": list(workload.args),
-        **_gpus(workload, target),
+        **_gpus(workload, setup),
         "ports": port and [port],
-        "environment": arguments.variables(workload, target) | dict.fromkeys(workload.secrets),
+        "environment": arguments.variables(workload, setup) | dict.fromkeys(workload.secrets),
         "volumes": [_volume(mount) for mount in workload.all_mounts],
         "shm_size": workload.shm_mib and f"{workload.shm_mib}m",
         "user": workload.user,
@@ -44,13 +44,13 @@ def _service(workload: Workload, target: EngineSetup) -> dict[str, Any]:
     return {key: value for key, value in service.items() if value} | cleared
 
 
-def _gpus(workload: Workload, target: EngineSetup) -> dict[str, Any]:
+def _gpus(workload: Workload, setup: EngineSetup) -> dict[str, Any]:
     if not workload.gpus:
         return {}
-    if target.route is EngineRoute.RUNTIME:
+    if setup.route is EngineRoute.RUNTIME:
         return {"runtime": "nvidia"}
-    if target.route is EngineRoute.CDI:
-        return {"devices": arguments.cdi_names(workload, target)}
+    if setup.route is EngineRoute.CDI:
+        return {"devices": arguments.cdi_names(workload, setup)}
     request = {"driver": "nvidia", "device_ids": list(workload.uuids), "capabilities": ["gpu"]}
     return {"deploy": {"resources": {"reservations": {"devices": [request]}}}}
 

@@ -9,22 +9,22 @@ from gpuimg.deploy.docker.gpu_routes import EngineSetup
 from gpuimg.workload.model import Workload
 
 
-def render_shell(workloads: Sequence[Workload], target: EngineSetup, *, detach: bool = False) -> str:
-    return "\n".join(_lines(workload, target, detach or workload.is_service) for workload in workloads)
+def render_shell(workloads: Sequence[Workload], setup: EngineSetup, *, detach: bool = False) -> str:
+    return "\n".join(_lines(workload, setup, detach or workload.is_service) for workload in workloads)
 
 
-def _lines(workload: Workload, target: EngineSetup, detach: bool) -> str:
-    start = [target.program, "run", *(["--detach"] if detach else ["--rm", "--interactive"])]
+def _lines(workload: Workload, setup: EngineSetup, detach: bool) -> str:
+    start = [setup.program, "run", *(["--detach"] if detach else ["--rm", "--interactive"])]
     if detach or workload.name != workload.profile.name:
         start += ["--name", workload.name]
     if workload.is_service:
         start += ["--restart", arguments.RESTART]
-    parts = [start, *arguments.options(workload, target), arguments.command(workload, target)]
+    parts = [start, *arguments.options(workload, setup), arguments.command(workload, setup)]
     commands = [" \\\n  ".join(map(_line, parts))]
     if workload.data and workload.data.from_host:
         commands.insert(0, _line(["mkdir", "-p", workload.data.source]))
     if workload.fetch_command:
-        commands.append(_line([target.program, "exec", workload.name, *workload.fetch_command]))
+        commands.append(_line([setup.program, "exec", workload.name, *workload.fetch_command]))
     return " &&\n".join(commands) + "\n"
 
 

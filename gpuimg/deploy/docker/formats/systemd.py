@@ -13,8 +13,8 @@ from gpuimg.workload.model import Workload
 _UNITS = "/etc/systemd/system"
 
 
-def render_unit(workload: Workload, target: EngineSetup) -> str:
-    unit, docker = f"gpuimg-{workload.name}.service", target.program == "docker"
+def render_unit(workload: Workload, setup: EngineSetup) -> str:
+    unit, docker = f"gpuimg-{workload.name}.service", setup.program == "docker"
     lines = [
         f"# {_UNITS}/{unit}",
         f"# Start it with: systemctl daemon-reload && systemctl enable --now {unit}",
@@ -26,7 +26,7 @@ def render_unit(workload: Workload, target: EngineSetup) -> str:
         "",
         "[Service]",
         *_secrets(workload),
-        *_commands(workload, target, unit),
+        *_commands(workload, setup, unit),
         *(["Restart=always", "RestartSec=10"] if workload.is_service else []),
         *([] if docker else ["Delegate=yes"]),
         "TimeoutStartSec=infinity",
@@ -62,9 +62,9 @@ def _secrets(workload: Workload) -> Iterator[str]:
         yield f"EnvironmentFile=-/etc/gpuimg/{workload.name}.env"
 
 
-def _commands(workload: Workload, target: EngineSetup, unit: str) -> Iterator[str]:
+def _commands(workload: Workload, setup: EngineSetup, unit: str) -> Iterator[str]:
     # Containers are found by this label, so that another of the same name is never touched.
-    program, own = target.program, f"{labels.UNIT}={unit}"
+    program, own = setup.program, f"{labels.UNIT}={unit}"
     running = f"{program} ps --quiet --filter label={own}"
     if workload.data and workload.data.from_host:
         folder = workload.data.source
@@ -72,7 +72,7 @@ def _commands(workload: Workload, target: EngineSetup, unit: str) -> Iterator[st
         yield f"ExecStartPre={_line(['/bin/sh', '-c', owned, folder])}"
     yield f"ExecStartPre={_line(['/bin/sh', '-c', f'{running} --all | xargs -r {program} rm --force'])}"
     start = ["/usr/bin/env", program, "run", "--rm", "--name", workload.name]
-    parts = [start, *arguments.options(workload, target), ("--label", own), arguments.command(workload, target)]
+    parts = [start, *arguments.options(workload, setup), ("--label", own), arguments.command(workload, setup)]
     yield "ExecStart=" + " \\\n  ".join(map(_line, parts))
     if workload.fetch_command:
         once_up = f'until id=$({running}) && [ "$id" ]; do kill -0 "$MAINPID" || exit; sleep 1; done'

@@ -45,9 +45,9 @@ def shape_of_folder(folder: Path) -> Shape | None:
     return _shape(config, sum(sizes) or None)
 
 
-def shape_on_hub(name: str, *, online: bool, token: str | None) -> Shape | None:
-    """None where it cannot be known: no network, a gated model, an unusual config."""
-    if not online or not _HUB_NAME.fullmatch(name):
+def shape_on_hub(name: str, *, token: str | None) -> Shape | None:
+    """Fetch a model's config once, and read it. None where it cannot be known, as for a gated model or offline."""
+    if not _HUB_NAME.fullmatch(name):
         return None
     folder = cache_folder("models") / name.replace("/", "--")
     offline = os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on")

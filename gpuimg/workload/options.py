@@ -6,11 +6,15 @@ from pathlib import Path
 from typing import Annotated
 
 from gpuimg.errors import InputError
-from gpuimg.profiles.flags import flags_in
 from gpuimg.profiles.model import Profile
 from gpuimg.text import values
 from gpuimg.text.sizes import parse_size_mib
 from gpuimg.text.yaml_reader import About, fields_of
+from gpuimg.workload.flags import flags_in
+
+# An app's flags that gpuimg refuses among its arguments. The chart refuses them too.
+OPTION_FLAGS = ("--port", "--model")  # Each has an option of gpuimg's own, on which ports and checks rest.
+TLS_FLAGS = ("--ssl-keyfile", "--tls-keyfile")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +55,7 @@ class Options:
     def clashes(self, profile: Profile, *, on_gpu: bool) -> Iterator[tuple[str, InputError]]:
         """What the profile cannot do as asked, each with the key at fault."""
         if profile.needs_gpu and not on_gpu:
-            yield "gpus", InputError(f"{profile.name} cannot run without a GPU.", "Choose one, or use ollama.")
+            yield "gpus", InputError(f"{profile.name} cannot run without a GPU.", "Choose one.")
         if self.model and not profile.model:
             yield "model", InputError(f"The {profile.name} profile takes no model.", "Leave it out.")
         if self.data and not profile.data:
@@ -61,8 +65,8 @@ class Options:
         for flag in flags_in(self.args):
             if variable := profile.secret_flags.get(flag):
                 yield "args", InputError(f"{flag} would show a secret in process lists.", f"Export {variable} instead.")
-            if profile.app and flag in ("--ssl-keyfile", "--tls-keyfile"):
+            if profile.app and flag in TLS_FLAGS:
                 yield "args", InputError(f"With {flag} no health check could reach it.", "Leave TLS to a proxy.")
-            if profile.app and flag in ("--port", "--model"):
+            if profile.app and flag in OPTION_FLAGS:
                 fix = f"Give it as gpuimg's own {flag}, or as `{flag[2:]}:` in a file."
                 yield "args", InputError(f"{flag} cannot be among {profile.name}'s arguments.", fix)

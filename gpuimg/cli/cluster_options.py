@@ -1,0 +1,64 @@
+"""The options that say which cluster is meant, and how a pod is placed on it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from gpuimg.cli.option_groups import option_in
+
+if TYPE_CHECKING:  # Most commands take these options, and few of them should pay for a cluster's code.
+    from gpuimg.cluster import Cluster
+    from gpuimg.deploy.k8s.placement import Placement
+
+_option = option_in("Kubernetes")
+
+KubeContext = Annotated[str | None, _option("--context", "NAME", "The kubeconfig's context, if not the current one.")]
+Namespace = Annotated[str | None, _option("--namespace -n", "NAME", "The namespace, if not the context's.")]
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    cluster: Annotated[bool, _option("--cluster", None, "Ask the cluster of your kubeconfig.")] = False
+    context: KubeContext = None
+    namespace: Namespace = None
+
+    @property
+    def chosen(self) -> bool:
+        return self.cluster or self.context is not None or self.namespace is not None
+
+    def connect(self) -> "Cluster":
+        from gpuimg.cluster import connect
+
+        return connect(self.context, self.namespace)
+
+
+@dataclass(frozen=True)
+class PodOptions:
+    kind: Annotated[
+        str | None, _option("--kind", "KIND", "deployment, pod or job. A command to run makes a job by default.")
+    ] = None
+    each: Annotated[bool, _option("--each", None, "An Indexed Job with a pod for each GPU of --gpu auto:N.")] = False
+    node: Annotated[str | None, _option("--node", "NAME", "Use only this node's GPUs.")] = None
+    any_arch: Annotated[bool, _option("--any-arch", None, "Let --gpu auto take GPUs of any architecture.")] = False
+    storage: Annotated[str | None, _option("--storage", "SIZE", "The volume to claim, such as 200Gi, or none.")] = None
+    storage_class: Annotated[str | None, _option("--storage-class", "NAME", "Its class, if not the default.")] = None
+    cpus: Annotated[str | None, _option("--cpus", "N", "The CPUs to request; 1 by default.")] = None
+    memory: Annotated[str | None, _option("--memory", "SIZE", "The main memory to request and to stay within.")] = None
+    tolerate: Annotated[list[str] | None, _option("--tolerate", "KEY", "A taint to tolerate.")] = None
+    pull_secret: Annotated[str | None, _option("--pull-secret", "NAME", "A Secret for a private registry.")] = None
+    runtime_class: Annotated[
+        str | None, _option("--runtime-class", "NAME", "The RuntimeClass; nvidia for --via runtime.")
+    ] = None
+    dra_version: Annotated[
+        str | None, _option("--dra-version", "V", "v1, v1beta2 or v1beta1. By default the cluster's best, or v1.")
+    ] = None
+
+    @property
+    def given(self) -> list[str]:
+        """The flags that were given, for a format that has no use for them."""
+        return [f"--{name.replace('_', '-')}" for name, value in vars(self).items() if value]
+
+    def placement(self, via: str | None, namespace: str | None) -> "Placement":
+        from gpuimg.deploy.k8s.placement import Placement
+
+        given: dict[str, Any] = vars(self) | {"tolerate": tuple(self.tolerate or ())}
+        return Placement(via=via, namespace=namespace, **given)

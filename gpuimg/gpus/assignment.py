@@ -1,0 +1,65 @@
+"""The GPUs that one workload gets, and the variables that give it exactly those."""
+
+from dataclasses import dataclass
+
+from gpuimg.cuda.version import Version
+from gpuimg.errors import InputError
+from gpuimg.gpus.model import Gpu, Inventory
+from gpuimg.gpus.visibility import ORDER, PCI_ORDER, VARIABLE, in_cuda_order
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Particular GPUs, or a number of them for a cluster's scheduler to choose. With neither, the CPU."""
+
+    gpus: tuple[Gpu, ...] = ()
+    left_to_scheduler: int = 0
+
+    @property
+    def count(self) -> int:
+        return len(self.gpus) + self.left_to_scheduler
+
+    @property
+    def uuids(self) -> tuple[str, ...]:
+        return tuple(gpu.uuid for gpu in self.gpus)
+
+    @property
+    def nodes(self) -> list[str]:
+        return sorted({gpu.node for gpu in self.gpus if gpu.node})
+
+    @property
+    def driver(self) -> Version | None:
+        return Inventory(self.gpus).driver
+
+    def process_variables(self, machine: Inventory | None = None, *, indices: bool = False) -> dict[str, str]:
+        """The variables under which a process on the host sees exactly these GPUs, in order."""
+        # CUDA would read the leading digits of a Jetson's bare UUID as an index.
+        if indices or any(not uuid.startswith(("GPU-", "MIG-")) for uuid in self.uuids):
+            names = tuple(str(_cuda_index(gpu, machine or Inventory(self.gpus))) for gpu in self.gpus)
+        else:
+            names = self.uuids
+        return {VARIABLE: ",".join(names), ORDER: PCI_ORDER}
+
+    def container_variables(self, *, isolated: bool = True) -> dict[str, str]:
+        """The variable that orders several GPUs in a container. If not `isolated`, a single GPU needs it too."""
+        needed = len(self.gpus) > 1 or (self.gpus and not isolated)
+        return {VARIABLE: ",".join(self.uuids)} if needed else {}
+
+    def runtime_variables(self) -> dict[str, str]:
+        """The variable that tells NVIDIA's runtime which GPUs to add. CUDA images ask for all unless it is set."""
+        return {"NVIDIA_VISIBLE_DEVICES": ",".join(self.uuids) or "void"}
+
+
+NO_GPUS = Assignment()
+
+
+def _cuda_index(gpu: Gpu, inventory: Inventory) -> int:
+    if gpu.is_mig:
+        raise InputError(f"No index can name the MIG device {gpu}.", "Leave out --indices.")
+    if inventory.lost:
+        raise InputError(f"{inventory.lost[0]}, so CUDA's indices are uncertain.", "Leave out --indices.")
+    if inventory.live:
+        return in_cuda_order(inventory).index(gpu)
+    if gpu.index is None:
+        raise InputError(f"{inventory.source} does not give the index of {gpu}.", "Leave out --indices.")
+    return gpu.index

@@ -1,0 +1,153 @@
+"""Whether an image serves a GPU, judged the same way wherever the facts about the image come from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
+
+from gpuimg import labels
+from gpuimg.cuda.arch import Arch, ArchList
+from gpuimg.cuda.spellings import parse_archs
+from gpuimg.cuda.toolkits import compatibility_floor, min_driver
+from gpuimg.cuda.version import Version
+from gpuimg.errors import InputError
+from gpuimg.findings import Finding
+from gpuimg.gpus.assignment import Assignment
+from gpuimg.gpus.model import Gpu
+from gpuimg.profiles import OfficialImage, Profile
+from gpuimg.profiles.model import parse_held_archs
+from gpuimg.workload.apps import app_of
+from gpuimg.workload.driver_requirement import meets
+
+if TYPE_CHECKING:
+    from gpuimg.kernels import Report
+
+_OLDER_IMAGE = "Upgrade the driver, or give an image for an older CUDA with --image; `gpuimg build` chooses one."
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    """What is known of an image. What is not known gives no finding."""
+
+    name: str
+    profile: Profile  # the one that it is to run, for advice
+    origin: Literal["table", "labels", "variables"] = "variables"  # of `archs` and `cuda`; variables are only a hint
+    archs: Mapping[str, ArchList | None] = field(default_factory=dict)  # for each CPU platform that it is made for
+    cuda: Version | None = None
+    stated_driver: Version | None = None  # the oldest, where `cuda` does not decide it
+    requirement: str = ""  # its NVIDIA_REQUIRE_CUDA
+    kernels: "Report | None" = None
+    unread: str = ""  # why reading the kernels failed
+
+    @classmethod
+    def from_table(cls, profile: Profile, image: OfficialImage) -> "ImageFacts":
+        archs = {cpu: parse_held_archs(text) for cpu, text in image.archs.items()}
+        return cls(image.name, profile, "table", archs, _version(image.cuda), _version(image.min_driver))
+
+    @classmethod
+    def from_config(
+        cls, profile: Profile, name: str, cpu: str, its_labels: Mapping[str, str], env: Mapping[str, str]
+    ) -> "ImageFacts":
+        """Read an image's configuration, as an engine or a registry gives it."""
+        archs = None
+        with suppress(InputError):
+            archs = parse_archs(its_labels.get(labels.ARCHS, ""))
+        waived = env.get("NVIDIA_DISABLE_REQUIRE", "").lower() in ("1", "t", "true")
+        return cls(
+            name,
+            profile,
+            "labels" if labels.CUDA in its_labels else "variables",
+            {cpu: archs} if cpu else {},
+            _version(its_labels.get(labels.CUDA) or env.get("CUDA_VERSION", "")),
+            requirement="" if waived else env.get("NVIDIA_REQUIRE_CUDA", "").strip(),
+        )
+
+    @property
+    def full_driver(self) -> Version:
+        """The oldest driver that supports all of it."""
+        versions = [self.stated_driver, self.cuda and min_driver(self.cuda)]
+        return max(filter(None, versions), default=Version.parse("0"))
+
+    def archs_for(self, cpu: str | None = None) -> ArchList | None:
+        """The archs that it holds for a CPU platform or, where that is unknown, for any."""
+        lists = [archs for platform, archs in self.archs.items() if archs and cpu in (None, platform)]
+        every = [arch for archs in lists for arch in archs]
+        return ArchList.of(every, (arch for archs in lists for arch in archs.ptx)) if lists else None
+
+    def serves(self, gpu: Gpu, cpu: str | None = None) -> bool:
+        """Whether no check is certain that it fails on this GPU."""
+        return all(finding.severity != "error" for finding in self.check(Assignment((gpu,)), cpu))
+
+    def was_built_for(self, assignment: Assignment, cpu: str | None) -> bool:
+        """Whether it is known to have machine code for these GPUs, and their driver to support it fully."""
+        archs, driver = self.archs_for(cpu), assignment.driver
+        if not archs or not self.cuda or (driver and driver < self.full_driver):
+            return False
+        return all(archs.runs_on(gpu.arch) for gpu in assignment.gpus if gpu.arch)
+
+    def check(self, assignment: Assignment, cpu: str | None = None, *, enforced: bool = False) -> list[Finding]:
+        """Check it against GPUs and their machine's CPU. `enforced`: NVIDIA's runtime applies `requirement`."""
+        findings = [*self._check_platform(assignment, cpu)]
+        for gpu in {(gpu.arch, gpu.driver): gpu for gpu in assignment.gpus}.values():
+            findings += self._check_kernels(gpu, gpu.arch, cpu) if gpu.arch else ()
+        for gpu in assignment.gpus:
+            findings += self._check_driver(gpu, gpu.driver, enforced=enforced) if gpu.driver else ()
+        return list(dict.fromkeys(findings))
+
+    def _check_platform(self, assignment: Assignment, cpu: str | None) -> Iterator[Finding]:
+        if cpu and self.archs and cpu not in self.archs:
+            cause = f"{self.name} is made for {' and '.join(self.archs)}, and the machine is {cpu}."
+            fix = f"Give an image for linux/{cpu} with --image."
+            yield Finding(
+                "wrong-platform", "error" if assignment.count else "warning", cause, fix
+            )  # It may be emulated.
+
+    def _check_kernels(self, gpu: Gpu, arch: Arch, cpu: str | None) -> Iterator[Finding]:
+        # Labels do not count here: an image that is built on top of another inherits them, whatever it changed.
+        if self.unread:
+            yield Finding("kernels-unread", "warning", f"The image's kernels were not checked. {self.unread}")
+        elif self.kernels and (self.kernels.libraries or self.kernels.skipped):
+            from gpuimg.kernels import judge  # `generate` rarely has kernels to judge, and should start fast.
+
+            if finding := judge(self.kernels, arch, gpu.driver, profile=self.profile.source).finding:
+                yield replace(finding, cause=f"{self.name} on {gpu}, which is {arch}: {finding.cause}")
+        elif self.origin == "table" and (archs := self.archs_for(cpu)) and not archs.serves(arch):
+            held = ", ".join(map(str, archs))
+            cause = f"{gpu} has compute capability {arch}, and {self.name} has kernels only for {held}."
+            advice = app_of(self.profile).advice_for_old_card(min(archs)) if arch < min(archs) else None
+            fix = advice or f"Build one that has it: gpuimg build --archs {arch} {self.profile.source}"
+            yield Finding("arch-missing", "error", cause, fix)
+
+    def _check_driver(self, gpu: Gpu, driver: Version, *, enforced: bool) -> Iterator[Finding]:
+        floor = max(filter(None, [self.cuda and compatibility_floor(self.cuda), self.stated_driver]), default=None)
+        if self.requirement:
+            if (met := meets(self.requirement, gpu)) is not True:
+                certain = met is False and enforced
+                outcome = "NVIDIA's runtime will refuse it" if certain else "it may not run"
+                cause = f"{self.name} requires {self.requirement.split()[0]}, which driver {driver} lacks: {outcome}."
+                yield Finding("driver-too-old", "error" if certain else "warning", cause, _OLDER_IMAGE)
+            return
+        cause = f"{self.name} needs driver {self.full_driver} or newer, and the machine has {driver}."
+        if floor and driver < floor:
+            yield Finding("driver-too-old", "warning" if self.origin == "variables" else "error", cause, _OLDER_IMAGE)
+        elif self.origin == "table" and driver < self.full_driver:
+            cause += " Data-centre cards often work all the same; NVIDIA's runtime refuses GeForce cards."
+            yield Finding("driver-old", "warning", cause, _OLDER_IMAGE)
+
+
+def official_images(profile: Profile) -> Sequence[ImageFacts]:
+    return [ImageFacts.from_table(profile, image) for image in profile.images]
+
+
+def official_image(profile: Profile, name: str) -> ImageFacts | None:
+    """The facts that the profile's table has about an image of this name."""
+    same = (
+        image for image in profile.images if image.name.removeprefix("docker.io/") == name.removeprefix("docker.io/")
+    )
+    return next((ImageFacts.from_table(profile, image) for image in same), None)
+
+
+def _version(text: str) -> Version | None:
+    with suppress(InputError):
+        return Version.parse(text)
+    return None
