@@ -2,12 +2,16 @@
 
 import os
 import re
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.text.files import read_text, unicode_encoding
+from gpuimg.text.files import read_text
+from gpuimg.text.yaml_reader import NotYamlError, load_yaml
+from gpuimg.text.yaml_writer import dump
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -39,34 +43,35 @@ def find_connection(context: str | None) -> Connection:
 
 
 def _from_kubeconfig(files: list[Path], context: str | None) -> Connection:
-    import yaml
-    from kubernetes import client, config
+    """Read and merge the files here, since the library opens only UTF-8."""
+    from kubernetes import client
+    from kubernetes.config import ConfigException
+    from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
 
     settings = client.Configuration()
     try:
-        configs = {str(file): found for file in files if (found := _read(file))}
+        configs = {file: load_yaml(read_text(file, "kubeconfig", limit_mib=16)) or {} for file in files}
         name, namespace = _choose_context(list(configs.values()), context)
-        if len(files) == 1 and not _is_utf8(files[0]):  # PowerShell saves UTF-16, which the library cannot open.
-            config.load_kube_config_from_dict(configs[str(files[0])], name, settings)
-        else:
-            config.load_kube_config(os.pathsep.join(configs), name, settings)
-    except (config.ConfigException, yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
-        # A YAML error quotes its line, which may hold a token.
-        cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else error
-        raise GpuimgError(
-            f"Cannot use the kubeconfig {', '.join(map(str, files))}: {cause}", "Check that `kubectl version` works."
-        ) from error
+        merged = {}
+        for section in ("clusters", "contexts", "users"):
+            # The first entry of a name wins, and its paths are relative to its own file.
+            entries = [(entry, file) for file in reversed(files) for entry in configs[file].get(section) or ()]
+            merged[section] = [
+                *{entry["name"]: ConfigNode(section, entry, str(file)) for entry, file in entries}.values()
+            ]
+        save_tokens = partial(_save_changed, configs, deepcopy(configs))
+        KubeConfigLoader(merged, name, config_base_path=None, config_persister=save_tokens).load_and_set(settings)
+    except (ConfigException, NotYamlError, AttributeError, KeyError, TypeError, ValueError) as error:
+        problem = f"Cannot use the kubeconfig {', '.join(map(str, files))}: {error}"
+        raise GpuimgError(problem, "Check that `kubectl version` works.") from error
     return Connection(settings, name, namespace, is_current=context is None)
 
 
-def _read(file: Path) -> Any:
-    import yaml
-
-    return yaml.safe_load(read_text(file, "kubeconfig", limit_mib=16))
-
-
-def _is_utf8(file: Path) -> bool:
-    return unicode_encoding(file.read_bytes()).startswith("utf-8")
+def _save_changed(configs: dict[Path, Any], as_read: dict[Path, Any]) -> None:
+    """Keep a token that the library has refreshed, since the old one may no longer work."""
+    for file, config in configs.items():
+        if config != as_read[file]:
+            file.write_text(dump(config), encoding="utf-8")  # In place, so that it keeps its permissions.
 
 
 def _choose_context(configs: list[dict[str, Any]], wanted: str | None) -> tuple[str, str]:

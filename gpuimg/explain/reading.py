@@ -11,7 +11,7 @@ from functools import partial
 from itertools import chain
 from typing import IO, cast
 
-from gpuimg.text.files import unicode_encoding
+from gpuimg.text.files import decode
 from gpuimg.text.secrets import mask_secrets
 
 PIECE = 1 << 20
@@ -53,13 +53,13 @@ _PREFIXES = re.compile(
 
 
 def as_utf8(stream: IO[bytes]) -> Iterator[bytes]:
-    """A file or pipe in any Unicode encoding, gzipped or not."""
+    """Read a file or a pipe, gzipped or not. A log may hold any bytes, so only UTF-16 and UTF-32 are converted."""
     pieces = _pieces(stream)
     first = next(pieces, b"")
-    encoding = unicode_encoding(first)
-    if encoding.startswith("utf-8"):
-        return chain([first.removeprefix(codecs.BOM_UTF8)], pieces)
-    return map(str.encode, codecs.iterdecode(chain([first], pieces), encoding, errors="replace"))
+    start = decode(first[:_OVERLAP])
+    if start and start.encoding.startswith(("utf_16", "utf_32")):
+        return map(str.encode, codecs.iterdecode(chain([first], pieces), start.encoding, errors="replace"))
+    return chain([first.removeprefix(codecs.BOM_UTF8)], pieces)
 
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:

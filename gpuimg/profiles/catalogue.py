@@ -23,22 +23,22 @@ def load_profile(name_or_path: str | Path, folder: Path = Path()) -> Profile:
         looks_like_image = ":" in text or "/" in text
         other = f"To run an image, use: torch --image {text}" if looks_like_image else "Or give a YAML file's path."
         raise InputError(f"There is no profile {text!r}.", f"{suggest(text, BUILT_IN)} {other}")
-    return _read(path, str(path))
+    return _read(Document(read_text(path, "profile"), str(path)))
 
 
 @cache
 def _built_in(name: str) -> Profile:
-    return _read(Path(__file__).parent / "data" / f"{name}.yaml", name)
+    text = (Path(__file__).parent / "data" / f"{name}.yaml").read_text(encoding="utf-8")
+    return _read(Document(text, name, trusted=True))
 
 
-def _read(path: Path, source: str) -> Profile:
-    document = Document(read_text(path, "profile"), str(path), trusted=source in BUILT_IN)
+def _read(document: Document) -> Profile:
     profile = document.read(Profile)
     if profile:
         _check_together(profile, document)
     document.finish()
     assert profile
-    return replace(profile, source=source)
+    return replace(profile, source=document.source)
 
 
 def _check_together(profile: Profile, document: Document) -> None:

@@ -1,39 +1,32 @@
 """Reading files however they were saved, and writing them whole or not at all."""
 
-import codecs
 import os
 import stat
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.text.sizes import MIB
 from gpuimg.text.yaml_reader import load_yaml
 
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
 PACKAGE = Path(__file__).parents[1]
-
-# UTF-32's marks begin with UTF-16's, so they come first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
-def unicode_encoding(start: bytes) -> str:
-    """The Unicode encoding of a text, from its first bytes."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    if len(start) >= 4 and all(start[0:4:2]) and not any(start[1:4:2]):
-        return "utf-16-le"
-    if len(start) >= 4 and all(start[1:4:2]) and not any(start[0:4:2]):
-        return "utf-16-be"
-    return "utf-8"
+def decode(data: bytes) -> "CharsetMatch | None":
+    """Turn a user's bytes into text, or return None if they are in none of the encodings that gpuimg reads."""
+    from charset_normalizer import from_bytes  # A command that reads no file starts faster without it.
+
+    # With the default sample and threshold, one invisible character from a web page can outweigh valid UTF-8.
+    matches = from_bytes(
+        data, steps=1, chunk_size=4096, threshold=0.4, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    return matches.best()
 
 
 def read_text(path: Path, what: str, *, limit_mib: int = 1) -> str:
@@ -45,13 +38,11 @@ def read_text(path: Path, what: str, *, limit_mib: int = 1) -> str:
         raise InputError(f"Cannot read the {what} {path}: {error.strerror}.", "Check the path.") from error
     if len(data) > limit_mib * MIB:
         raise InputError(f"The {what} {path} is over the limit of {limit_mib} MiB.", "Check that it is the right file.")
-    try:
-        text = data.decode(unicode_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError(f"The {what} {path} is not text.", "Check that it is the right file.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = decode(data)
+    if text is None or "\0" in str(text):
+        problem = f"The {what} {path} is not text in UTF-8, UTF-16, UTF-32 or Windows-1252."
+        raise InputError(problem, "Check that it is the right file, and save it as UTF-8.")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_file(path: Path, content: str | bytes) -> None:

@@ -64,12 +64,16 @@ def fields_of(record: type) -> dict[str, Field]:
     return found
 
 
+class NotYamlError(InputError):
+    """Its message leaves out the parser's, which quotes a line that may hold a token."""
+
+
 def load_yaml(text: str) -> Any:
-    """Parse gpuimg's own data or another program's file, with YAML's own types. Raises InputError if it is not YAML."""
+    """Parse gpuimg's own data or another program's file, with YAML's own types."""
     try:
         return yaml.load(text, _LOADER)
     except yaml.YAMLError as error:
-        raise InputError("it is not YAML") from error  # The parser's message quotes the line, which may hold a token.
+        raise NotYamlError("it is not YAML") from error
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -128,6 +128,20 @@ def test_a_kubeconfig_is_read_however_it_was_saved(site, monkeypatch, tmp_path, 
     assert connect().dra_version == "v1"
 
 
+def test_kubeconfigs_merge_with_paths_relative_to_each_file(control_plane, monkeypatch, tmp_path):
+    config = json.loads(control_plane.kubectl("config", "view", "--raw", "-o", "json"))
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere/ca.pem").write_bytes(control_plane.certificate.read_bytes())
+    cluster = {"server": control_plane.server, "certificate-authority": "ca.pem"}
+    clusters = {"clusters": [{"name": config.pop("clusters")[0]["name"], "cluster": cluster}]}
+    overruled = {"clusters": [clusters["clusters"][0] | {"cluster": {"server": "https://127.0.0.1:1"}}]}
+    files = {tmp_path / "elsewhere/first": clusters, tmp_path / "second": config | overruled}
+    for file, content in files.items():
+        file.write_text(json.dumps(content), encoding="utf-16")
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, files)))
+    assert connect().dra_version == "v1"
+
+
 def test_in_a_pod_it_uses_the_service_account(site, become, deploy, monkeypatch, tmp_path):
     from kubernetes.config import incluster_config
 
