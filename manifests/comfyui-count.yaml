@@ -81,7 +81,7 @@ spec:
       restartPolicy: Always
       terminationGracePeriodSeconds: 10
       automountServiceAccountToken: false
-      # Otherwise a Service named vllm would set VLLM_PORT, which vLLM refuses.
+      # Otherwise each Service would set NAME_PORT, which an app may take for its own setting.
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true

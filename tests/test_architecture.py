@@ -1,12 +1,15 @@
 """The shape of the package: which way imports go, what a command loads, and what is public."""
 
 import ast
+import re
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 
 import gpuimg
+from gpuimg.profiles.model import AppName
 from tests.lab.programs import ROOT
 
 # Each may import only those before it.
@@ -71,3 +74,9 @@ def test_commands_that_only_print_load_no_heavy_library(words):
 def test_every_public_name_loads():
     assert [getattr(gpuimg, name).__name__ for name in gpuimg.__all__] == gpuimg.__all__
     assert not hasattr(gpuimg, "make_plan")
+
+
+def test_general_code_names_no_app():
+    general = [path for path in MODULES if layer(path) in ("text", "engine", "cluster", "gpus", "workload", "deploy")]
+    named = [path.name for path in general if re.search("|".join(get_args(AppName)), path.read_text(), re.IGNORECASE)]
+    assert named == sorted(f"{app}.py" for app in get_args(AppName))

@@ -3,14 +3,15 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 from gpuimg.errors import InputError
-from gpuimg.profiles.model import Profile, parse_held_archs
+from gpuimg.profiles.model import Profile, RecipeName, parse_held_archs
 from gpuimg.text.files import read_text
 from gpuimg.text.values import host_path
 from gpuimg.text.yaml_reader import Document, suggest
 
-BUILT_IN = ("torch", "vllm", "ollama", "comfyui")
+BUILT_IN = get_args(RecipeName)
 
 
 def load_profile(name_or_path: str | Path, folder: Path = Path()) -> Profile:

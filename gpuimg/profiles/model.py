@@ -14,6 +14,10 @@ from gpuimg.text.yaml_reader import About
 LOCAL_REPOSITORY = "localhost/gpuimg"
 
 
+# The only lists of apps in the code: those with a module in workload/apps/, and those with a Dockerfile template.
+AppName = Literal["vllm", "ollama", "comfyui"]
+RecipeName = Literal["torch", AppName]
+
 _check_profile_name = values.matching(
     r"[a-z][a-z0-9-]{0,38}[a-z0-9]", "a name for a profile", "Use 2 to 40 small letters, digits and `-`."
 )
@@ -43,9 +47,7 @@ def _check_specifier(text: str) -> None:
 
 @dataclass(frozen=True)
 class BuildSettings:
-    recipe: Annotated[Literal["torch", "vllm", "ollama", "comfyui"], About("Which Dockerfile template builds it.")] = (
-        "torch"
-    )
+    recipe: Annotated[RecipeName, About("Which Dockerfile template builds it.")] = "torch"
     version: Annotated[str, About("The app's release.")] = ""
     torch: Annotated[str, About("The torch versions allowed, such as '>=2.7'.", _check_specifier)] = ""
     cuda: Annotated[str, About("The CUDA versions allowed.", _check_specifier)] = ""
@@ -103,9 +105,7 @@ class Profile:
     name: Annotated[str, About("The app's name, which also names its workloads and images.", _check_profile_name)]
     version: Annotated[int, About("The version of this format: 1.")] = 1
     description: Annotated[str, About("What the app is, in one line.")] = ""
-    app: Annotated[
-        Literal["vllm", "ollama", "comfyui"] | None, About("Apply gpuimg's own tuning and checks for this app.")
-    ] = None
+    app: Annotated[AppName | None, About("Apply gpuimg's own tuning and checks for this app.")] = None
     images: Annotated[
         tuple[OfficialImage, ...], About("Images to pull, best first. Without any, gpuimg builds one.")
     ] = ()

@@ -7,7 +7,7 @@ from gpuimg.text.yaml_writer import dump
 # Each goes above the line that starts so.
 _COMMENTS = {
     "strategy:": "The old pod must give up its GPU before the new one can have it.",
-    "enableServiceLinks:": "Otherwise a Service named vllm would set VLLM_PORT, which vLLM refuses.",
+    "enableServiceLinks:": "Otherwise each Service would set NAME_PORT, which an app may take for its own setting.",
     "runtimeClassName:": "NVIDIA's runtime puts the GPUs into the container.",
     "- name: NVIDIA_VISIBLE_DEVICES": "Images ask for all GPUs by default.",
     "nvidia.com/use-gpuuuid:": "HAMi may choose only among these, and the limit asks for as many as there are.",

@@ -41,7 +41,7 @@ def render_unit(workload: Workload, setup: EngineSetup) -> str:
 
 def render_drop_in(workload: Workload, service: str) -> str:
     if not re.fullmatch(r"\w[\w:.@-]{0,200}", service, re.ASCII):
-        raise InputError(f"{service!r} is not the name of a service.", "Write it like ollama or ollama.service.")
+        raise InputError(f"{service!r} is not the name of a service.", "Write it like app or app.service.")
     unit = f"{service.removesuffix('.service')}.service"
     variables = host_variables(workload)
     if odd := [name for name in variables if not name.isidentifier()]:
