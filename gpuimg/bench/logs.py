@@ -24,9 +24,8 @@ def read_runs(paths: Sequence[Path]) -> list[Run]:
     for path in paths:
         named = sorted(path.glob("*.tsv")) if path.is_dir() else [path]
         if not named:
-            raise InputError(
-                f"{path} holds no .tsv log.", "Name a log, or the folder that `gpuimg bench cifar10` wrote."
-            )
+            fix = "Name a log, or the folder that `gpuimg bench cifar10` wrote."
+            raise InputError(f"{path} holds no .tsv log.", fix)
         for log in (each.with_suffix(".tsv") if each.suffix == ".json" else each for each in named):
             logs.setdefault(log.resolve(), log)
     stems = [log.stem for log in logs.values()]

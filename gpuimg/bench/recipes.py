@@ -24,9 +24,8 @@ class TrainingPlan:
         cls, model: str, precision: str, epochs: int | None, batch_size: int, target: float, seed: int
     ) -> "TrainingPlan":
         model = _one_of(EPOCHS, model, "model")
-        return cls(
-            model, _one_of(PRECISIONS, precision, "precision"), epochs or EPOCHS[model], batch_size, target, seed
-        )
+        precision = _one_of(PRECISIONS, precision, "precision")
+        return cls(model, precision, epochs or EPOCHS[model], batch_size, target, seed)
 
 
 def _one_of(choices: Collection[str], typed: str, what: str) -> str:

@@ -52,9 +52,8 @@ def command(
             raise InputError(f"Both --commands and the command {words[0]!r} are given.", "Give one of them.")
         raise Exit(run_batch(host.queue(read_commands(commands), commands.name, log_dir), as_json=as_json))
     if not words:
-        raise InputError(
-            "There is no command to run.", "Put it after --, as in: gpuimg exec --gpu 0 -- python train.py"
-        )
+        fix = "Put it after --, as in: gpuimg exec --gpu 0 -- python train.py"
+        raise InputError("There is no command to run.", fix)
     if each:
         raise Exit(run_batch(host.each(words, log_dir), as_json=as_json))
     if log_dir or as_json:

@@ -72,9 +72,8 @@ class WorkloadOptions:
             return self.file
         if self.profile is None:
             raise InputError("No profile is given.", f"Name one of {_PROFILES}, or give a file with -f.")
-        given = parse_options(
-            **{key: value for key, value in vars(self).items() if key in Options.__dataclass_fields__}
-        )
+        settings = {key: value for key, value in vars(self).items() if key in Options.__dataclass_fields__}
+        given = parse_options(**settings)
         profile, selector = load_profile(self.profile), Selector.parse(self.gpu)
         for _, clash in given.clashes(profile, on_gpu=selector.kind != "none"):
             raise clash

@@ -56,9 +56,8 @@ def _from_kubeconfig(files: list[Path], context: str | None) -> Connection:
         for section in ("clusters", "contexts", "users"):
             # The first entry of a name wins, and its paths are relative to its own file.
             entries = [(entry, file) for file in reversed(files) for entry in configs[file].get(section) or ()]
-            merged[section] = [
-                *{entry["name"]: ConfigNode(section, entry, str(file)) for entry, file in entries}.values()
-            ]
+            by_name = {entry["name"]: ConfigNode(section, entry, str(file)) for entry, file in entries}
+            merged[section] = [*by_name.values()]
         save_tokens = partial(_save_changed, configs, deepcopy(configs))
         KubeConfigLoader(merged, name, config_base_path=None, config_persister=save_tokens).load_and_set(settings)
     except (ConfigException, NotYamlError, AttributeError, KeyError, TypeError, ValueError) as error:
@@ -92,6 +91,5 @@ def _from_service_account() -> Connection:
         config.load_incluster_config(settings)
         return Connection(settings, "in-cluster", _POD_NAMESPACE.read_text().strip())
     except (config.ConfigException, OSError) as error:
-        raise GpuimgError(
-            f"This pod cannot reach its cluster: {error}", "Give it a service account and mount the token."
-        ) from error
+        fix = "Give it a service account and mount the token."
+        raise GpuimgError(f"This pod cannot reach its cluster: {error}", fix) from error

@@ -32,9 +32,8 @@ def read_image(
     if not with_kernels or official_image(profile, name):
         return facts
     try:
-        return replace(
-            facts, kernels=inspect_image(engine, image.id, lambda text: notify(text.replace(image.id, name)))
-        )
+        report = inspect_image(engine, image.id, lambda text: notify(text.replace(image.id, name)))
+        return replace(facts, kernels=report)
     except GpuimgError as error:
         return replace(facts, unread=error.problem)
 

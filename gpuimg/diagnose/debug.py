@@ -48,9 +48,8 @@ class DebugOptions:
 
     def check(self, command: Sequence[str]) -> None:
         if self.sanitize and self.nsys:
-            raise InputError(
-                "compute-sanitizer and Nsight Systems cannot watch one process.", "Run twice, with one each."
-            )
+            problem = "compute-sanitizer and Nsight Systems cannot watch one process."
+            raise InputError(problem, "Run twice, with one each.")
         if self.sanitize and self.cpu:
             raise InputError("--sanitize checks GPU kernels, and --cpu runs none.", "Leave one out.")
         if flag := _isolating_flag(command):

@@ -37,9 +37,9 @@ def from_file(name: str) -> Iterator[bytes]:
 
 def from_container(engine: Engine, name: str) -> Iterator[bytes]:
     """Why it could not start or was killed, and then all that it printed."""
-    found = engine.container(name) or next(
-        (one for one in engine.containers({}) if len(name) >= _SHORT_ID and one.id.startswith(name)), None
-    )
+    found = engine.container(name)
+    if not found and len(name) >= _SHORT_ID:
+        found = next((container for container in engine.containers({}) if container.id.startswith(name)), None)
     if not found:
         raise InputError(f"There is no container {name!r}.", f"`{engine.program} ps --all` lists them.")
     yield f"{found.error}\n{'OOMKilled' if found.out_of_memory else ''}\n".encode()

@@ -137,9 +137,8 @@ def _holder(path: Path, text: bytes) -> Holder:
         name, user = (printable(record[key]) for key in ("name", "user"))
         return Holder("process", path.stem, name, tuple(map(str, record["gpus"])), user, int(record["pid"]))
     except (ValueError, TypeError, KeyError) as error:
-        raise GpuimgError(
-            f"The reservation {path} is damaged.", "End the process that holds it, or remove it."
-        ) from error
+        fix = "End the process that holds it, or remove it."
+        raise GpuimgError(f"The reservation {path} is damaged.", fix) from error
 
 
 def _try_lock(descriptor: int, mode: int) -> bool:

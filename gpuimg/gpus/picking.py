@@ -84,9 +84,8 @@ def pick(
         )
     holders = held or {}
     taken = {gpu: why for gpu in candidates if (why := _why_taken(gpu, holders.get(gpu.uuid), needs, share))}
-    free = sorted(
-        (gpu for gpu in candidates if gpu not in taken), key=lambda gpu: _rank(gpu, gpu.uuid in holders, needs)
-    )
+    free = [gpu for gpu in candidates if gpu not in taken]
+    free.sort(key=lambda gpu: _rank(gpu, gpu.uuid in holders, needs))
     if chosen := _first_set(free, count, together):
         return chosen
     alike = " of one model" if len(free) >= count else ""

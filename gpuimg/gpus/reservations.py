@@ -143,9 +143,8 @@ def all_holders(engine: ContainerLister | None) -> list[Holder]:
     processes = process_holders()
     containers = container_holders(engine)
     started = {(holder.name, uuid) for holder in containers for uuid in holder.gpus}
-    return containers + [
-        holder for holder in processes if any((holder.name, gpu) not in started for gpu in holder.gpus)
-    ]
+    others = [holder for holder in processes if any((holder.name, gpu) not in started for gpu in holder.gpus)]
+    return containers + others
 
 
 def container_holders(engine: ContainerLister | None) -> list[Holder]:

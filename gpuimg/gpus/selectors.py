@@ -84,9 +84,8 @@ class Selector:
         first: dict[str, GpuName] = {}
         for name, gpu in zip(self.names, gpus, strict=True):
             if gpu.uuid in first:
-                raise InputError(
-                    f"{gpu} is named twice, as {first[gpu.uuid].typed!r} and {name.typed!r}.", "Name each GPU once."
-                )
+                problem = f"{gpu} is named twice, as {first[gpu.uuid].typed!r} and {name.typed!r}."
+                raise InputError(problem, "Name each GPU once.")
             first[gpu.uuid] = name
         return tuple(gpus)
 
@@ -141,9 +140,8 @@ class _Finder:
         if not matches:
             raise self._unknown(name)
         if len(matches) > 1:
-            raise InputError(
-                f"{name.typed!r} matches {len(matches)} GPUs.", f"Name one by its UUID:\n{listing(matches)}"
-            )
+            fix = f"Name one by its UUID:\n{listing(matches)}"
+            raise InputError(f"{name.typed!r} matches {len(matches)} GPUs.", fix)
         [gpu] = matches
         if gpu.mig_enabled:
             parts = [part for part in self._inventory if part.mig and part.mig.parent == gpu.uuid]

@@ -30,7 +30,7 @@ def decode(data: bytes) -> "CharsetMatch | None":
 
 
 def read_text(path: Path, what: str, *, limit_mib: int = 1) -> str:
-    """A user's text file, with plain newlines. `what` names it in errors, as in "inventory"."""
+    """Read a user's text file, with plain newlines. `what` names it in errors, as in "inventory"."""
     try:
         with path.open("rb") as file:
             data = file.read(limit_mib * MIB + 1)
@@ -56,9 +56,8 @@ def write_file(path: Path, content: str | bytes) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise GpuimgError(
-            f"Cannot write {path}: {error.strerror}.", "Choose a folder that is writable and has space."
-        ) from error
+        fix = "Choose a folder that is writable and has space."
+        raise GpuimgError(f"Cannot write {path}: {error.strerror}.", fix) from error
 
 
 @cache
@@ -68,7 +67,7 @@ def load_data(name: str) -> Any:
 
 
 def cache_folder(name: str) -> Path:
-    """A folder for what can be made again. With a read-only home it is among the temporary files."""
+    """Return a folder of the cache. With a read-only home it is among the temporary files."""
     import platformdirs
 
     folder = Path(os.environ.get("GPUIMG_CACHE") or platformdirs.user_cache_dir("gpuimg")) / name
@@ -81,7 +80,7 @@ def cache_folder(name: str) -> Path:
 
 
 def _private_temporary_folder() -> Path:
-    """The same one each time, unless another user could have put files in it."""
+    """Return the same temporary folder each time, unless another user could have put files in it."""
     import tempfile
 
     folder = Path(tempfile.gettempdir(), f"gpuimg-cache-{os.getuid()}")

@@ -51,12 +51,12 @@ def parse_address(text: str) -> str:
 
 
 def is_path(text: str) -> bool:
-    """As in Docker, a bare word is never a path."""
+    """Whether text is a path. As in Docker, a bare word is not."""
     return text.startswith(("/", ".", "~"))
 
 
 def host_path(text: str, folder: Path) -> str:
-    """An absolute path. Links stay as they are: the path may be meant for another machine."""
+    """Make a path absolute. Links stay as they are, since it may be meant for another machine."""
     return os.path.normpath(folder.absolute() / os.path.expanduser(text))  # noqa: PTH111 - Path's raises on ~nobody
 
 

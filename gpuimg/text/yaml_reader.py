@@ -51,7 +51,7 @@ class Field:
 
 @cache
 def fields_of(record: type) -> dict[str, Field]:
-    """The fields that a file may set: those annotated with About."""
+    """List the fields that a file may set: those annotated with About."""
     hints = get_type_hints(record, include_extras=True)
     found = {}
     for field in dataclasses.fields(record):
@@ -65,7 +65,7 @@ def fields_of(record: type) -> dict[str, Field]:
 
 
 class NotYamlError(InputError):
-    """Its message leaves out the parser's, which quotes a line that may hold a token."""
+    """The text is not YAML. The parser's message is left out, since it quotes a line that may hold a token."""
 
 
 def load_yaml(text: str) -> Any:
@@ -83,11 +83,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 class _LimitError(InputError):
-    """Reading stops at once."""
+    """The file is over a limit, so reading stops at once."""
 
 
 class Document:
-    """One file. It collects mistakes, the caller's too, until `finish` raises them together."""
+    """A user's YAML file. It collects mistakes, the caller's too, until `finish` raises them together."""
 
     def __init__(self, text: str, source: str, *, trusted: bool = False) -> None:
         """A `trusted` file ships with gpuimg and is tested, so no time goes into checking its values."""
@@ -113,7 +113,7 @@ class Document:
 
     @contextmanager
     def blaming(self, *place: str) -> Iterator[None]:
-        """An InputError in the block is a mistake at that place."""
+        """Record an InputError from the block as a mistake at that place."""
         try:
             yield
         except InputError as error:
@@ -228,7 +228,7 @@ class Document:
         return [self._value(child, Any, About(""), (*place, str(number))) for number, child in enumerate(node.value, 1)]
 
     def _entries(self, node: Node, place: KeyPath, depth: int = 0) -> dict[str, Node]:
-        """A mapping's keys and values, with those that `<<` merges in."""
+        """Return a mapping's keys and values, with those that `<<` merges in."""
         if not isinstance(node, MappingNode):
             raise InputError(f"Expected `key: value` lines, not {_described(node)}.")
         own: dict[str, Node] = {}
@@ -246,7 +246,7 @@ class Document:
 
 
 def _as_written(text: str) -> str:
-    """Without what comes along from a terminal or a web page: prompts, fences, and no-break spaces round keys."""
+    """Strip what comes along from a terminal or a web page: prompts, fences, and no-break spaces round keys."""
     bare = re.sub(rf"\A(\s*)(?:{_PROMPT} [^\n]*|```\w*)|\n(?:{_PROMPT}|```) *\n*\Z", r"\1", text)
     return re.sub(r"(?m)^[ \xa0]*(?:[\w.-]+\xa0*:|-)?\xa0*", lambda start: start[0].replace("\xa0", " "), bare)
 

@@ -24,5 +24,5 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def dump(value: object) -> str:
-    """YAML in which no text spans lines."""
+    """Write YAML in which no text spans lines."""
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=math.inf, allow_unicode=True)

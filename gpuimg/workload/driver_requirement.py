@@ -51,7 +51,7 @@ def _holds(condition: str, gpu: Gpu) -> bool | None:
 
 
 def _is_brand(gpu: Gpu, brand: str) -> bool | None:
-    """Only consumer cards' names give their brand away. Every image that lists brands lists all the professional."""
+    """Tell a card's brand from its name. A professional one passes as tesla: images that list that list them all."""
     name = (gpu.name or "").lower()
     if consumer := next((word for word in ("geforce", "titan") if word in name), None):
         return brand.startswith(consumer)

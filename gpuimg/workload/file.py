@@ -60,7 +60,7 @@ def read_requests(asked: Asked, source: GpuSource | None = None, *, one_host: bo
 
 
 def read_names(path: Path) -> list[str]:
-    """The workloads' names. Other mistakes pass, since they must not keep anything from being stopped."""
+    """List the workloads' names. Other mistakes pass, since they must not keep anything from being stopped."""
     document = Document(read_text(path, "workloads file"), str(path))
     file = document.read(WorkloadsDocument)
     if not file or not file.workloads:
@@ -85,9 +85,8 @@ def _request(name: str, entry: WorkloadEntry, folder: Path, document: Document) 
             document.complain(("workloads", name, "env", variable), "Variables are not filled in.", fix)
     for key, problem in options.clashes(profile, on_gpu=selector.kind != "none"):
         document.complain(("workloads", name, key), problem.problem, problem.fix)
-    return WorkloadRequest(
-        profile, selector, options, Needs(parse_gpu_memory_mib(entry.min_memory) if entry.min_memory else None)
-    )
+    min_memory_mib = parse_gpu_memory_mib(entry.min_memory) if entry.min_memory else None
+    return WorkloadRequest(profile, selector, options, Needs(min_memory_mib))
 
 
 def _check_ports(requests: list[WorkloadRequest], document: Document) -> None:

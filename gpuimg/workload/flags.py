@@ -7,21 +7,22 @@ _FLAG = re.compile(r"--?[A-Za-z]")
 
 
 def flags_in(args: Sequence[str]) -> dict[str, str]:
-    """Each flag with its value, or "" if it has none. `--a_b=c` reads as `--a-b c`."""
-    found = {}
+    """Map each flag to its value, or to "" if it has none. `--a_b=c` reads as `--a-b c`."""
+    flags = {}
     for arg, following in zip(args, [*args[1:], ""], strict=False):
         if _FLAG.match(arg):
             flag, equals, value = arg.partition("=")
-            found[flag.replace("_", "-")] = value if equals else "" if _FLAG.match(following) else following
-    return found
+            separate_value = "" if _FLAG.match(following) else following
+            flags[flag.replace("_", "-")] = value if equals else separate_value
+    return flags
 
 
 def overridden(defaults: Sequence[str], given: Sequence[str]) -> tuple[str, ...]:
-    """`defaults` and then `given`, less the default flags that `given` sets too."""
-    theirs, kept, dropping = flags_in(given), [], False
+    """Join two argument lists, dropping each default flag that `given` sets too."""
+    given_flags, kept, dropping = flags_in(given), [], False
     for arg in defaults:
         if _FLAG.match(arg):
-            dropping = arg.partition("=")[0].replace("_", "-") in theirs
+            dropping = arg.partition("=")[0].replace("_", "-") in given_flags
             kept += [] if dropping else [arg]
             dropping = dropping and "=" not in arg
         elif dropping:

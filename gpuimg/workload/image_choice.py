@@ -20,7 +20,7 @@ class ImageChoice:
     _objections: dict[object, str | None] = field(default_factory=dict, repr=False)
 
     def best_for(self, assignment: Assignment) -> ImageFacts:
-        """The named image, else one built for these GPUs, else an official one, else the tag of one to build."""
+        """Choose the named image, else one built for these GPUs, else an official one, else the tag of one to build."""
         built = (image for image in self.built if image.was_built_for(assignment, self.cpu))
         chosen = self.named or next(built, None) or self._official(assignment)
         return chosen or ImageFacts(self.profile.local_image, self.profile)
@@ -34,7 +34,7 @@ class ImageChoice:
         return self._objections[model]
 
     def _official(self, assignment: Assignment) -> ImageFacts | None:
-        """The best that the driver fully supports, else the one that asks least of it."""
+        """Choose the best official image that the driver fully supports, else the one that asks least of it."""
         images, driver = official_images(self.profile), assignment.driver
         supported = (image for image in images if not driver or driver >= image.full_driver)
         return next(supported, None) or min(images, key=lambda image: image.full_driver, default=None)

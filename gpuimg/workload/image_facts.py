@@ -11,7 +11,7 @@ from gpuimg.cuda.spellings import parse_archs
 from gpuimg.cuda.toolkits import compatibility_floor, min_driver
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
-from gpuimg.findings import Finding
+from gpuimg.findings import Finding, Severity
 from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import OfficialImage, Profile
@@ -98,9 +98,8 @@ class ImageFacts:
         if cpu and self.archs and cpu not in self.archs:
             cause = f"{self.name} is made for {' and '.join(self.archs)}, and the machine is {cpu}."
             fix = f"Give an image for linux/{cpu} with --image."
-            yield Finding(
-                "wrong-platform", "error" if assignment.count else "warning", cause, fix
-            )  # It may be emulated.
+            severity: Severity = "error" if assignment.count else "warning"  # Without a GPU it may be emulated.
+            yield Finding("wrong-platform", severity, cause, fix)
 
     def _check_kernels(self, gpu: Gpu, arch: Arch, cpu: str | None) -> Iterator[Finding]:
         # Labels do not count here: an image that is built on top of another inherits them, whatever it changed.
@@ -140,11 +139,10 @@ def official_images(profile: Profile) -> Sequence[ImageFacts]:
 
 
 def official_image(profile: Profile, name: str) -> ImageFacts | None:
-    """The facts that the profile's table has about an image of this name."""
-    same = (
-        image for image in profile.images if image.name.removeprefix("docker.io/") == name.removeprefix("docker.io/")
-    )
-    return next((ImageFacts.from_table(profile, image) for image in same), None)
+    """Look an image up in the profile's table."""
+    by_name = {image.name.removeprefix("docker.io/"): image for image in profile.images}
+    image = by_name.get(name.removeprefix("docker.io/"))
+    return ImageFacts.from_table(profile, image) if image else None
 
 
 def _version(text: str) -> Version | None:

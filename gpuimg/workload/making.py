@@ -83,7 +83,7 @@ def _device_flags(profile: Profile, options: Options) -> Iterator[Finding]:
 def _data(
     profile: Profile, options: Options, name: str, mounts: list[Mount], *, local: bool
 ) -> tuple[Mount | None, list[Mount]]:
-    """The mount for the profile's data, and the user's others."""
+    """Return the mount for the profile's data, and the user's other mounts."""
     targets = [mount.target for mount in mounts]
     if repeated := [target for target in targets if targets.count(target) > 1]:
         raise InputError(f"Two volumes are mounted at {repeated[0]}.", "Keep one.")
@@ -108,7 +108,7 @@ def _data(
 
 
 def _owner(data: Mount | None) -> str:
-    """Who must write to a folder for its files to be the user's."""
+    """Return the UID:GID under which the files in a data folder will be the user's."""
     if not data or not data.from_host or not hasattr(os, "getuid"):
         return ""
     if os.getuid() == 0 and Path(data.source).exists():  # Under sudo, a user's folder stays theirs.
@@ -118,7 +118,7 @@ def _owner(data: Mount | None) -> str:
 
 
 def _model(profile: Profile, options: Options, mounts: list[Mount], *, local: bool) -> tuple[str | None, list[Mount]]:
-    """The model as the container knows it, and the mount that puts it there."""
+    """Return the model's name in the container, and the mount that puts a local one there."""
     if not profile.model:
         return None, []
     model = options.model or profile.model.default or None

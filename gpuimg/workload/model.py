@@ -21,7 +21,7 @@ _GPU_PROBE = "if command -v nvidia-smi; then nvidia-smi -L; fi"
 
 @dataclass(frozen=True)
 class Workload:
-    """Made by `making.make_workload`."""
+    """What `make_workload` makes of a profile, an assignment and the user's options."""
 
     name: str
     profile: Profile
@@ -107,12 +107,12 @@ class Workload:
         return self.fill(self.profile.model.fetch) if self.profile.model and self.model else ()
 
     def fill(self, texts: Iterable[str]) -> tuple[str, ...]:
-        """A profile's texts with {model} and {port} filled in. Other braces stay."""
+        """Fill {model} and {port} into a profile's texts. Other braces stay."""
         known = {"model": self.model or "", "port": str(self.container_port or "")}
         return tuple(re.sub(r"\{(model|port)\}", lambda match: known[match[1]], text) for text in texts)
 
 
 def url_of(address: str, port: int) -> str:
-    """Where a port published on `address` is reached from the same machine."""
+    """Return the URL at which the same machine reaches a port that is published on `address`."""
     host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(address, address)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

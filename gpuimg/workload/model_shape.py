@@ -32,7 +32,7 @@ class Shape:
 
     @property
     def cache_bytes_per_token(self) -> int:
-        """Keys and values, at 16 bits."""
+        """The size of one token's keys and values, at 16 bits."""
         return 2 * self.layers * self.kv_heads * self.head_size * 2
 
 
@@ -91,7 +91,7 @@ def _shape(config: Any, weight_bytes: int | None) -> Shape | None:
 
 
 def _estimate_weights(config: dict[str, Any], layers: int, width: int, attention: int) -> int | None:
-    """For a transformer with gated feed-forward layers, as nearly all are."""
+    """Estimate the bytes of a transformer with gated feed-forward layers, as nearly all have."""
     experts = config.get("num_local_experts") or config.get("num_experts") or config.get("n_routed_experts") or 1
     inner = config.get("moe_intermediate_size") or config.get("intermediate_size")
     quantised = config.get("quantization_config")

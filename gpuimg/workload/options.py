@@ -19,7 +19,7 @@ TLS_FLAGS = ("--ssl-keyfile", "--tls-keyfile")
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What is left out comes from the profile."""
+    """The user's settings for one workload. Those that are left out come from the profile."""
 
     image: Annotated[str | None, About("An image to use instead of the profile's.", values.check_image)] = None
     model: Annotated[str | None, About("The model to serve.", values.check_model)] = None
@@ -53,7 +53,7 @@ class Options:
                     described.about.check(item)
 
     def clashes(self, profile: Profile, *, on_gpu: bool) -> Iterator[tuple[str, InputError]]:
-        """What the profile cannot do as asked, each with the key at fault."""
+        """Yield each setting that the profile cannot honour, as its key and the error."""
         if profile.needs_gpu and not on_gpu:
             yield "gpus", InputError(f"{profile.name} cannot run without a GPU.", "Choose one.")
         if self.model and not profile.model:

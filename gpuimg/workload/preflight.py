@@ -29,10 +29,10 @@ def check(workload: Workload, *, cpu: str | None = None) -> list[Finding]:
 
 def enforce(findings: Iterable[Finding], show: Show, *, force: bool = False) -> None:
     """Show the findings, and stop at a certain failure unless forced."""
-    found = as_warnings(findings) if force else list(findings)
-    if found:
-        show(found)
-    if any(finding.severity == "error" for finding in found):
+    shown = as_warnings(findings) if force else list(findings)
+    if shown:
+        show(shown)
+    if any(finding.severity == "error" for finding in shown):
         raise GpuimgError("Nothing was started, because it would fail.", "To try all the same, add --force.")
 
 
@@ -53,15 +53,13 @@ def _check_mig(workload: Workload) -> Iterator[Finding]:
 
 def _check_exposure(workload: Workload) -> Iterator[Finding]:
     if workload.port and not ip_address(workload.bind).is_loopback:
-        protection = app_of(workload.profile).protection
-        cause = (
-            f"{workload.profile.name} {protection}, and {workload.bind} is open to other machines, past any firewall."
-        )
+        name, protection = workload.profile.name, app_of(workload.profile).protection
+        cause = f"{name} {protection}, and {workload.bind} is open to other machines, past any firewall."
         yield Finding("exposed-port", "warning", cause, "Leave it on loopback, behind a proxy that checks who asks.")
 
 
 def _check_mounts(workload: Workload) -> Iterator[Finding]:
-    """The apps' own guides run them as root, and mount their caches in its home."""
+    """Warn of a mount in root's home. The apps' own guides put caches there, but gpuimg runs them as another user."""
     home = workload.env.get("HOME", "/root")
     for mount in workload.mounts:
         if mount.target.startswith("/root/") and home != "/root":

@@ -31,7 +31,7 @@ class WorkloadRequest:
         return replace(self, options=replace(self.options, **changes))
 
     def gpu_request(self, images: ImageChoice | None = None, *, wait: bool = False, each: bool = False) -> GpuRequest:
-        """What to ask of `resolve`. With `images`, `auto` passes over a GPU that none of them serves."""
+        """Make the request for `resolve`. With `images`, `auto` passes over a GPU that none of them serves."""
         needs = self.needs.objecting(images.objection) if images and self.selector.kind == "auto" else self.needs
         return GpuRequest(self.selector, needs, wait, self.options.share, each, self.name)
 

@@ -20,7 +20,7 @@ HEALTH_TIMEOUT_SECONDS = 10
 
 
 def image_name(workload: Workload, setup: EngineSetup) -> str:
-    """Podman has no default registry, so an official image is named in full there."""
+    """Name the image for the engine. Podman has no default registry, so an official image is named in full there."""
     first, slash, _ = workload.image.partition("/")
     qualified = slash and (first == "localhost" or "." in first or ":" in first)
     needs_registry = setup.program == "podman" and official_image(workload.profile, workload.image) and not qualified
@@ -51,20 +51,20 @@ def is_confined(workload: Workload) -> bool:
 
 
 def options(workload: Workload, setup: EngineSetup) -> list[Option]:
-    """All but the name and how it is attached and restarted."""
-    found = [*_gpus(workload, setup)]
+    """List the options, apart from the name and those for attaching and restarting."""
+    lines = [*_gpus(workload, setup)]
     if port := published_port(workload):
-        found.append(("--publish", port))
-    found += [("--env", f"{name}={value}") for name, value in variables(workload, setup).items()]
-    found += [("--env", name) for name in workload.secrets]
-    found += [("--mount", _mount(mount, workload, setup)) for mount in workload.all_mounts]
+        lines.append(("--publish", port))
+    lines += [("--env", f"{name}={value}") for name, value in variables(workload, setup).items()]
+    lines += [("--env", name) for name in workload.secrets]
+    lines += [("--mount", _mount(mount, workload, setup)) for mount in workload.all_mounts]
     if workload.shm_mib:
-        found.append(("--shm-size", f"{workload.shm_mib}m"))
-    found += [*_identity(workload, setup), *_lifecycle(workload, setup)]
-    found += [("--label", f"{name}={value}") for name, value in workload.labels.items()]
+        lines.append(("--shm-size", f"{workload.shm_mib}m"))
+    lines += [*_identity(workload, setup), *_lifecycle(workload, setup)]
+    lines += [("--label", f"{name}={value}") for name, value in workload.labels.items()]
     if workload.replaces_entrypoint:
-        found.append(("--entrypoint=",))
-    return found
+        lines.append(("--entrypoint=",))
+    return lines
 
 
 def command(workload: Workload, setup: EngineSetup) -> list[str]:

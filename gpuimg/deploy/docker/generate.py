@@ -70,9 +70,8 @@ def _render(form: str, workloads: Sequence[Workload], route: EngineRoute | None,
 
         setup = replace(EngineSetup.assumed(chosen_kind() or "docker", route), rootless=False)
         return "\n".join(render_unit(workload, setup) for workload in workloads)
-    return render_shell(
-        workloads, EngineSetup.assumed("podman" if form == "podman" else "docker", route), detach=detach
-    )
+    setup = EngineSetup.assumed("podman" if form == "podman" else "docker", route)
+    return render_shell(workloads, setup, detach=detach)
 
 
 def _only(workloads: Sequence[Workload], what: str) -> Workload:

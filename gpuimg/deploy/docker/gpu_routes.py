@@ -33,7 +33,7 @@ class EngineSetup:
 
     @classmethod
     def assumed(cls, program: "Kind", route: EngineRoute | None) -> "EngineSetup":
-        """For an engine that is not asked. Podman is taken to run as this user."""
+        """Assume the usual setup of an engine that is not asked. Podman is taken to run as this user."""
         if program == "docker":
             return cls(program, route or EngineRoute.GPUS)
         if route not in (None, EngineRoute.CDI):
@@ -42,7 +42,7 @@ class EngineSetup:
 
     @classmethod
     def of(cls, engine: "Engine", uuids: Sequence[str], route: EngineRoute | None) -> "EngineSetup":
-        """Without `route`, the one that the engine is known to offer.
+        """Read an engine's setup. Without `route`, choose one that the engine is known to offer.
 
         CDI comes first, since a container keeps its GPUs through `systemctl daemon-reload`. No engine says whether
         it has the hook behind --gpus, so that comes last.

@@ -18,7 +18,7 @@ _STDOUT, _STDERR = 1, 2
 
 
 class ErrorTap:
-    """Passes on every byte at once, and keeps the last. Where ours is a terminal, the child's is one too."""
+    """Copies a child's standard error to ours, and keeps its end. Where ours is a terminal, the child's is one too."""
 
     def __init__(self, *, enabled: bool) -> None:
         self.streams: dict[str, int] = {}  # for Popen
@@ -28,13 +28,13 @@ class ErrorTap:
         self._terminal = enabled and os.isatty(_STDERR)
         if not enabled:
             return
-        self._ours, self._theirs = os.openpty() if self._terminal else os.pipe()
-        self.streams["stderr"] = self._theirs
+        self._read_end, self._child_end = os.openpty() if self._terminal else os.pipe()
+        self.streams["stderr"] = self._child_end
         if self._terminal:
-            tty.setraw(self._theirs)
+            tty.setraw(self._child_end)
             self.resize()
         elif os.path.sameopenfile(_STDOUT, _STDERR):
-            self.streams["stdout"] = self._theirs  # After 2>&1 the two must stay in order.
+            self.streams["stdout"] = self._child_end  # After 2>&1 the two must stay in order.
 
     def __enter__(self) -> "ErrorTap":
         return self
@@ -44,27 +44,27 @@ class ErrorTap:
         if self._thread.ident:
             self._thread.join()
         elif self.streams:
-            os.close(self._ours)
-            os.close(self._theirs)
+            os.close(self._read_end)
+            os.close(self._child_end)
 
     @property
     def text(self) -> str:
         return self._kept.decode(errors="replace")
 
     def start(self) -> None:
-        """Begin, once the child has its streams."""
+        """Begin to copy, once the child has its streams."""
         if self.streams:
-            os.close(self._theirs)
+            os.close(self._child_end)
             self._thread.start()
 
     def resize(self) -> None:
         if self._terminal:
             with suppress(OSError):
-                fcntl.ioctl(self._ours, termios.TIOCSWINSZ, fcntl.ioctl(_STDERR, termios.TIOCGWINSZ, bytes(8)))
+                fcntl.ioctl(self._read_end, termios.TIOCSWINSZ, fcntl.ioctl(_STDERR, termios.TIOCGWINSZ, bytes(8)))
 
     def _copy(self) -> None:
         # An error is the end of a terminal, or a reader that has gone: closing our end tells the child so.
-        with os.fdopen(self._ours, "rb", buffering=0) as source, suppress(OSError):
+        with os.fdopen(self._read_end, "rb", buffering=0) as source, suppress(OSError):
             left = KEPT_BYTES  # Once the child has ended, no more than this can be its own.
             while left > 0:
                 ended = self._child_ended.is_set()

@@ -32,7 +32,7 @@ def check_each(selector: Selector) -> None:
 
 
 def fill(text: str, rank: int, count: int, gpu: Gpu) -> str:
-    """`text` with {rank}, {count} and {uuid} filled in. Other braces stay."""
+    """Fill in {rank}, {count} and {uuid}. Other braces stay."""
     values = {"rank": str(rank), "count": str(count), "uuid": gpu.uuid}
     return _PLACEHOLDER.sub(lambda match: values[match[1]], text)
 
@@ -62,9 +62,13 @@ class Job:
 
     @property
     def state(self) -> str:
+        if not self.gpu:
+            return "skipped" if self.stopped else "waiting"
         if self.exit_code is None:
-            return "running" if self.gpu else "skipped" if self.stopped else "waiting"
-        return "stopped" if self.stopped else "failed" if self.exit_code else "done"
+            return "running"
+        if self.stopped:
+            return "stopped"
+        return "failed" if self.exit_code else "done"
 
     @property
     def seconds(self) -> float | None:
@@ -99,7 +103,7 @@ class _Running:
             os.killpg(self.process.pid, number)
 
     def has_ended(self) -> bool:
-        """Asked without reaping it, so that its process group's number cannot yet be anyone else's."""
+        """Whether it has ended. It is not reaped, so that its process group's number cannot yet be anyone else's."""
         return os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
@@ -117,7 +121,7 @@ class Batch:
 
     @classmethod
     def one_per_gpu(cls, reservation: Reservation, launcher: Launcher, log_folder: Path | None) -> "Batch":
-        """Each GPU goes back as soon as its job ends."""
+        """Make a batch with one job for each reserved GPU, which is released as soon as its job ends."""
         launches = [launcher(rank, gpu) for rank, gpu in enumerate(reservation.gpus)]  # A refusal starts nothing.
         parts = iter(reservation.split())
         return cls(len(launches), lambda rank, _: launches[rank], lambda _: next(parts), log_folder)
@@ -208,7 +212,7 @@ class Batch:
 
 
 def _new_logs(folder: Path, count: int) -> list[Path]:
-    """0.log, 1.log and so on; or 0.2.log, 1.2.log beside those of an earlier run."""
+    """Name the logs 0.log, 1.log and so on; or 0.2.log, 1.2.log beside those of an earlier run."""
     width = len(str(count - 1))
     endings = itertools.chain([".log"], (f".{attempt}.log" for attempt in itertools.count(2)))
     choices = ([folder / f"{rank:0{width}}{ending}" for rank in range(count)] for ending in endings)

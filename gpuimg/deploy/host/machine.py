@@ -31,7 +31,7 @@ _RETRY_SECONDS = 0.5
 
 
 def read_commands(path: Path) -> list[str]:
-    """One shell command to a line. Blank lines and comments are skipped, and a backslash joins lines."""
+    """Read one shell command from each line. Blank lines and comments are skipped, and a backslash joins lines."""
     lines = read_text(path, "list of commands", limit_mib=16).split("\n")
     text = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
     commands = [command.strip() for command in re.split(r"(?<!\\)\n", text) if command.strip()]
@@ -55,7 +55,7 @@ class Host:
             return run_attached(command, self.variables(reservation.gpus), reservation)
 
     def each(self, command: Sequence[str], log_folder: Path | None) -> Batch:
-        """One job for each GPU, all at once."""
+        """Prepare one job for each GPU, to run all at once."""
         check_each(self._request.selector)
         if "{" not in command[0]:
             check_program(command[0])
@@ -67,14 +67,13 @@ class Host:
         return Batch.one_per_gpu(reservation, launch, log_folder)
 
     def queue(self, commands: Sequence[str], name: str, log_folder: Path | None) -> Batch:
-        """Each shell command on the next of the selected GPUs to be free. `auto:N` means any N at a time."""
+        """Prepare to run each shell command on the next selected GPU to be free. `auto:N` means any N at a time."""
         check_each(self._request.selector)
         shell = shutil.which("bash") or "sh"
         check_program(shell)
         selector, engine = self._request.selector, DefaultEngine()
-        whole_pool = replace(
-            self._request, selector=Selector("all") if selector.kind == "auto" else selector, each=True
-        )
+        members = Selector("all") if selector.kind == "auto" else selector
+        whole_pool = replace(self._request, selector=members, each=True)
         pool = resolve([whole_pool], self._allowed())[0].gpus
         variables = {gpu.uuid: self.variables([gpu]) for gpu in pool}
         any_one = replace(self._request, selector=Selector("auto", count=1), name=name)
@@ -121,7 +120,7 @@ class Host:
 
     @cached_property
     def _installed(self) -> set[str]:
-        """The UUIDs that the driver has, where they can check a saved inventory."""
+        """The driver's UUIDs, to check a saved inventory against. Empty if there is no need or no driver."""
         if self._machine and not self._machine.live:
             from gpuimg.gpus.inventory.nvml import read_inventory
 
@@ -158,6 +157,6 @@ class _Pool:
 
 
 def _public_name(command: Sequence[str]) -> str:
-    """What other users see of a command: the program and its script, but no argument that could be a secret."""
+    """Name a command for other users to see: the program and its script, but no argument that could be a secret."""
     scripts = [word for word in command[1:] if re.fullmatch(r"[\w./-]+\.(py|sh|ipynb|jl|R)", word)]
     return shlex.join(Path(word).name for word in [command[0], *scripts[:1]])

@@ -27,10 +27,10 @@ _UNKNOWN_TO_SCHEDULER = "WARNING: the scheduler does not know that this pod uses
 
 def manifest(release: ClusterRelease) -> str:
     documents = []
-    for one in objects(release):
-        heading = [_HEADINGS[one["kind"]]] if one["kind"] in _HEADINGS else _about(release)
+    for resource in objects(release):
+        heading = [_HEADINGS[resource["kind"]]] if resource["kind"] in _HEADINGS else _about(release)
         lines = [f"# {line}" for line in heading]
-        for line in dump(one).removesuffix("\n").split("\n"):
+        for line in dump(resource).removesuffix("\n").split("\n"):
             text = line.lstrip(" ")
             indent = line.removesuffix(text)
             lines += [f"{indent}# {comment}" for start, comment in _COMMENTS.items() if text.startswith(start)]

@@ -57,9 +57,8 @@ class Deployed:
         if self.has_ended and self.kind == "Job":
             failed = (state for state in map(state_of, self.pods) if state.word == "failed")
             return next(failed, PodState("failed", "its pod was deleted"))
-        return min(
-            map(state_of, self.pods), key=lambda state: _WORST_FIRST.index(state.word), default=PodState("pending")
-        )
+        states = [state_of(pod) for pod in self.pods] or [PodState("pending")]
+        return min(states, key=lambda state: _WORST_FIRST.index(state.word))
 
     @property
     def has_ended(self) -> bool:
@@ -90,9 +89,9 @@ class Deployed:
         return WorkloadStatus(self.name, cells, json)
 
 
-def is_ours(found: Object, name: str) -> bool:
-    """Raises if it is, but a newer gpuimg made it."""
-    marks = labels_of(found)
+def is_ours(resource: Object, name: str) -> bool:
+    """Whether an object belongs to the workload of this name. One that a newer gpuimg made is an error."""
+    marks = labels_of(resource)
     if marks.get(labels.MANAGED_BY) != labels.MANAGER or marks.get(labels.NAME) != name:
         return False
     if (version := marks.get(labels.FORMAT, labels.FORMAT_VERSION)) != labels.FORMAT_VERSION:
@@ -110,20 +109,20 @@ def find_deployed(cluster: Cluster, name: str | None = None) -> list[Deployed]:
     pods = sorted(find_own(cluster, "Pod", name), key=lambda pod: (rank_of(pod), pod["metadata"]["creationTimestamp"]))
     bare = [pod for pod in pods if name_of(pod) == labels_of(pod)[labels.NAME]]
     runners = [*find_own(cluster, "Deployment", name), *find_own(cluster, "Job", name), *bare]
-    found = [Deployed(runner, _pods_of(runner, pods)) for runner in runners]
-    return sorted(found, key=lambda one: one.name)
+    workloads = [Deployed(runner, _pods_of(runner, pods)) for runner in runners]
+    return sorted(workloads, key=lambda workload: workload.name)
 
 
 def get_deployed(cluster: Cluster, name: str | None) -> Deployed:
-    """Without a name, the only workload."""
-    found = [one for one in find_deployed(cluster) if name in (None, one.name)]
-    if not found or (name is None and len(found) > 1):
+    """Find the workload of that name or, without a name, the only one."""
+    workloads = [workload for workload in find_deployed(cluster) if name in (None, workload.name)]
+    if not workloads or (name is None and len(workloads) > 1):
         raise _unknown(cluster, name)
-    return found[0]
+    return workloads[0]
 
 
 def helm_releases(cluster: Cluster) -> list[str]:
-    """Those of gpuimg's chart that have a pod. They are Helm's to change."""
+    """List the releases of gpuimg's chart that have a pod. They are Helm's to change."""
     pods = cluster.find("Pod", labels=f"{labels.MANAGED_BY}=Helm,{labels.PROFILE},{labels.HELM_RELEASE}")
     return sorted({labels_of(pod)[labels.HELM_RELEASE] for pod in pods})
 
@@ -138,7 +137,7 @@ def rank_of(pod: Object) -> int:
 
 
 def read_log(cluster: Cluster, name: str | None, *, follow: bool = False, tail: int | None = None) -> Iterator[bytes]:
-    """The app's output. An Indexed Job's pods follow one another, each under a heading."""
+    """Yield the app's output. An Indexed Job's pods follow one another, each under a heading."""
     deployed = get_deployed(cluster, name)
     while follow and _awaits_start(deployed):
         time.sleep(_POLL_SECONDS * 4)
@@ -158,27 +157,27 @@ def stop(cluster: Cluster, names: Sequence[str], *, missing_ok: bool = False) ->
     doomed = {}
     for name in names:
         check_name(name)
-        found = [*removable(cluster, name), *filter(None, [cluster.get("Secret", f"{name}-secrets")])]
-        doomed[name] = [one for one in found if is_ours(one, name)]
+        resources = [*removable(cluster, name), *filter(None, [cluster.get("Secret", f"{name}-secrets")])]
+        doomed[name] = [resource for resource in resources if is_ours(resource, name)]
         if not doomed[name] and not missing_ok:
             raise _unknown(cluster, name)
-    remove(cluster, [one for found in doomed.values() for one in found])
-    return [name for name, found in doomed.items() if found]
+    remove(cluster, [resource for resources in doomed.values() for resource in resources])
+    return [name for name, resources in doomed.items() if resources]
 
 
 def removable(cluster: Cluster, name: str) -> list[Object]:
-    """A workload's objects that hold nothing of the user's."""
-    runners = [one.runner for one in find_deployed(cluster, name)]
+    """List a workload's objects, apart from its volume claim and its Secret."""
+    runners = [workload.runner for workload in find_deployed(cluster, name)]
     return [*runners, *find_own(cluster, "Service", name), *find_own(cluster, "ResourceClaimTemplate", name)]
 
 
 def remove(cluster: Cluster, objects: Iterable[Object]) -> None:
-    """Returns once their pods have gone, and with them their hold on GPUs."""
+    """Delete objects, and wait until their pods have gone and freed their GPUs."""
     left = list(objects)
-    for one in left:
-        cluster.delete(one)
+    for resource in left:
+        cluster.delete(resource)
     deadline = time.monotonic() + _GONE_SECONDS
-    while left := [one for one in left if _still_there(cluster, one)]:
+    while left := [resource for resource in left if _still_there(cluster, resource)]:
         if time.monotonic() > deadline:
             problem = f"The {left[0]['kind']} {name_of(left[0])} is still stopping after {_GONE_SECONDS} s."
             raise GpuimgError(problem, "Its node may be down: kubectl get pods -o wide")
@@ -190,24 +189,23 @@ def _has_started(pod: Object) -> bool:
 
 
 def _awaits_start(deployed: Deployed) -> bool:
-    return deployed.state.word in ("pending", "starting") and not (
-        deployed.pods and all(map(_has_started, deployed.pods))
-    )
+    all_started = deployed.pods and all(map(_has_started, deployed.pods))
+    return deployed.state.word in ("pending", "starting") and not (all_started)
 
 
-def _still_there(cluster: Cluster, found: Object) -> bool:
-    now = cluster.get(found["kind"], name_of(found))
-    return now is not None and now["metadata"]["uid"] == found["metadata"]["uid"]
+def _still_there(cluster: Cluster, resource: Object) -> bool:
+    now = cluster.get(resource["kind"], name_of(resource))
+    return now is not None and now["metadata"]["uid"] == resource["metadata"]["uid"]
 
 
 def _pods_of(runner: Object, pods: Sequence[Object]) -> tuple[Object, ...]:
-    def mark(found: Object) -> tuple[str, str | None]:
-        return labels_of(found)[labels.NAME], annotations_of(found).get(labels.SPEC)
+    def mark(resource: Object) -> tuple[str, str | None]:
+        return labels_of(resource)[labels.NAME], annotations_of(resource).get(labels.SPEC)
 
-    own = tuple(pod for pod in pods if mark(pod) == mark(runner))
+    current = tuple(pod for pod in pods if mark(pod) == mark(runner))
     # A Deployment replaces a pod that was evicted, but leaves it lying.
-    live = tuple(pod for pod in own if pod.get("status", {}).get("phase") not in ("Failed", "Succeeded"))
-    return live if live and runner["kind"] == "Deployment" else own
+    live = tuple(pod for pod in current if pod.get("status", {}).get("phase") not in ("Failed", "Succeeded"))
+    return live if live and runner["kind"] == "Deployment" else current
 
 
 def _unknown(cluster: Cluster, name: str | None) -> InputError:
@@ -217,7 +215,7 @@ def _unknown(cluster: Cluster, name: str | None) -> InputError:
             f"For its log: kubectl logs {cluster.flags} --tail=-1 -l {labels.HELM_RELEASE}={name}\n"
             f"To stop it: helm uninstall {cluster.flags.replace('--context', '--kube-context')} {name}",
         )
-    there = ", ".join(one.name for one in find_deployed(cluster))
+    there = ", ".join(workload.name for workload in find_deployed(cluster))
     fix = f"There are: {there}." if there else "gpuimg has deployed none there. Choose another with --namespace."
     problem = f"There is no workload {name!r} in" if name else "Which workload of"
     return InputError(f"{problem} the namespace {cluster.namespace}{'.' if name else '?'}", fix)

@@ -19,13 +19,13 @@ def uses_claim(release: ClusterRelease) -> bool:
 
 
 def claim_template_name(release: ClusterRelease) -> str:
-    """A template cannot be changed, so its name changes with what it selects."""
+    """Name the claim template after what it selects, since a template cannot be changed."""
     selected = [str(release.workload.gpu_count), *release.workload.uuids, *_conditions(release)]
     return f"{release.name}-gpus-{digest(' '.join(selected))}"
 
 
 def claim_devices(release: ClusterRelease, api_version: str) -> Object:
-    """One request for each named GPU. A single request for a list of them could be met by only some."""
+    """Write a claim's devices. Each named GPU gets a request: one for a list of them could be met by only some."""
 
     def request(name: str, device_class: str, expressions: list[str], count: int = 1) -> Object:
         selectors = [{"cel": {"expression": expression}} for expression in expressions]
@@ -61,7 +61,7 @@ def annotations(release: ClusterRelease) -> dict[str, str]:
 
 
 def variables(release: ClusterRelease) -> dict[str, str]:
-    """Official images ask for all GPUs. On the other routes NVIDIA's plugins overrule that."""
+    """Return the variables that choose the GPUs. On the other routes, NVIDIA's plugins set them."""
     assignment = release.workload.assignment
     return assignment.runtime_variables() if release.via == "runtime" or not assignment.count else {}
 
@@ -72,7 +72,7 @@ def runtime_class(release: ClusterRelease) -> str | None:
 
 
 def node_terms(release: ClusterRelease) -> list[Object]:
-    """The alternatives of a required node affinity. A claim does its own choosing."""
+    """Return the terms of a required node affinity. A DRA claim does its own choosing."""
     by_labels = release.via != "dra"
     memory = release.min_memory_mib
     large = [_match("nvidia.com/gpu.memory", [memory - 1], "Gt")] if memory and by_labels else []
@@ -82,7 +82,9 @@ def node_terms(release: ClusterRelease) -> list[Object]:
     ]
     # The label kubernetes.io/hostname can differ from the node's name.
     pin = {"matchFields": [_match("metadata.name", [release.node])]} if release.node else {}
-    terms = [pin | ({"matchExpressions": one + large} if one or large else {}) for one in alternatives or [[]]]
+    terms = [
+        pin | ({"matchExpressions": matches + large} if matches or large else {}) for matches in alternatives or [[]]
+    ]
     return [term for term in terms if term]
 
 

@@ -85,11 +85,11 @@ def values(release: ClusterRelease) -> Object:
         tolerations=[{"key": key, "operator": "Exists"} for key in placement.tolerate],
         imagePullSecrets=[{"name": placement.pull_secret}] if placement.pull_secret else None,
         volumes=[
-            {"name": f"volume-{n}", "persistentVolumeClaim": {"claimName": one.source}} for n, one in extra_mounts
+            {"name": f"volume-{n}", "persistentVolumeClaim": {"claimName": mount.source}} for n, mount in extra_mounts
         ],
         volumeMounts=[
-            without_blanks(name=f"volume-{n}", mountPath=one.target, readOnly=one.read_only or None)
-            for n, one in extra_mounts
+            without_blanks(name=f"volume-{n}", mountPath=mount.target, readOnly=mount.read_only or None)
+            for n, mount in extra_mounts
         ],
     )
 
@@ -109,7 +109,7 @@ def _gpus(release: ClusterRelease) -> Object:
 
 
 def _arguments(release: ClusterRelease) -> Object:
-    """Only what the chart does not add itself, so that `--set model=...` still works."""
+    """Return the arguments that the chart does not add itself, so that `--set model=...` still works."""
     workload, profile = release.workload, release.workload.profile
     defaults = workload.profile_args
     if profile.arguments == "command":
@@ -121,9 +121,8 @@ def _arguments(release: ClusterRelease) -> Object:
 
 def _persistence(release: ClusterRelease) -> Object:
     if release.claim_mib:
-        return without_blanks(
-            enabled=True, size=quantity(release.claim_mib), storageClass=release.placement.storage_class
-        )
+        storage_class = release.placement.storage_class
+        return without_blanks(enabled=True, size=quantity(release.claim_mib), storageClass=storage_class)
     if not release.data_claim:
         return {"enabled": False}
     read_only = release.workload.data and release.workload.data.read_only

@@ -11,7 +11,7 @@ PULL_SECONDS = 900  # allowed for an image of 10 GB or more, on top of the app's
 
 
 def owner_labels(name: str) -> dict[str, str]:
-    """What marks an object as this workload's, and selects its pods."""
+    """Return the labels that mark an object as this workload's, and select its pods."""
     return {labels.MANAGED_BY: labels.MANAGER, labels.NAME: name}
 
 
@@ -20,13 +20,13 @@ def metadata(release: ClusterRelease, name: str) -> Object:
 
 
 def objects(release: ClusterRelease, secret_version: str = "") -> list[Object]:
-    """In the order to create them: the one that runs is last. A new `secret_version` restarts the pod."""
-    found = [
+    """List a release's objects in the order to create them. A new `secret_version` restarts the pod."""
+    supporting = [
         *([_volume_claim(release, release.claim_mib)] if release.claim_mib else []),
         *([_claim_template(release)] if gpu_routes.uses_claim(release) else []),
         *([_service(release)] if release.has_service else []),
     ]
-    return [*found, _runner(release, secret_version)]
+    return [*supporting, _runner(release, secret_version)]
 
 
 def _labels(release: ClusterRelease) -> dict[str, str]:

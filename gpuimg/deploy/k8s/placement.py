@@ -22,7 +22,7 @@ _check_taint_key = matching(rf"({_NAME}/)?[\w.-]+", "the key of a taint", "Give 
 
 @dataclass(frozen=True, kw_only=True)
 class Placement:
-    """Options as they were typed. What is None is left to gpuimg."""
+    """The options for a cluster, as they were typed. Those that are None are left to gpuimg."""
 
     via: str | None = None
     kind: str | None = None

@@ -26,9 +26,8 @@ def pod_spec(release: ClusterRelease) -> Object:
     user, group = map(int, (workload.user or DEFAULT_USER).split(":"))
     terms = gpu_routes.node_terms(release)
     claim = {"name": gpu_routes.CLAIM, "resourceClaimTemplateName": gpu_routes.claim_template_name(release)}
-    tolerated = (
-        [{"key": gpu_routes.GPU_RESOURCE, "operator": "Exists", "effect": "NoSchedule"}] if workload.gpu_count else []
-    )
+    gpu_taint = {"key": gpu_routes.GPU_RESOURCE, "operator": "Exists", "effect": "NoSchedule"}
+    tolerated = [gpu_taint] if workload.gpu_count else []
     keeps_running = release.kind == "Deployment" or (release.kind == "Pod" and workload.is_service)
     return without_blanks(
         restartPolicy="Always" if keeps_running else "Never",
@@ -59,7 +58,7 @@ def without_blanks(**fields: Any) -> Object:
 
 
 def fallback_variables(profile: Profile) -> dict[str, str]:
-    """Where gpuimg picks the UID, the image may have neither a name nor a home for it, and torch asks for both."""
+    """Return a user name and a cache folder for torch, where the image may have neither for the UID that it gets."""
     if profile.user:
         return {}
     cache = profile.data.path if profile.data and profile.data.path.endswith("/.cache") else None
@@ -67,7 +66,7 @@ def fallback_variables(profile: Profile) -> dict[str, str]:
 
 
 def resources(release: ClusterRelease) -> Object:
-    """Without the GPUs."""
+    """Return the requests and limits for CPU and memory."""
     placement = release.placement
     memory = placement.memory and quantity(parse_size_mib(placement.memory))
     requests = {"cpu": placement.cpus or "1", "memory": memory or "4Gi"}
@@ -94,7 +93,7 @@ def _app(release: ClusterRelease) -> Object:
 
 
 def _fetcher(release: ClusterRelease) -> Object:
-    """An init container would run before the server that it must talk to, and a hook would have no log."""
+    """Write the sidecar that fetches the model. An init container would run before the server that it talks to."""
     command = _literal(release, [*_THEN_SLEEP, *release.workload.fetch_command])
     small = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}}
     return _container(release, FETCHER, NO_GPUS.runtime_variables(), command=command, resources=small)
@@ -129,7 +128,7 @@ def _environment(release: ClusterRelease, variables: dict[str, str]) -> list[Obj
 
 
 def _literal(release: ClusterRelease, texts: Iterable[str]) -> list[str]:
-    """The kubelet expands $(NAME) and turns $$ into $. Only a job's rank is left for it to expand."""
+    """Escape texts for the kubelet, which expands $(NAME). Only a job's rank is left for it to expand."""
     escaped = [text.replace("$", "$$") for text in texts]
     if not release.jobs:
         return escaped
@@ -157,12 +156,13 @@ def _probes(release: ClusterRelease) -> Object:
 
 
 def _volumes(release: ClusterRelease) -> list[tuple[Object, Object]]:
-    """Each volume, and its mount."""
+    """List each volume with its mount."""
     workload = release.workload
-    found: list[tuple[Object, Object]] = []
+    volumes: list[tuple[Object, Object]] = []
 
     def add(name: str, source: Object, path: str, read_only: bool = False) -> None:
-        found.append(({"name": name, **source}, without_blanks(name=name, mountPath=path, readOnly=read_only or None)))
+        mount = without_blanks(name=name, mountPath=path, readOnly=read_only or None)
+        volumes.append(({"name": name, **source}, mount))
 
     def claim(name: str) -> Object:
         return {"persistentVolumeClaim": {"claimName": name}}
@@ -173,4 +173,4 @@ def _volumes(release: ClusterRelease) -> list[tuple[Object, Object]]:
         add("shm", {"emptyDir": {"medium": "Memory", "sizeLimit": quantity(workload.shm_mib)}}, "/dev/shm")
     for number, mount in enumerate(workload.mounts, 1):
         add(f"volume-{number}", claim(mount.source), mount.target, mount.read_only)
-    return found
+    return volumes

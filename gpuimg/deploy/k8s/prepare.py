@@ -154,9 +154,8 @@ class ReleasePlanner:
                 fix = "`kubectl get nodes` lists them."
                 yield Finding("k8s-no-node", "error", f"The cluster has no node {name}.", fix)
             if node and condition_of(node, "Ready").get("status", "True") != "True":
-                yield Finding(
-                    "k8s-node-down", "error", f"The node {name} is not ready.", f"kubectl describe node {name}"
-                )
+                fix = f"kubectl describe node {name}"
+                yield Finding("k8s-node-down", "error", f"The node {name} is not ready.", fix)
             if release.capabilities and release.via != "dra":
                 yield from self._check_labels()
         except ForbiddenError:

@@ -29,12 +29,12 @@ class Change:
 
     @property
     def subject(self) -> str:
-        one = self.wanted or self.present or {}
-        return f"{one['kind']}/{name_of(one)}"
+        resource = self.wanted or self.present or {}
+        return f"{resource['kind']}/{name_of(resource)}"
 
 
 class Rollout:
-    """Making one changes nothing: it finds the `changes`, and raises whatever the server would refuse."""
+    """The changes that bring one release about. Making it only tries them, and raises what the server would refuse."""
 
     def __init__(self, cluster: Cluster, release: ClusterRelease) -> None:
         self.release, self._cluster = release, cluster
@@ -46,7 +46,7 @@ class Rollout:
             self._secret_version = "new"
         self.changes = [*filter(None, [self._secret]), *map(self._change, objects(release, self._secret_version))]
         kept = {change.subject for change in self.changes}
-        leftovers = (Change("delete", None, one) for one in removable(cluster, release.name))
+        leftovers = (Change("delete", None, present) for present in removable(cluster, release.name))
         self.changes += [change for change in leftovers if change.subject not in kept]
         self._check_claims()
         self._try_pod()
@@ -57,7 +57,7 @@ class Rollout:
 
     @property
     def secrets_sent(self) -> list[str]:
-        """The names of those whose values in the cluster are to change."""
+        """The names of the secrets whose values in the cluster are to change."""
         wanted, present = (self._secret.wanted, self._secret.present) if self._secret else (None, None)
         held = (present or {}).get("data") or {}
         return [name for name, value in (wanted or {}).get("data", {}).items() if held.get(name) != value]
@@ -84,15 +84,15 @@ class Rollout:
         if self._secret and self._secret.wanted and self._secret.action != "keep":
             version = cluster.apply(self._secret.wanted)["metadata"]["resourceVersion"]
         in_the_way = [change.present for change in self.changes if change.action in ("replace", "delete")]
-        remove(cluster, [one for one in in_the_way if one and one["kind"] in RUNNERS])
+        remove(cluster, [old for old in in_the_way if old and old["kind"] in RUNNERS])
         due = {change.subject for change in self.changes if change.action != "keep"}
         for wanted in objects(self.release, version):
             if f"{wanted['kind']}/{name_of(wanted)}" in due:
                 cluster.apply(wanted)
-        remove(cluster, [one for one in in_the_way if one and one["kind"] not in RUNNERS])
+        remove(cluster, [old for old in in_the_way if old and old["kind"] not in RUNNERS])
 
     def _secret_change(self, present: Object | None) -> Change | None:
-        """A value that is not given again stays: losing an API key would open the server to all."""
+        """Plan the Secret. A value that is not given again stays: losing an API key would open the server to all."""
         workload = self.release.workload
         given = {name: workload.secret_values.get(name) or os.environ.get(name) for name in workload.secrets}
         data = {name: b64encode(os.fsencode(value)).decode() for name, value in given.items() if value}
@@ -139,7 +139,7 @@ class Rollout:
             managers = {entry["manager"] for entry in present["metadata"].get("managedFields", ())}
             return differs and labels.MANAGER not in managers
         deployed = find_deployed(self._cluster, self.release.name)
-        return differs or any(one.has_ended and one.state.word == "failed" for one in deployed)
+        return differs or any(workload.has_ended and workload.state.word == "failed" for workload in deployed)
 
     def _check_storage(self, created: Object) -> None:
         if created["kind"] == "PersistentVolumeClaim" and not created["spec"].get("storageClassName"):
@@ -158,14 +158,14 @@ class Rollout:
 
     def _check_claims(self) -> None:
         release = self.release
-        theirs = [mount.source for mount in release.workload.mounts]
-        for name in theirs + ([release.data_claim] if release.data_claim and not release.claim_mib else []):
+        mounted = [mount.source for mount in release.workload.mounts]
+        for name in mounted + ([release.data_claim] if release.data_claim and not release.claim_mib else []):
             if not self._cluster.get("PersistentVolumeClaim", name):
                 cause = f"The namespace {self._cluster.namespace} has no PersistentVolumeClaim {name}."
                 self.findings.append(Finding("k8s-no-claim", "error", cause, "`kubectl get pvc` lists them."))
 
     def _try_pod(self) -> None:
-        """The server accepts a Deployment whose pods it will refuse: for a quota, a policy or a runtime class."""
+        """Try a bare pod, since the server accepts a Deployment whose pods it will refuse, as for a quota."""
         about = metadata(self.release, _TRIAL + self.release.name)
         trial = {"apiVersion": "v1", "kind": "Pod", "metadata": about, "spec": pod_spec(self.release)}
         try:

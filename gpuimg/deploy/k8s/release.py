@@ -70,7 +70,7 @@ def digest(value: object) -> str:
 
 
 def kind_of(request: WorkloadRequest, placement: Placement) -> WorkloadKind:
-    """A Deployment would start a command again each time it finished."""
+    """Choose the kind. A command gets a Job, since a Deployment would start it again each time it finished."""
     runs_to_an_end = request.profile.arguments == "command" and request.options.args and not request.options.port
     return placement.workload_kind or ("Job" if placement.each or runs_to_an_end else "Deployment")
 
@@ -95,7 +95,7 @@ def require_pushed_images(asked: Asked) -> None:
 
 
 def _named(request: WorkloadRequest, placement: Placement) -> WorkloadRequest:
-    """Unnamed jobs are named after what they do, so that one never replaces another."""
+    """Name an unnamed job after what it does, so that one never replaces another."""
     options = request.options
     if options.name or request.profile.arguments != "command" or kind_of(request, placement) == "Deployment":
         return request
@@ -141,7 +141,7 @@ def _push_advice(profile: Profile) -> str:
 
 
 def _check_route(request: WorkloadRequest, placement: Placement, via: ClusterRoute | None) -> None:
-    """What can be refused before any GPU is looked up."""
+    """Refuse what the route cannot do, before any GPU is looked up."""
     selector = request.selector
     if via == "count" and selector.kind not in ("auto", "none"):
         raise InputError(
@@ -171,9 +171,8 @@ def _check_request(request: WorkloadRequest, assignment: Assignment, placement: 
     if placement.each and any("{uuid}" in text for text in texts):
         raise InputError("{uuid} is not known until the scheduler has chosen.", "Ask nvidia-smi -L in the job.")
     if placement.each and request.profile.port:
-        raise InputError(
-            f"{request.profile.name} is a server, so its jobs would never end.", "Deploy one for each GPU."
-        )
+        problem = f"{request.profile.name} is a server, so its jobs would never end."
+        raise InputError(problem, "Deploy one for each GPU.")
     if via == "hami" and any(gpu.is_mig for gpu in assignment.gpus):
         raise InputError("HAMi pins whole GPUs, not MIG devices.", "Use --via dra or runtime.")
     if via == "dra" and assignment.count > _MAX_CLAIMED_DEVICES:
@@ -181,7 +180,7 @@ def _check_request(request: WorkloadRequest, assignment: Assignment, placement: 
 
 
 def _with_claims(request: WorkloadRequest) -> Options:
-    """On a cluster, --data and every volume name a PersistentVolumeClaim."""
+    """Turn --data into a volume, and check that every volume names a PersistentVolumeClaim."""
     options, data = request.options, request.profile.data
     if options.data and data:
         options = replace(options, data=None, volumes=(f"{options.data}:{data.path}", *options.volumes))

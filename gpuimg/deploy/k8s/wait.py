@@ -39,7 +39,7 @@ class Waiter:
     _told: set[str] = field(default_factory=set)
 
     def wait(self, seconds: float | None = None) -> Deployed:
-        """Without `seconds`, a server has as long as its profile says, and a job as long as it takes."""
+        """Wait until it is ready or has finished. By default a server has its profile's time, and a job no limit."""
         release, workload = self.release, self.release.workload
         to_the_end = (release.kind != "Deployment" and not workload.container_port) or bool(release.jobs)
         patient = seconds is not None or not workload.gpus
@@ -50,7 +50,8 @@ class Waiter:
         while True:
             deployed = self._look()
             state, now = deployed.state, time.monotonic()
-            word, changed = state.word, changed if word == state.word else now
+            if word != state.word:
+                word, changed = state.word, now
             is_up = word == "ready" or (word == "running" and now - changed > _STEADY_SECONDS)
             if word == "finished" or (is_up and not to_the_end):
                 self._check_log(deployed)
@@ -64,10 +65,10 @@ class Waiter:
 
     def _look(self) -> Deployed:
         name = self.release.name
-        found = [one for one in find_deployed(self.cluster, name) if one.kind == self.release.kind]
-        if not found:
+        workloads = [workload for workload in find_deployed(self.cluster, name) if workload.kind == self.release.kind]
+        if not workloads:
             raise GpuimgError(f"{name} was deleted while it was starting.")
-        deployed = found[0]
+        deployed = workloads[0]
         if self.release.jobs:
             counts = Counter(state_of(pod).word for pod in deployed.pods)
             self._say(", ".join(f"{count} {word}" for word, count in sorted(counts.items())))
@@ -79,13 +80,12 @@ class Waiter:
             if event["reason"] == "Pulling" or _is_trouble(event):
                 self._say(event["message"])
         if not deployed.pods and (refusal := self._refusal(deployed)):
-            raise StartError(
-                f"The cluster makes no pod for {name}: {refusal}", self._next_steps(), explain_text(refusal)
-            )
+            problem = f"The cluster makes no pod for {name}: {refusal}"
+            raise StartError(problem, self._next_steps(), explain_text(refusal))
         return deployed
 
     def _has_work_left(self, deployed: Deployed) -> bool:
-        """A Job ends by itself once its commands have, unless one could not even start."""
+        """Whether a failed Job will end by itself, as it does unless a command could not even start."""
         ends = self.release.kind == "Job" and not self.release.workload.fetch_command
         return ends and deployed.state.container is not None
 
@@ -95,7 +95,7 @@ class Waiter:
             self.tell(f"{self.release.name}: {text}")
 
     def _events(self, deployed: Deployed) -> list[Object]:
-        """Those of a pod that has not started, or of what should make one."""
+        """List the events of a pod that has not started or, without any pod, of what should make one."""
         waiting = [pod for pod in deployed.pods if state_of(pod).word in ("pending", "starting", "failed")]
         subjects = waiting[:1] if deployed.pods else [deployed.runner]
         try:
@@ -144,7 +144,7 @@ class Waiter:
         return StartError(f"{headline}: {state.sentence}", "\n".join([*shown, self._next_steps()]), findings)
 
     def _holders(self, deployed: Deployed) -> list[Finding]:
-        """Another pod may have taken a GPU since it was planned."""
+        """Name the pods that have taken its GPUs since it was planned."""
         if deployed.state.word != "pending" or not self.release.workload.gpus:
             return []
         own, holders = (self.cluster.namespace, self.release.name), read_cluster_gpus(self.cluster).holders
@@ -160,5 +160,5 @@ class Waiter:
 
 
 def _is_trouble(event: Object) -> bool:
-    """Every start fails some probes, and the pod's state already says why it is not scheduled."""
+    """Whether an event is worth telling. Every start fails some probes, and the pod's state covers scheduling."""
     return event["type"] == "Warning" and event["reason"] not in ("Unhealthy", "FailedScheduling", "BackOff")

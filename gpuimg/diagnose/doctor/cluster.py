@@ -56,9 +56,8 @@ def _check_routes(gpus: ClusterGpus, counts: dict[str, int]) -> Iterator[Finding
         yield Finding("k8s-no-gpus", "error", "No node of the cluster offers a GPU.", fix)
     if both := sorted(_nodes_with(gpus, "dra") & counts.keys()):
         cause = f"On {', '.join(both)} both the DRA driver and a device plugin offer the GPUs, so two pods can get one."
-        yield Finding(
-            "k8s-two-plugins", "warning", cause, "Keep one of them on each node. See: kubectl get daemonsets -A"
-        )
+        fix = "Keep one of them on each node. See: kubectl get daemonsets -A"
+        yield Finding("k8s-two-plugins", "warning", cause, fix)
 
 
 def _check_nodes(gpus: ClusterGpus, counts: dict[str, int], nodes: list[Object]) -> Iterator[Finding]:
@@ -67,8 +66,7 @@ def _check_nodes(gpus: ClusterGpus, counts: dict[str, int], nodes: list[Object])
         if name_of(node) in with_gpus and condition_of(node, "Ready").get("status") != "True":
             cause = f"The GPU node {name_of(node)} is not ready."
             yield Finding("k8s-node-not-ready", "warning", cause, f"See why: kubectl describe node {name_of(node)}")
-    for (node_name, fault), number in Counter(
-        (gpus.gpus[uuid].node, fault) for uuid, fault in gpus.faults.items()
-    ).items():
+    faults = Counter((gpus.gpus[uuid].node, fault) for uuid, fault in gpus.faults.items())
+    for (node_name, fault), number in faults.items():
         cause = f"No new pod can have {counted(number, 'GPU')} of {node_name}: each {fault}."
         yield Finding("k8s-gpu-unavailable", "warning", cause, f"See why: kubectl describe node {node_name}")

@@ -42,9 +42,8 @@ def _why_no_driver(error: NoDriverError, system: System) -> Finding:
         return Finding("driver-not-loaded", "error", *_why_not_loaded(system), evidence)
     # Outside a container, Unknown Error does not mean what it means in a log from one.
     if (system.in_container or error.code != UNKNOWN_FAULT) and (known := explain_text(evidence)):
-        return replace(
-            known[0], evidence=evidence + (f"\nThe loaded module is {system.module}" if system.module else "")
-        )
+        module = f"\nThe loaded module is {system.module}" if system.module else ""
+        return replace(known[0], evidence=evidence + (module))
     return Finding("driver-broken", "error", error.problem, f"See why, then reboot: {_KERNEL_LOG}", evidence)
 
 

@@ -56,9 +56,8 @@ def _check_arch_list(value: str, inventory: Inventory | None) -> Iterator[Findin
     try:
         archs = parse_archs(value)
     except InputError as error:
-        yield Finding(
-            "arch-list-invalid", "warning", error.problem, f"Correct it, or run: unset {_ARCH_LIST}", evidence
-        )
+        fix = f"Correct it, or run: unset {_ARCH_LIST}"
+        yield Finding("arch-list-invalid", "warning", error.problem, fix, evidence)
         return
     if not _READ_BY_TORCH.fullmatch(value):
         cause = f"PyTorch cannot read {_ARCH_LIST}, so extensions will fail to build."
@@ -66,9 +65,8 @@ def _check_arch_list(value: str, inventory: Inventory | None) -> Iterator[Findin
     present = {gpu.arch for gpu in inventory or () if gpu.arch}
     if missing := sorted(arch for arch in present if not archs.serves(arch)):
         cause = f"Extensions built here will not run on this machine's GPUs of arch {', '.join(map(str, missing))}."
-        yield Finding(
-            "arch-list-short", "warning", cause, _export(ArchList.of([*archs, *missing], archs.ptx)), evidence
-        )
+        fix = _export(ArchList.of([*archs, *missing], archs.ptx))
+        yield Finding("arch-list-short", "warning", cause, fix, evidence)
 
 
 def _export(archs: ArchList) -> str:

@@ -38,9 +38,8 @@ def check_torch(python: str | None, inventory: Inventory | None) -> tuple[Check,
             break
     else:
         fix = f"Name the Python that has it with --python, or use an image: {_IN_AN_IMAGE}"
-        return Check(
-            "torch", "not installed", [Finding("torch-absent", "info", f"{candidates[0]} has no torch.", fix)]
-        ), None
+        absent = Finding("torch-absent", "info", f"{candidates[0]} has no torch.", fix)
+        return Check("torch", "not installed", [absent]), None
 
     summary = f"{answer.facts['version']} under {candidate}"
     if not answer.facts["cuda"]:
@@ -56,9 +55,8 @@ def _check_fit(torch: Torch, inventory: Inventory) -> Iterator[Finding]:
     if driver and driver < floor:
         cause = f"The installed torch is for CUDA {torch.cuda}, which needs driver {floor.major}; this is {driver}."
         other = f"install a torch for CUDA {fits} or older" if (fits := newest_cuda_for(driver)) else "use the CPU"
-        yield Finding(
-            "driver-too-old", "error", cause, f"Update the driver, or {other}. See: gpuimg build --archs native"
-        )
+        fix = f"Update the driver, or {other}. See: gpuimg build --archs native"
+        yield Finding("driver-too-old", "error", cause, fix)
         return
     try:
         report = inspect_path(torch.folder)

@@ -44,9 +44,8 @@ def ask(command: Sequence[str], where: str, variables: Mapping[str, str] | None 
         )
     except subprocess.TimeoutExpired:
         cause = f"Torch {where} gave no answer in {_SECONDS} s."
-        return ProbeResult(
-            failure=Finding("torch-hangs", "error", cause, "See if a GPU is stuck: sudo dmesg | gpuimg explain")
-        )
+        fix = "See if a GPU is stuck: sudo dmesg | gpuimg explain"
+        return ProbeResult(failure=Finding("torch-hangs", "error", cause, fix))
     except OSError as error:
         cause = f"Cannot start {command[0]}: {error.strerror}."
         return ProbeResult(failure=Finding("torch-failed", "error", cause, "Name another Python with --python."))

@@ -54,9 +54,8 @@ def prove(test: SelfTest, inventory: Inventory | None, engine: Engine | None, to
         yield _not_run("The self-test needs a working driver.", "Mend that first.")
         return
     # The test is brief and small, so it holds no GPU and does not mind who does.
-    [assignment] = resolve(
-        [GpuRequest(test.selector, share=True, each=True)], with_holders(source, all_holders(engine))
-    )
+    request = GpuRequest(test.selector, share=True, each=True)
+    [assignment] = resolve([request], with_holders(source, all_holders(engine)))
     image = test.image or _built_image(engine, assignment)
     if image and not preparer:
         yield _not_run(f"There is no engine to run {image}.", "Mend that first, or leave --image out.")
@@ -110,9 +109,8 @@ def _judged(gpus: Sequence[Gpu], answer: probing.ProbeResult, where: str) -> Che
 
 def _compare(gpus: Sequence[Gpu], answer: probing.ProbeResult, where: str) -> Iterator[Finding]:
     if not answer.facts:
-        yield Finding(
-            "selftest-not-run", "error", f"There is no Python with torch {where}.", "Use an image that has one."
-        )
+        cause = f"There is no Python with torch {where}."
+        yield Finding("selftest-not-run", "error", cause, "Use an image that has one.")
         return
     devices = answer.facts["devices"]
     seen = [device["uuid"] for device in devices]
@@ -121,16 +119,14 @@ def _compare(gpus: Sequence[Gpu], answer: probing.ProbeResult, where: str) -> It
         evidence = (
             f"asked for: {', '.join(gpu.uuid for gpu in gpus)}\ntorch sees: {', '.join(map(str, seen)) or 'none'}"
         )
-        yield Finding(
-            "selftest-wrong-gpu", "error", f"Torch {where} sees other GPUs than were asked for.", fix, evidence
-        )
+        cause = f"Torch {where} sees other GPUs than were asked for."
+        yield Finding("selftest-wrong-gpu", "error", cause, fix, evidence)
         return
     for gpu, device in zip(gpus, devices, strict=True):
         if not device["correct"]:
             cause = f"{gpu} computes wrong results {where}."
-            yield Finding(
-                "selftest-wrong-result", "error", cause, "Take it out of use, and run: sudo dmesg | gpuimg explain"
-            )
+            fix = "Take it out of use, and run: sudo dmesg | gpuimg explain"
+            yield Finding("selftest-wrong-result", "error", cause, fix)
         elif not _same(gpu.uuid, device["uuid"]):
             cause = f"Kernels run {where}, but torch {answer.facts['version']} does not say that it is on {gpu}."
             yield Finding("selftest-uuid-unknown", "warning", cause, "Try a newer torch.")

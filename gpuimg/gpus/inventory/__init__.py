@@ -18,7 +18,7 @@ def inventory_files(files: Sequence[Path] | None = None) -> list[Path]:
 
 
 def load_inventory(files: Sequence[Path] | None = None) -> Inventory:
-    """Raises NoDriverError if there is neither a file nor a working driver."""
+    """Read the saved inventories, or else the driver. Raises NoDriverError if there is neither."""
     if saved := inventory_files(files):
         return read_saved(saved)
     from gpuimg.gpus.inventory.nvml import read_inventory

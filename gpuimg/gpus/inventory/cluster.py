@@ -41,7 +41,7 @@ class ClusterHolder:
 
 @dataclass
 class ClusterGpus:
-    """All mappings are by UUID."""
+    """A cluster's GPUs at one moment. All mappings are by UUID."""
 
     source: str
     gpus: dict[str, Gpu] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class ClusterGpus:
     holders: dict[str, list[ClusterHolder]] = field(default_factory=lambda: defaultdict(list))
     faults: dict[str, str] = field(default_factory=dict)  # why no new pod can have it, in words that follow its name
     refusals: list[ForbiddenError] = field(default_factory=list)
-    doubts: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
 
     @property
     def inventory(self) -> Inventory:
@@ -57,7 +57,7 @@ class ClusterGpus:
 
     @property
     def findings(self) -> list[Finding]:
-        """Why the picture may be incomplete."""
+        """The reasons why GPUs or holders may be missing."""
         unseen = "so some GPUs or their holders may not show"
         silent = Finding(
             "k8s-no-uuids",
@@ -65,7 +65,7 @@ class ClusterGpus:
             "Neither NVIDIA's DRA driver nor HAMi lists a GPU, and the device plugin publishes no UUIDs.",
             "Save each node's `nvidia-smi -L` as NODE.txt, and pass the files with --inventory.",
         )
-        return [*self.doubts, *([] if self.gpus else [silent])] + [
+        return [*self.warnings, *([] if self.gpus else [silent])] + [
             Finding("k8s-forbidden", "warning", f"{refusal.problem.removesuffix('.')}, {unseen}.", refusal.fix)
             for refusal in self.refusals
         ]
@@ -79,11 +79,11 @@ class ClusterGpus:
 
 
 def read_cluster_gpus(cluster: Cluster, files: Sequence[Path] = (), node: str | None = None) -> ClusterGpus:
-    """A missing permission does not raise: it lands in `refusals`. With `node`, only that node's GPUs are kept."""
+    """Read the GPUs of a cluster, or of one node. A missing permission does not raise: it lands in `refusals`."""
     found = ClusterGpus(f"the node {node}" if node else f"the cluster {cluster.context}")
 
     def permitted(kind: str, **query: Any) -> list[Object]:
-        """Where the whole cluster may not be read, the user's own namespace still says something."""
+        """List objects as far as the user may: in the whole cluster, else in the namespace, else none."""
         try:
             return list(cluster.find(kind, **query))
         except ForbiddenError as refusal:
@@ -97,14 +97,17 @@ def read_cluster_gpus(cluster: Cluster, files: Sequence[Path] = (), node: str | 
     for gpu in by_device.values():
         found.gpus[gpu.uuid], found.routes[gpu.uuid] = gpu, "dra"
     nodes = permitted("Node", metadata_only=True)
-    for one in nodes:
-        _add_hami_gpus(found, one)
-    _add_saved_gpus(found, files, node, {name_of(one) for one in nodes})
+    for node_object in nodes:
+        _add_hami_gpus(found, node_object)
+    _add_saved_gpus(found, files, node, {name_of(node_object) for node_object in nodes})
     if node:
         found.gpus = {uuid: gpu for uuid, gpu in found.gpus.items() if gpu.node == node}
 
     if nodes and found.gpus:
-        cordoned = {name_of(one) for one in permitted("Node", fields="spec.unschedulable=true", metadata_only=True)}
+        cordoned = {
+            name_of(node_object)
+            for node_object in permitted("Node", fields="spec.unschedulable=true", metadata_only=True)
+        }
         found.faults |= {uuid: "is on a cordoned node" for uuid, gpu in found.gpus.items() if gpu.node in cordoned}
     claims = permitted("ResourceClaim", everywhere=True) if by_device else []
     # Any pod can hold a GPU through HAMi. Otherwise only gpuimg's own say which they have, or are waiting for.
@@ -125,14 +128,15 @@ def list_cluster_gpus(cluster: Cluster, files: Sequence[Path]) -> ClusterGpus:
 
 
 def gpus_in_slices(slices: Iterable[Object]) -> Iterator[tuple[tuple[str, str], Gpu]]:
-    """Each GPU, by the pool and device name that a claim knows it by. Only a pool's newest generation counts."""
-    specs = [one["spec"] for one in slices]
+    """Yield each GPU with the pool and device name that a claim knows it by. Only a pool's newest slices count."""
+    specs = [resource_slice["spec"] for resource_slice in slices]
     newest: dict[str, int] = defaultdict(int)
     for spec in specs:
         newest[spec["pool"]["name"]] = max(newest[spec["pool"]["name"]], spec["pool"].get("generation", 0))
     for spec in specs:
         pool = spec["pool"]["name"]
-        for device in spec.get("devices") or () if spec["pool"].get("generation", 0) == newest[pool] else ():
+        is_newest = spec["pool"].get("generation", 0) == newest[pool]
+        for device in (is_newest and spec.get("devices")) or ():
             if gpu := _gpu_of_device(device.get("basic", device), spec.get("nodeName")):
                 yield (pool, device["name"]), gpu
 
@@ -175,21 +179,21 @@ def _mib(quantity: str) -> int | None:
 
 
 def gpus_in_hami_register(text: str, node: str) -> list[tuple[Gpu, bool]]:
-    """Each GPU, and whether it is healthy. HAMi writes JSON from 2.8 on, leaving out zeros and falsehoods."""
+    """List each GPU with whether it is healthy. HAMi writes JSON from 2.8 on, leaving out zeros and `false`."""
     if text.lstrip().startswith("["):
         entries = [{"index": 0, **entry} for entry in json.loads(text)]
     else:
         keys = ("id", "count", "devmem", "devcore", "type", "numa", "health", "index")
         entries = [dict(zip(keys, row.split(","), strict=False)) for row in text.split(":") if row.strip()]
-    found = []
+    gpus = []
     for entry in entries:
         if not (uuid := clean_uuid(entry["id"])):
             raise ValueError(f"{entry['id']!r} is not a UUID")
         name = entry.get("type", "").removeprefix("NVIDIA-") or None
         index = int(entry["index"]) if "index" in entry else None
         gpu = Gpu(uuid, index, name, _arch_of_card(name or ""), int(entry.get("devmem", 0)) or None, node=node)
-        found.append((gpu, entry.get("health") in (True, "true")))
-    return found
+        gpus.append((gpu, entry.get("health") in (True, "true")))
+    return gpus
 
 
 def _add_hami_gpus(found: ClusterGpus, node: Object) -> None:
@@ -197,7 +201,7 @@ def _add_hami_gpus(found: ClusterGpus, node: Object) -> None:
         registered = gpus_in_hami_register(annotations_of(node).get(_HAMI_REGISTER, ""), name_of(node))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"Cannot read {_HAMI_REGISTER} of the node {name_of(node)}, so its GPUs are left out: {error}"
-        found.doubts.append(Finding("k8s-hami-register", "warning", cause, "Restart HAMi's device plugin there."))
+        found.warnings.append(Finding("k8s-hami-register", "warning", cause, "Restart HAMi's device plugin there."))
         return
     for gpu, healthy in registered:
         found.gpus.setdefault(gpu.uuid, replace(gpu, driver=_version(labels_of(node).get(_DRIVER_LABEL))))
@@ -207,7 +211,7 @@ def _add_hami_gpus(found: ClusterGpus, node: Object) -> None:
 
 
 def _add_saved_gpus(found: ClusterGpus, files: Sequence[Path], node: str | None, nodes: set[str]) -> None:
-    """A file that names no node is about the one that it is named after, or else about `node`."""
+    """Add saved inventories. One that names no node is about the node that it is named after, or else `node`."""
     for file in files:
         for gpu in read_saved([file]):
             if known := found.gpus.get(gpu.uuid):
@@ -225,7 +229,7 @@ def _claim_holders(
         for result in status.get("allocation", {}).get("devices", {}).get("results", ()):
             gpu = by_device.get((result["pool"], result["device"]))
             if gpu and result["driver"] == DRA_DRIVER and not result.get("adminAccess"):
-                yield from ((gpu.uuid, one) for one in pods or [replace(holder, kind="claim")])
+                yield from ((gpu.uuid, user) for user in pods or [replace(holder, kind="claim")])
 
 
 def _pod_holders(pods: list[Object]) -> Iterator[tuple[str, ClusterHolder]]:
@@ -236,7 +240,7 @@ def _pod_holders(pods: list[Object]) -> Iterator[tuple[str, ClusterHolder]]:
                 yield uuid, _holder(pod)
 
 
-def _holder(found: Object) -> ClusterHolder:
-    ours = labels_of(found).get(labels.MANAGED_BY) == labels.MANAGER
-    workload = labels_of(found).get(labels.NAME) if ours else None
-    return ClusterHolder(found["metadata"]["namespace"], name_of(found), workload=workload)
+def _holder(resource: Object) -> ClusterHolder:
+    ours = labels_of(resource).get(labels.MANAGED_BY) == labels.MANAGER
+    workload = labels_of(resource).get(labels.NAME) if ours else None
+    return ClusterHolder(resource["metadata"]["namespace"], name_of(resource), workload=workload)

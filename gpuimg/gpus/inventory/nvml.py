@@ -44,7 +44,7 @@ _FAULTS = {
 
 @contextmanager
 def session() -> Iterator[None]:
-    """NVML, started for the length of the block."""
+    """Start NVML for the length of the block."""
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError as error:
@@ -57,7 +57,7 @@ def session() -> Iterator[None]:
 
 
 def ask(query: Callable[..., Any], *args: Any) -> Any:
-    """NVML's answer, or None where this GPU or driver has none."""
+    """Call NVML, and return None where this GPU or driver has no answer."""
     try:
         return query(*args)
     except (pynvml.NVMLError, UnicodeDecodeError):  # Some WSL drivers return a name that is not text.

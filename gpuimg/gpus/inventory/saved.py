@@ -20,7 +20,7 @@ _JSON_START = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*["\']', re.MULTILINE)
 
 
 def read_saved(paths: Sequence[Path]) -> Inventory:
-    """One inventory from several files. What they say of the same GPU adds up."""
+    """Read several files as one inventory. What they say of the same GPU adds up."""
     gpus: list[Gpu] = []
     lost: list[LostGpu] = []
     for path in paths:
@@ -90,7 +90,7 @@ def _lost_from_json(entry: dict[str, Any]) -> LostGpu:
 
 
 def _merged(gpus: Iterable[Gpu], source: str) -> tuple[Gpu, ...]:
-    """Each GPU once, with what its name, its parent and its MIG devices say of it."""
+    """List each GPU once, completed from its name, its parent and its MIG devices."""
     by_uuid: dict[str, Gpu] = {}
     for gpu in gpus:
         by_uuid[gpu.uuid] = _combined(by_uuid[gpu.uuid], gpu, source) if gpu.uuid in by_uuid else gpu

@@ -23,7 +23,7 @@ _MIG_MODES |= {"disabled": False, "false": False, "0": False, "no": False}
 
 
 def gpu_from_cells(cells: Mapping[str, object]) -> Gpu:
-    """A GPU from values under the names of its fields."""
+    """Make a GPU of values that are keyed by the names of its fields."""
     uuid = _read(cells.get("uuid"), "UUID", clean_uuid)
     if not uuid:
         raise InputError("the GPU has no UUID.")
@@ -46,7 +46,7 @@ def read_count(cell: object, what: str) -> int | None:
 
 
 def _read(cell: object, what: str, parse: Callable[[str], T | None]) -> T | None:
-    """None for a value that is not known. One that `parse` cannot read is an error."""
+    """Parse a cell, or return None if it says that the value is unknown. One that `parse` cannot read is an error."""
     text = "" if cell is None else " ".join(str(cell).split())
     if _UNKNOWN.fullmatch(text):
         return None

@@ -55,9 +55,8 @@ class Ollama(App):
         if loaded and not dig(loaded, "size_vram"):
             raise GpuimgError(f"Ollama fell back to the CPU: none of {workload.model} is on the GPU.", _MEND)
         if loaded and loaded["size_vram"] < loaded.get("size", 0):
-            cause = (
-                f"Only {loaded['size_vram'] / loaded['size']:.0%} of {workload.model} is on the GPU; it will be slow."
-            )
+            share = loaded["size_vram"] / loaded["size"]
+            cause = f"Only {share:.0%} of {workload.model} is on the GPU; it will be slow."
             fix = "Choose a smaller model or more GPUs, or lower OLLAMA_CONTEXT_LENGTH with -e."
             yield Finding("ollama-partly-on-cpu", "warning", cause, fix)
 

@@ -61,7 +61,7 @@ class Service:
 
 
 def dig(answer: Any, *keys: str | int) -> Any:
-    """A value deep in an answer, or None if the answer has another shape."""
+    """Fetch a value from deep in an answer, or None if the answer has another shape."""
     try:
         for key in keys:
             answer = answer[key]

@@ -117,7 +117,7 @@ def _is_mixed(workload: Workload) -> bool:
 
 
 def _tensor_size(gpus: int, shape: Shape | None) -> int:
-    """The widest split of each layer that the model allows. Pipeline stages take the GPUs that remain."""
+    """Find the widest split of each layer that the model allows. Pipeline stages take the GPUs that remain."""
     if not shape:
         return math.gcd(gpus, 8)  # Nearly every model's head counts allow these.
     return max(size for size in range(1, gpus + 1) if gpus % size == 0 and shape.splits_into(size))
@@ -142,7 +142,7 @@ def _check_parallel_size(workload: Workload, flags: dict[str, str], shape: Shape
 
 
 def _check_fit(workload: Workload, flags: dict[str, str], shape: Shape) -> Iterator[Finding]:
-    """Only a warning: the estimate overstates sliding-window and hybrid models."""
+    """Warn of a model that will not fit. It is no error, since the estimate overstates some kinds of model."""
     sizes = [gpu.memory_mib for gpu in workload.gpus if gpu.memory_mib]
     if not sizes or not shape.weight_bytes or flags.keys() & {"--quantization", "--cpu-offload-gb"}:
         return

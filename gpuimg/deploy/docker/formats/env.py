@@ -8,7 +8,7 @@ from gpuimg.workload.model import Workload
 
 
 def host_variables(workload: Workload) -> dict[str, str]:
-    """Its variables, less those that only make sense in its container."""
+    """Return the workload's variables, less those that make sense only in its container."""
     defaults, needed = workload.profile_env, workload.profile.host_env
     kept = {name: value for name, value in workload.env.items() if name in needed or defaults.get(name) != value}
     kept.pop(VARIABLE, None)

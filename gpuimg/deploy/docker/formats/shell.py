@@ -29,7 +29,9 @@ def _lines(workload: Workload, setup: EngineSetup, detach: bool) -> str:
 
 
 def _line(words: Sequence[str]) -> str:
-    """As shlex.join, but with double quotes where they are safe and spare the reader a `'"'"'`."""
-    return " ".join(
-        f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word) for word in words
-    )
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """Quote as shlex does, but with double quotes where those are safe and easier to read."""
+    return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word)

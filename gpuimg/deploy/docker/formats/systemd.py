@@ -64,15 +64,15 @@ def _secrets(workload: Workload) -> Iterator[str]:
 
 def _commands(workload: Workload, setup: EngineSetup, unit: str) -> Iterator[str]:
     # Containers are found by this label, so that another of the same name is never touched.
-    program, own = setup.program, f"{labels.UNIT}={unit}"
-    running = f"{program} ps --quiet --filter label={own}"
+    program, unit_label = setup.program, f"{labels.UNIT}={unit}"
+    running = f"{program} ps --quiet --filter label={unit_label}"
     if workload.data and workload.data.from_host:
         folder = workload.data.source
         owned = f'[ -e "$0" ] || {{ mkdir -p "$0" && chown {workload.user or "0:0"} "$0"; }}'
         yield f"ExecStartPre={_line(['/bin/sh', '-c', owned, folder])}"
     yield f"ExecStartPre={_line(['/bin/sh', '-c', f'{running} --all | xargs -r {program} rm --force'])}"
     start = ["/usr/bin/env", program, "run", "--rm", "--name", workload.name]
-    parts = [start, *arguments.options(workload, setup), ("--label", own), arguments.command(workload, setup)]
+    parts = [start, *arguments.options(workload, setup), ("--label", unit_label), arguments.command(workload, setup)]
     yield "ExecStart=" + " \\\n  ".join(map(_line, parts))
     if workload.fetch_command:
         once_up = f'until id=$({running}) && [ "$id" ]; do kill -0 "$MAINPID" || exit; sleep 1; done'
@@ -86,7 +86,7 @@ def _line(words: Iterable[str]) -> str:
 
 
 def _quoted(word: str) -> str:
-    """One word, as systemd.syntax(7) has it."""
+    """Quote one word as systemd.syntax(7) says."""
     if re.fullmatch(r"[\w@+=:,./-]+", word, re.ASCII):
         return word
     escaped = re.sub(r'[\\"]', r"\\\g<0>", word).replace("%", "%%")
