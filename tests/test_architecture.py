@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import Counter
 from typing import get_args
 
 import pytest
@@ -80,3 +81,17 @@ def test_general_code_names_no_app():
     general = [path for path in MODULES if layer(path) in ("text", "engine", "cluster", "gpus", "workload", "deploy")]
     named = [path.name for path in general if re.search("|".join(get_args(AppName)), path.read_text(), re.IGNORECASE)]
     assert named == sorted(f"{app}.py" for app in get_args(AppName))
+
+
+def type_names(path):
+    for node in ast.parse(path.read_text()).body:
+        if isinstance(node, ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.Assign) and re.fullmatch(r"[A-Z][a-z]\w*", name := ast.unparse(node.targets[0])):
+            yield from () if ast.unparse(node.value).startswith(("TypeVar", "Annotated")) else [name]
+
+
+def test_no_type_name_has_two_meanings():
+    """Commands may each word an option in their own way, so those aliases do not count."""
+    counts = Counter(name for path in MODULES for name in type_names(path) if not name.startswith("_"))
+    assert [name for name, count in counts.items() if count > 1] == []

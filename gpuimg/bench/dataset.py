@@ -23,7 +23,7 @@ _ARCHIVE, _FOLDER = "cifar-10-binary.tar.gz", "cifar-10-batches-bin"
 _LARGEST_FILE = 256 * MIB
 _HOW = f"--data takes {_ARCHIVE}, or the folder that it unpacks to. Leave it out to download that."
 
-Progress = Callable[[int, int], None]  # bytes so far, and in all
+ShowProgress = Callable[[int, int], None]  # bytes so far, and in all
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Dataset:
         return {"source": self.source, **sizes, "sha256": digest.hexdigest()}
 
 
-def load_dataset(given: Path | None, progress: Progress) -> Dataset:
+def load_dataset(given: Path | None, progress: ShowProgress) -> Dataset:
     path = given or _downloaded(progress)
     try:
         found = _read_folder(path) if path.is_dir() else _read_archive(path)
@@ -86,7 +86,7 @@ def _read_archive(path: Path) -> dict[str, bytes]:
     return found
 
 
-def _downloaded(progress: Progress) -> Path:
+def _downloaded(progress: ShowProgress) -> Path:
     archive = cache_folder("datasets") / _ARCHIVE
     if archive.is_file() and hashlib.sha256(archive.read_bytes()).hexdigest() == SHA256:
         return archive

@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from gpuimg import __version__
-from gpuimg.cli.output import print_error
+from gpuimg.cli.views import print_error
 from gpuimg.errors import GpuimgError
 
 # Each lives in the module of its name, as a function `command` or, with subcommands, a Typer `app`.
@@ -75,7 +75,7 @@ def make_app(load: Collection[str]) -> typer.Typer:
     )
     for group, commands in COMMANDS.items():
         for name, summary in commands.items():
-            module = import_module(f"gpuimg.cli.{name}") if name in load else None
+            module = import_module(f"gpuimg.cli.commands.{name}") if name in load else None
             if subcommands := getattr(module, "app", None):
                 app.add_typer(subcommands, name=name, short_help=summary, rich_help_panel=group)
             else:

@@ -11,8 +11,8 @@ from gpuimg.cuda.toolkits import compatibility_floor, min_driver
 from gpuimg.cuda.version import Version
 from gpuimg.kernels.report import Library, Unit, split_code
 
-Status = Literal["native", "jit", "unknown", "missing"]
-BEST_FIRST: tuple[Status, ...] = ("native", "jit", "unknown", "missing")
+Fit = Literal["native", "jit", "unknown", "missing"]
+BEST_FIRST: tuple[Fit, ...] = ("native", "jit", "unknown", "missing")
 
 # Libraries compile some files for one chip only, so no GPU runs them all: the oldest that vLLM supports runs about
 # half. But torch adds unasked archs to an eighth of its files, and those are no support.
@@ -23,7 +23,7 @@ _CUDA_OF_PTX = {(8, 7): "12.8", (8, 8): "12.9"}  # Otherwise PTX 8.4 comes from 
 @dataclass(frozen=True)
 class Coverage:
     library: Library
-    status: Status
+    status: Fit
     reason: str = ""  # goes after the library's name
     needs_driver: Version | None = None  # set when only the driver is in the way
 

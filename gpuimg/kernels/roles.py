@@ -15,7 +15,7 @@ Role = Literal[
 ]
 
 
-class Rule(NamedTuple):
+class RoleRule(NamedTuple):
     role: Role
     pattern: str
     profile: str = ""  # the one whose build makes this library
@@ -24,21 +24,21 @@ class Rule(NamedTuple):
 # The first match wins. Folders are matched tightly: a home may be called nvidia, and a venv vllm.
 _PACKAGE = r"(^|-packages/|\.whl/)"
 _RULES = (
-    Rule("optional", r"(^|/)(\.cache/(uv|pip)|(mini|ana)?(conda|forge|mamba)[0-9]?/pkgs)/"),
-    Rule("main", r"(^|/)libtorch_cuda(_cu)?\.so[.0-9]*$", "torch"),
-    Rule("main", r"(^|/)vllm/_(moe_)?C[._][^/]*so$", "vllm"),
-    Rule("backend", r"(^|/)ollama/([^/]+/)*libggml[-_]cuda[^/]*\.so[.0-9]*$", "ollama"),
-    Rule("backend", r"(^|/)libggml-cuda\.so[.0-9]*$"),
-    Rule("extension", r"(^|/)libtorch_[^/]*$", "torch"),
-    Rule("optional", r"(^|/)vllm/(vllm_flash_attn/|third_party/.*|_)[^/]*$"),  # attention back ends, chosen by GPU
-    Rule("optional", r"(^|/)lib/ollama/.*mlx[^/]*(/|$)"),
-    Rule("optional", _PACKAGE + r"(flashinfer\w*|deep_gemm|deep_ep|flash_attn_3|bitsandbytes|torch/(bin|test))/"),
-    Rule("support", r"(^|/)libcudnn_ops[^/]*$", "torch"),
-    Rule("vendor", r"(^|/)lib(cu(blas|dnn|dss|fft|file|pti|rand|solver|sparse|tensor|dadevrt)|nccl|npp)[^/]*$"),
-    Rule("vendor", r"(^|/)libnv(idia|infer|jpeg|shmem|blas|comp|cuvid|optix)[^/]*$"),
-    Rule("vendor", _PACKAGE + r"nvidia/|^(usr/local/cuda[-.0-9]*/(?!samples)|opt/(nvidia/nsight|hpcx/))"),
+    RoleRule("optional", r"(^|/)(\.cache/(uv|pip)|(mini|ana)?(conda|forge|mamba)[0-9]?/pkgs)/"),
+    RoleRule("main", r"(^|/)libtorch_cuda(_cu)?\.so[.0-9]*$", "torch"),
+    RoleRule("main", r"(^|/)vllm/_(moe_)?C[._][^/]*so$", "vllm"),
+    RoleRule("backend", r"(^|/)ollama/([^/]+/)*libggml[-_]cuda[^/]*\.so[.0-9]*$", "ollama"),
+    RoleRule("backend", r"(^|/)libggml-cuda\.so[.0-9]*$"),
+    RoleRule("extension", r"(^|/)libtorch_[^/]*$", "torch"),
+    RoleRule("optional", r"(^|/)vllm/(vllm_flash_attn/|third_party/.*|_)[^/]*$"),  # attention back ends, chosen by GPU
+    RoleRule("optional", r"(^|/)lib/ollama/.*mlx[^/]*(/|$)"),
+    RoleRule("optional", _PACKAGE + r"(flashinfer\w*|deep_gemm|deep_ep|flash_attn_3|bitsandbytes|torch/(bin|test))/"),
+    RoleRule("support", r"(^|/)libcudnn_ops[^/]*$", "torch"),
+    RoleRule("vendor", r"(^|/)lib(cu(blas|dnn|dss|fft|file|pti|rand|solver|sparse|tensor|dadevrt)|nccl|npp)[^/]*$"),
+    RoleRule("vendor", r"(^|/)libnv(idia|infer|jpeg|shmem|blas|comp|cuvid|optix)[^/]*$"),
+    RoleRule("vendor", _PACKAGE + r"nvidia/|^(usr/local/cuda[-.0-9]*/(?!samples)|opt/(nvidia/nsight|hpcx/))"),
 )
-_OTHERWISE = Rule("extension", "")
+_OTHERWISE = RoleRule("extension", "")
 BUILDS_ITS_TORCH = {"vllm"}  # Building these profiles mends torch's libraries too.
 # No build helps below this arch, so there is other advice.
 OLDEST_ARCH = {
@@ -46,7 +46,7 @@ OLDEST_ARCH = {
 }
 
 
-def rule_for(path: str) -> Rule:
+def rule_for(path: str) -> RoleRule:
     return next((rule for rule in _RULES if re.search(rule.pattern, path)), _OTHERWISE)
 
 

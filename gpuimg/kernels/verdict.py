@@ -9,7 +9,7 @@ from typing import Literal
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
 from gpuimg.findings import Finding, Severity
-from gpuimg.kernels.coverage import BEST_FIRST, Coverage, Status, coverage, has_kernels
+from gpuimg.kernels.coverage import BEST_FIRST, Coverage, Fit, coverage, has_kernels
 from gpuimg.kernels.report import Library, Report
 from gpuimg.kernels.roles import BUILDS_ITS_TORCH, OLDEST_ARCH, Role, is_main, rule_for
 
@@ -87,7 +87,7 @@ def judge(report: Report, gpu: Arch, driver: Version | None = None, *, profile: 
     if not needed:
         return _without_an_app(gpu, found["vendor"] + found["optional"])
 
-    gravest_first: list[tuple[Answer, list[Coverage], Status]] = [
+    gravest_first: list[tuple[Answer, list[Coverage], Fit]] = [
         ("missing", needed, "missing"),
         ("unknown", needed, "unknown"),
         ("partial", others, "missing"),

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gpuimg.cli.image_options import ImageOptions
-from gpuimg.cli.option_groups import with_groups
-from gpuimg.cli.output import note, warn
+from gpuimg.cli.options.groups import with_groups
+from gpuimg.cli.options.image import ImageOptions
+from gpuimg.cli.views import note, warn
 from gpuimg.image.render import render
 from gpuimg.image.targets import TargetGpus
 from gpuimg.profiles import load_profile

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from gpuimg.cli.cluster_options import ClusterOptions
-from gpuimg.cli.option_groups import with_groups
-from gpuimg.cli.targets import connect_target
+from gpuimg.cli.options.cluster import ClusterOptions
+from gpuimg.cli.options.groups import with_groups
+from gpuimg.cli.options.target import connect_target
 
 Name = Annotated[str | None, Argument(metavar="NAME", help="The workload; it can be left out if there is only one.")]
 Follow = Annotated[bool, Option("--follow", help="Keep printing until it ends.")]

@@ -8,10 +8,11 @@ from typing import Annotated
 
 from typer import Argument, Exit, Typer
 
-from gpuimg.cli import gpu_options, options
-from gpuimg.cli import workload_options as described
-from gpuimg.cli.option_groups import option_in
-from gpuimg.cli.output import note, print_findings, print_json
+from gpuimg.cli import options
+from gpuimg.cli.options.gpus import Share, Wait
+from gpuimg.cli.options.groups import option_in
+from gpuimg.cli.options.workload import Env, ImageName, User, Volumes, parse_options
+from gpuimg.cli.views import note, print_findings, print_json
 from gpuimg.deploy.docker.prepare import Preparer, connect
 from gpuimg.deploy.host.machine import Host
 from gpuimg.diagnose.debug import DebugOptions, run_in_image, run_on_host
@@ -46,12 +47,12 @@ def command(
     sanitize: Sanitize = False,
     nsys: Nsys = False,
     no_guard: NoGuard = False,
-    image: described.ImageName = None,
-    env: described.Env = None,
-    volumes: described.Volumes = None,
-    user: described.User = None,
-    wait: gpu_options.Wait = False,
-    share: gpu_options.Share = False,
+    image: ImageName = None,
+    env: Env = None,
+    volumes: Volumes = None,
+    user: User = None,
+    wait: Wait = False,
+    share: Share = False,
 ) -> None:
     """Find the line of yours behind a device-side assert, with no edit to the script.
 
@@ -83,7 +84,7 @@ def command(
             code, findings = run_on_host(words, aids, host)
             _show(findings[:1])
         else:
-            asked = described.parse_options(image=image, env=env, volumes=volumes, user=user, share=share)
+            asked = parse_options(image=image, env=env, volumes=volumes, user=user, share=share)
             in_torch = WorkloadRequest(load_profile("torch"), Selector.parse(["none"] if cpu else gpu), asked)
             code, findings = _run_in_image(words, aids, in_torch, inventory, wait=wait)
     if as_json:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from gpuimg.bench.quick import Measurement, QuickResult
 from gpuimg.bench.runs import Epoch, Outcome
-from gpuimg.cli.output import format_table, note
+from gpuimg.cli.views import format_table, note
 
 _WIDTH = 80
 _SLOW_FIRST_KERNEL_SECONDS = 5

@@ -10,10 +10,10 @@ from typing import Annotated
 from typer import Option
 
 from gpuimg.cli import options
-from gpuimg.cli.cluster_options import ClusterOptions
-from gpuimg.cli.gpus_table import gpu_table, visibility_text
-from gpuimg.cli.option_groups import with_groups
-from gpuimg.cli.output import note, print_findings, print_json
+from gpuimg.cli.options.cluster import ClusterOptions
+from gpuimg.cli.options.groups import with_groups
+from gpuimg.cli.views import note, print_findings, print_json
+from gpuimg.cli.views.gpus import gpu_table, visibility_text
 from gpuimg.gpus.inventory import inventory_files
 from gpuimg.gpus.inventory.cluster import ClusterGpus, list_cluster_gpus
 from gpuimg.gpus.status import GpuStatus, status_reader

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from gpuimg.cli.option_groups import option_in
+from gpuimg.cli.options.groups import option_in
 from gpuimg.gpus.picking import Needs
 
 _choosing, _per_gpu = option_in("Choosing GPUs"), option_in("One job per GPU")

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from gpuimg.cli.output import format_table, note, print_error, print_findings, print_json
+from gpuimg.cli.views import format_table, note, print_error, print_findings, print_json
 from gpuimg.deploy.host.jobs import Batch, Job
 from gpuimg.explain import explain_text
 from gpuimg.gpus.model import printable

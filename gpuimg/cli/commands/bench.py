@@ -15,9 +15,11 @@ from gpuimg.bench.plot import draw
 from gpuimg.bench.quick import measure
 from gpuimg.bench.recipes import EPOCHS, PRECISIONS, TrainingPlan
 from gpuimg.bench.runs import DAWNBENCH_TARGET, FORMAT_VERSION, Run
-from gpuimg.cli import bench_output, gpu_options, options
-from gpuimg.cli.option_groups import option_in, with_groups
-from gpuimg.cli.output import note, print_findings, print_json, warn
+from gpuimg.cli import options
+from gpuimg.cli.options.gpus import Share, Wait
+from gpuimg.cli.options.groups import option_in, with_groups
+from gpuimg.cli.views import note, print_findings, print_json, warn
+from gpuimg.cli.views.bench import download_progress, note_epoch, print_comparison, print_outcome, print_quick
 from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.errors import InputError
 from gpuimg.gpus.resolving import GpuRequest
@@ -46,8 +48,8 @@ class PlaceOptions:
         EngineRoute | None, _where("--via", None, "How the engine hands over the GPU.", case_sensitive=False)
     ] = None
     force: Annotated[bool, _where("--force", None, "Start the image even if a check fails.")] = False
-    wait: gpu_options.Wait = False
-    share: gpu_options.Share = False
+    wait: Wait = False
+    share: Share = False
     inventory: options.Inventories = None
 
     def parsed(self) -> BenchOptions:
@@ -74,7 +76,7 @@ def quick(context: typer.Context, where: PlaceOptions, as_json: options.Json = F
     if as_json:
         print_json({"version": FORMAT_VERSION, **result.facts, "measurements": list(map(asdict, result.measurements))})
     else:
-        bench_output.print_quick(result)
+        print_quick(result)
 
 
 @app.command()
@@ -113,17 +115,17 @@ def cifar10(
     """
     recipe = TrainingPlan.of(model, precision, epochs, batch_size, target, seed)
     asked = where.parsed()
-    with bench_output.download_progress() as progress:
+    with download_progress() as progress:
         dataset = load_dataset(data, progress)
     with holding(asked, note, print_findings) as place:
         log = log_path(output, recipe, place)
         note(f"Training {recipe.model} on {dataset.train_images:,} images. Each epoch is saved to {log}.")
         blank = Run(log.stem, cost_per_hour=cost_per_hour, cost_per_kwh=cost_per_kwh)
-        outcome = train(place, dataset, recipe, blank, log, bench_output.note_epoch).outcome(target)
+        outcome = train(place, dataset, recipe, blank, log, note_epoch).outcome(target)
     if as_json:
         print_json({"version": FORMAT_VERSION, **asdict(outcome), "log": str(log)})
     else:
-        bench_output.print_outcome(outcome)
+        print_outcome(outcome)
 
 
 @app.command()
@@ -160,4 +162,4 @@ def report(
     if as_json:
         print_json({"version": FORMAT_VERSION, "runs": list(map(asdict, outcomes))})
     else:
-        bench_output.print_comparison(outcomes)
+        print_comparison(outcomes)

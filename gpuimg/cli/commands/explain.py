@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gpuimg.cli import options
-from gpuimg.cli.cluster_options import KubeContext, Namespace
-from gpuimg.cli.output import note, print_findings, print_json
+from gpuimg.cli.options.cluster import KubeContext, Namespace
+from gpuimg.cli.views import note, print_findings, print_json
 from gpuimg.cluster import connect
 from gpuimg.engine.client import Engine
 from gpuimg.errors import InputError

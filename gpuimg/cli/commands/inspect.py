@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gpuimg.cli import options
-from gpuimg.cli.output import note, print_json, warn
+from gpuimg.cli.views import note, print_json, warn
 from gpuimg.cuda.toolkits import known_archs
 from gpuimg.cuda.version import Version
 from gpuimg.gpus.model import Gpu

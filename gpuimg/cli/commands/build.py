@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from gpuimg.cli.image_options import ImageOptions, Words
-from gpuimg.cli.option_groups import option_in, with_groups
 from gpuimg.cli.options import DryRun, Json, WorkloadsFile
-from gpuimg.cli.output import note, print_findings, print_json, warn
+from gpuimg.cli.options.groups import option_in, with_groups
+from gpuimg.cli.options.image import ImageOptions, Words
+from gpuimg.cli.views import note, print_findings, print_json, warn
 from gpuimg.deploy.images import ImagesAtHand
 from gpuimg.deploy.offline import workloads_to_build
 from gpuimg.engine.client import Engine, NoEngineError

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Mapping
 
-from gpuimg.cli.output import format_table
+from gpuimg.cli.views import format_table
 from gpuimg.gpus.model import Gpu, Inventory
 from gpuimg.gpus.visibility import VARIABLE, Visibility
 

@@ -4,9 +4,9 @@ from typing import Annotated
 from typer import Exit, Option
 
 from gpuimg.cli import options
-from gpuimg.cli.cluster_options import ClusterOptions
-from gpuimg.cli.option_groups import option_in, with_groups
-from gpuimg.cli.output import print_findings, print_json
+from gpuimg.cli.options.cluster import ClusterOptions
+from gpuimg.cli.options.groups import option_in, with_groups
+from gpuimg.cli.views import print_findings, print_json
 from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.diagnose.doctor import SelfTest, by_gravity, examine
 from gpuimg.errors import InputError

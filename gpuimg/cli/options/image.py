@@ -8,8 +8,8 @@ from typing import Annotated
 
 from typer import Option
 
-from gpuimg.cli.option_groups import option_in
 from gpuimg.cli.options import Archs, Inventories, Jobs
+from gpuimg.cli.options.groups import option_in
 from gpuimg.cuda.arch import ArchList
 from gpuimg.gpus.model import Gpu
 from gpuimg.image import inputs, sources

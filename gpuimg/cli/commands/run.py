@@ -4,11 +4,12 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer
 from typer.core import TyperGroup
 
-from gpuimg.cli import gpu_options, options
-from gpuimg.cli.jobs import run_batch
-from gpuimg.cli.option_groups import with_groups
-from gpuimg.cli.output import format_table, note, print_findings, print_json
-from gpuimg.cli.workload_options import WorkloadOptions, container_option
+from gpuimg.cli import options
+from gpuimg.cli.options.gpus import Each, LogDir, Wait
+from gpuimg.cli.options.groups import with_groups
+from gpuimg.cli.options.workload import WorkloadOptions, container_option
+from gpuimg.cli.views import format_table, note, print_findings, print_json
+from gpuimg.cli.views.jobs import run_batch
 from gpuimg.deploy.docker.foreground import run_attached, run_each, with_name
 from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.deploy.docker.prepare import Preparer, connect
@@ -54,9 +55,9 @@ def command(
     force: Force = False,
     as_json: options.Json = False,
     via: Via = None,
-    wait: gpu_options.Wait = False,
-    each: gpu_options.Each = False,
-    log_dir: gpu_options.LogDir = None,
+    wait: Wait = False,
+    each: Each = False,
+    log_dir: LogDir = None,
 ) -> None:
     """Check that an image suits the chosen GPUs, then run it on them.
 

@@ -3,10 +3,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gpuimg.cli import options
-from gpuimg.cli.cluster_options import ClusterOptions
-from gpuimg.cli.option_groups import with_groups
-from gpuimg.cli.output import note, print_json
-from gpuimg.cli.targets import connect_target
+from gpuimg.cli.options.cluster import ClusterOptions
+from gpuimg.cli.options.groups import with_groups
+from gpuimg.cli.options.target import connect_target
+from gpuimg.cli.views import note, print_json
 from gpuimg.errors import InputError
 from gpuimg.workload.file import read_names
 

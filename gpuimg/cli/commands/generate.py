@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gpuimg.cli.cluster_options import ClusterOptions, PodOptions
-from gpuimg.cli.option_groups import with_groups
-from gpuimg.cli.output import note, print_findings
-from gpuimg.cli.workload_options import WorkloadOptions
+from gpuimg.cli.options.cluster import ClusterOptions, PodOptions
+from gpuimg.cli.options.groups import with_groups
+from gpuimg.cli.options.workload import WorkloadOptions
+from gpuimg.cli.views import note, print_findings
 from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.errors import InputError
 from gpuimg.profiles import BUILT_IN

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from gpuimg.cli.option_groups import option_in
+from gpuimg.cli.options.groups import option_in
 
 if TYPE_CHECKING:  # Most commands take these options, and few of them should pay for a cluster's code.
     from gpuimg.cluster import Cluster

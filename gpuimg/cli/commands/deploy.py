@@ -4,11 +4,11 @@ from typing import Annotated
 from typer import Option
 
 from gpuimg.cli import options
-from gpuimg.cli.cluster_options import KubeContext, Namespace, PodOptions
-from gpuimg.cli.option_groups import with_groups
-from gpuimg.cli.output import format_table, note, print_findings, print_json
-from gpuimg.cli.targets import workload_table
-from gpuimg.cli.workload_options import WorkloadOptions
+from gpuimg.cli.options.cluster import KubeContext, Namespace, PodOptions
+from gpuimg.cli.options.groups import with_groups
+from gpuimg.cli.options.workload import WorkloadOptions
+from gpuimg.cli.views import format_table, note, print_findings, print_json
+from gpuimg.cli.views.workloads import workload_table
 from gpuimg.cluster import Cluster, connect
 from gpuimg.deploy.k8s.reconcile import Rollout
 from gpuimg.deploy.k8s.release import require_pushed_images

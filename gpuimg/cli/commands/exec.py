@@ -2,9 +2,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from gpuimg.cli import gpu_options, options
-from gpuimg.cli.jobs import run_batch
-from gpuimg.cli.output import note, print_findings
+from gpuimg.cli import options
+from gpuimg.cli.options.gpus import Commands, Each, LogDir, MinMemory, NeededArchs, Share, Wait, parse_needs
+from gpuimg.cli.views import note, print_findings
+from gpuimg.cli.views.jobs import run_batch
 from gpuimg.deploy.host.machine import Host, read_commands
 from gpuimg.errors import InputError
 from gpuimg.explain import explain_text
@@ -25,13 +26,13 @@ def command(
     gpu: options.Gpus = None,
     indices: Indices = False,
     inventory: options.Inventories = None,
-    min_memory: gpu_options.MinMemory = None,
-    archs: gpu_options.NeededArchs = None,
-    wait: gpu_options.Wait = False,
-    share: gpu_options.Share = False,
-    each: gpu_options.Each = False,
-    commands: gpu_options.Commands = None,
-    log_dir: gpu_options.LogDir = None,
+    min_memory: MinMemory = None,
+    archs: NeededArchs = None,
+    wait: Wait = False,
+    share: Share = False,
+    each: Each = False,
+    commands: Commands = None,
+    log_dir: LogDir = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a host process on chosen GPUs, and hold them until it ends.
@@ -45,7 +46,7 @@ def command(
         gpuimg exec --gpu all --each -- python embed.py --shard {rank}/{count}
         gpuimg exec --gpu all --commands sweep.txt
     """
-    request = GpuRequest(Selector.parse(gpu), gpu_options.parse_needs(min_memory, archs), wait, share, each)
+    request = GpuRequest(Selector.parse(gpu), parse_needs(min_memory, archs), wait, share, each)
     host = Host(request, inventory, indices=indices, notify=note)
     if commands:
         if words:

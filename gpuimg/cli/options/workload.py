@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Argument
 
 from gpuimg.cli import options
-from gpuimg.cli.gpu_options import MinMemory, NeededArchs, Share, parse_needs
-from gpuimg.cli.option_groups import option_in
+from gpuimg.cli.options.gpus import MinMemory, NeededArchs, Share, parse_needs
+from gpuimg.cli.options.groups import option_in
 from gpuimg.errors import InputError
 from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles import BUILT_IN, load_profile

@@ -1,0 +1,17 @@
+"""Picking the target of `ps`, `logs` and `stop`."""
+
+from typing import Any
+
+from gpuimg.cli.options.cluster import ClusterOptions
+from gpuimg.cli.views import note, print_findings
+from gpuimg.deploy.docker.prepare import Preparer
+from gpuimg.deploy.docker.target import DockerTarget
+from gpuimg.deploy.k8s.target import ClusterTarget
+from gpuimg.deploy.target import Target
+from gpuimg.engine.client import Engine
+
+
+def connect_target(where: ClusterOptions) -> Target[Any]:
+    if where.chosen:
+        return ClusterTarget(where.connect(), note, print_findings)
+    return DockerTarget(Preparer(Engine.connect(), note, print_findings))
