@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import subprocess
 import sys
 
@@ -50,3 +51,11 @@ def test_bad_input(cli, args, message):
     result = cli("explain", *args)
     assert result.code == 2
     assert message in result.err
+
+
+def test_evidence_that_the_terminal_cannot_show_is_escaped():
+    log = "Zo\u00eb: no kernel image is available for execution on the device".encode()
+    command, env = [sys.executable, "-m", "gpuimg", "explain"], os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert (
+        b"> Zo\\xeb: no kernel" in subprocess.run(command, input=log, env=env, capture_output=True, check=True).stdout
+    )

@@ -17,7 +17,8 @@ def _labelled(severity: str, headline: str, *details: str, stream: TextIO) -> No
     coloured = stream.isatty() and not os.environ.get("NO_COLOR")
     label = f"\033[1;{_COLOURS[severity]}m{severity}:\033[0m" if coloured else f"{severity}:"
     lines = "\n".join(filter(None, [headline, *details])).splitlines()
-    print(label, "\n  ".join(lines), file=stream, flush=True)
+    encoding = stream.encoding or "utf-8"  # A log's line may hold what the terminal cannot show.
+    print(label, "\n  ".join(lines).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def note(text: str) -> None:
