@@ -2,23 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from gpuimg.errors import InputError
-from gpuimg.text.files import load_data, read_text
-from gpuimg.text.yaml_reader import About, Document
+from gpuimg.text.files import load_data
 
 Row = TypeVar("Row")
-
-
-@dataclass(frozen=True)
-class UserTables:
-    version: Annotated[int, About("The version of this format: 1.")] = 1
-    toolkits: Annotated[Mapping[str, Any], About("CUDA toolkits, by version.")] = field(default_factory=dict)
-    torch: Annotated[Mapping[str, Any], About("Releases of torch, by version.")] = field(default_factory=dict)
-    cards: Annotated[Mapping[str, Any], About("Names of cards, by arch.")] = field(default_factory=dict)
 
 
 def user_file() -> Path:
@@ -54,7 +44,6 @@ def _merged(rows: Mapping[str, Any], key: str, row: Any) -> Any:
 def _user_rows(name: str) -> Mapping[str, Any]:
     if not os.access(user_file(), os.F_OK):
         return {}
-    document = Document(read_text(user_file(), "table file").replace("\xa0", " "), str(user_file()))
-    tables = document.read(UserTables, may_be_empty=True)
-    document.finish()
-    return dict(getattr(tables, name))
+    from gpuimg.cuda.user_tables import read_user_tables  # `exec` reads no YAML, and should not pay for PyYAML.
+
+    return dict(getattr(read_user_tables(user_file()), name))

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.text.sizes import MIB
-from gpuimg.text.yaml_reader import load_yaml
 
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
@@ -63,6 +62,8 @@ def write_file(path: Path, content: str | bytes) -> None:
 @cache
 def load_data(name: str) -> Any:
     """Load a YAML file of the package, such as "cuda/data/cards.yaml". Do not change the result: it is shared."""
+    from gpuimg.text.yaml_reader import load_yaml  # `exec` reads no YAML, and should not pay for PyYAML.
+
     return load_yaml((PACKAGE / name).read_text(encoding="utf-8"))
 
 

@@ -136,3 +136,8 @@ def test_a_user_can_add_a_release_a_toolkit_and_a_card(tmp_path):
 def test_a_mistake_in_a_users_table_is_named(tmp_path, text, said):
     done = with_tables(tmp_path, text, "--archs", "8.6")
     assert (done.returncode, said in done.stderr, "tables.yaml" in done.stderr) == (2, True, True), done.stderr
+
+
+@pytest.mark.parametrize("text", ["", "# nothing yet\n", "version:\ncards:\n"])
+def test_a_users_table_may_be_empty(tmp_path, text):
+    assert with_tables(tmp_path, text, "--archs", "8.6").returncode == 0
