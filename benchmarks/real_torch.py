@@ -1,4 +1,4 @@
-"""Compile real PyTorch for arch 6.1 through `gpuimg build`, check the image, and measure rebuilds.
+"""Compile real PyTorch with cuDNN, NCCL and distributed through `gpuimg build`, check the image, and measure rebuilds.
 
     python -m benchmarks.real_torch build      hours; stop it and run it again to resume
     python -m benchmarks.real_torch measure    after that
@@ -22,10 +22,15 @@ from gpuimg.cuda.spellings import parse_archs
 from gpuimg.cuda.version import Version
 from tests.lab.engine import DockerEngine
 from tests.lab.programs import LAB, ROOT
+from tests.lab.wheels import lone_wheel
 
 HOME = Path(os.environ.get("REAL_TORCH", Path.home() / ".cache/gpuimg-real-torch"))
 SOURCE, COLD_SECONDS = HOME / "source", HOME / "cold-seconds"
 BASE, DEVEL, IMAGE = "debian:trixie", "debian-cuda:devel", "localhost/gpuimg/torch:real"
+
+ARCHS = "8.0,8.6"
+# Debian's tree lacks the libraries of these, or they would take two cores many more hours.
+WITHOUT = "efficient-attention,flash-attention,mkldnn,optional-libraries,profiler,quantization"
 
 FOR_DEBIAN = {
     "CC": "cuda-gcc",
@@ -38,6 +43,7 @@ FOR_DEBIAN = {
     "ONNX_NAMESPACE": "onnx",
     "PATCH": "0",
     "SOVERSION": "2.6",
+    "USE_MPI": "0",  # Debian's Gloo brings MPI, which NVIDIA's images lack.
     "USE_SYSTEM_LIBS": "ON",
 }
 # These make a slow torch, but let two cores finish in hours.
@@ -54,16 +60,28 @@ NVCC = (
     " -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_BFLOAT16_CONVERSIONS__"
 )
 CUDA_FILE_DONE = re.compile(r"\[\d+/\d+\] \S+\.cu(\.o)?$", re.MULTILINE)
-PRODUCT = """
-import torch
-a, b = torch.arange(6.0).reshape(2, 3), torch.arange(12.0).reshape(3, 4)
-print((a @ b).tolist())
+WORK = """
+import json, os, torch, torch.distributed as dist
+rank = int(os.fork() == 0)
+dist.init_process_group("gloo", init_method="file:///tmp/rendezvous", rank=rank, world_size=2)
+total = torch.tensor([1.0, 2.0]) * 10**rank
+dist.all_reduce(total)
+dist.destroy_process_group()
+if rank == 0:
+    assert os.wait()[1] == 0
+    print(json.dumps({
+        "product": (torch.arange(6.0).reshape(2, 3) @ torch.arange(12.0).reshape(3, 4)).tolist(),
+        "all-reduce": total.tolist(),
+        "cudnn": torch.backends.cudnn.version(),
+        "nccl": torch.cuda.nccl.version(),
+    }))
 """
 
 
-def build_command(archs="6.1", *more):
+def build_command(archs, *more):
     return [
-        *(*GPUIMG, "build", "--archs", archs, "--source", str(SOURCE), "--cuda", "12.4", "--lean", "--driver", "any"),
+        *(*GPUIMG, "build", "--archs", archs, "--source", str(SOURCE), "--cuda", "12.4", "--driver", "any"),
+        *("--without", WITHOUT),
         *("--base-image", BASE, "--devel-image", DEVEL, "--network", "host"),
         *("--ca-bundle", "/etc/ssl/certs/ca-certificates.crt", "--json"),
         *(f"--build-var={name}={value}" for name, value in (FOR_DEBIAN | FOR_SPEED).items()),
@@ -80,7 +98,8 @@ def prepared_engine():
         os.environ.update(engine.env, GPUIMG_CACHE=str(HOME / "cache"))
         if not engine.docker("images", "--quiet", BASE):
             engine.docker("import", LAB / "debian.tar", BASE)
-        engine.docker("buildx", "build", "--network=host", "--tag", DEVEL, ROOT / "scripts/real-torch")
+        cudnn = f"--build-context=cudnn={lone_wheel('nvidia-cudnn-cu12', '9.1.0.70').parent}"
+        engine.docker("buildx", "build", "--network=host", cudnn, "--tag", DEVEL, ROOT / "scripts/real-torch")
         yield engine
 
 
@@ -95,18 +114,19 @@ def timed(command):
 def build(engine):
     started, cold = time.monotonic(), not engine.docker("images", "--quiet", IMAGE)
     try:
-        timed(build_command("6.1", "--tag", IMAGE))
+        timed(build_command(ARCHS, "--tag", IMAGE))
     finally:
         if cold:
             earlier = float(COLD_SECONDS.read_text()) if COLD_SECONDS.exists() else 0
             COLD_SECONDS.write_text(str(earlier + time.monotonic() - started))
 
-    product = json.loads(engine.docker("run", "--rm", "--network=none", IMAGE, "python", "-c", PRODUCT))
-    assert product == [[20, 23, 26, 29], [56, 68, 80, 92]], product
+    seen = json.loads(engine.docker("run", "--rm", "--network=none", IMAGE, "python", "-c", WORK))
+    assert seen["product"] == [[20, 23, 26, 29], [56, 68, 80, 92]], seen
+    assert (seen["all-reduce"], seen["cudnn"], seen["nccl"][0]) == ([11, 22], 90100, 2), seen
     files = json.loads(engine.gpuimg("inspect", IMAGE, "--json", check=True).stdout)["files"]
     kernels = next(file["kernels"] for file in files if file["path"].endswith("/libtorch_cuda.so"))
-    assert list(kernels) == ["sm_61"], kernels
-    print(f"torch imports, its matrix product is right, and libtorch_cuda.so holds {kernels}")
+    assert list(kernels) == ["sm_80", "sm_86"], kernels
+    print(f"torch imports and gives {seen}; libtorch_cuda.so holds {kernels}")
 
 
 def measure(engine):
@@ -138,15 +158,15 @@ def one_arch_against_all(engine):
 
 def rebuilds(engine):
     cold = float(COLD_SECONDS.read_text())
-    seconds, _ = timed(build_command("6.1", "--tag", IMAGE))
+    seconds, _ = timed(build_command(ARCHS, "--tag", IMAGE))
     print(f"cold: {cold:.0f} s; nothing changed: {seconds:.1f} s")
     report("nothing changed, as a share of the cold time", seconds / cold, at_most=0.01)
 
-    seconds, result = timed(build_command("6.1", "--pip", "tqdm", "--tag", f"{IMAGE}-tqdm"))
+    seconds, result = timed(build_command(ARCHS, "--pip", "tqdm", "--tag", f"{IMAGE}-tqdm"))
     print(f"one pip package added: {seconds:.0f} s")
     report("compiler runs for one pip package", result["compiled"] + result["cache_hits"], at_most=0)
 
-    hits, files = cpp_cache_use(engine, "7.0")
+    hits, files = cpp_cache_use(engine, "9.0")
     print(f"other archs: {hits} of {files} C and C++ files came from the cache")
     report("share of C and C++ files from the cache, for other archs", hits / files, at_least=0.9)
 

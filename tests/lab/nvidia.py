@@ -165,6 +165,8 @@ def _repack(component, wheel_version, archive):
             with files.open(name) as source, file.open("wb") as target:
                 shutil.copyfileobj(source, target)
             file.chmod(0o755 if "bin/" in paths[name] else 0o644)
+            if file.name == "nvcc.profile":  # The package's looks in targets/, and the wheel's beside bin/.
+                file.write_text(re.sub(r"(-[IL]|\")\$\(TOP\)/", r"\1$(TOP)/$(_TARGET_DIR_)/", file.read_text()))
             if name in libraries:
                 file.symlink_to(file.rename(f"{file}.{wheel_version.partition('.')[2]}").name)
 

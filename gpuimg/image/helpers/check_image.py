@@ -17,6 +17,7 @@ import torch
 
 # The driver comes from the host, so a build has none.
 NEEDS_DRIVER = re.compile(r"libcuda\.so|libnvidia-|libnvcuvid|NVIDIA driver|No CUDA GPUs")
+OPTIONAL = re.compile(r"torch/(?!lib/|_C\.)")  # such as _nccl_ep, which torch imports only when asked
 FEATURES = {
     "cudnn": attrgetter("backends.cudnn.is_available"),
     "distributed": attrgetter("distributed.is_available"),
@@ -53,14 +54,22 @@ def module_of(file: PackagePath) -> str:
 
 
 def faults_of_package(name: str, in_site_packages: set[str]) -> Iterator[str]:
-    files = [file for file in distribution(name).files or () if Path(file.locate()).exists()]
+    package = distribution(name)
+    files = [file for file in package.files or () if Path(file.locate()).exists()]
     libraries = [file for file in files if re.search(r"\.so(\.|$)", file.name)]
+    # What an official wheel leaves unresolved is optional by its makers' choice.
+    built_here = package.read_text("direct_url.json") is not None
     for library in libraries:
         links = subprocess.run(["ldd", library.locate()], capture_output=True, text=True, check=False).stdout
         # What another package holds is loaded by that package, wherever it lies.
         for missing in sorted(set(re.findall(r"(\S+) => not found", links)) - in_site_packages):
-            if not NEEDS_DRIVER.search(missing):
-                yield f"{library} needs {missing}, which the image lacks"
+            fault = f"{library} needs {missing}, which the image lacks"
+            if NEEDS_DRIVER.search(missing):
+                continue
+            if built_here and not OPTIONAL.match(str(library)):
+                yield fault
+            else:
+                print("note:", fault)
 
     # A wheel's other top-level folders are often its tests and examples.
     modules = {module_of(file) for file in files} & {name.lower().replace("-", "_")}
