@@ -85,7 +85,7 @@ def _torch_values(plan: FullPlan) -> dict[str, Any]:
     compiles_torch = torch in compiled
     # An official wheel is the same whatever the archs, and so are its layers.
     kept = request.features if torch else frozenset(features())
-    finds_nccl = compiles_torch and "nccl" in kept and "USE_SYSTEM_NCCL" not in request.variables
+    finds_nccl = torch and "nccl" in kept and "USE_SYSTEM_NCCL" not in request.variables
     keeps_compiler = request.profile.build.compiler
     devel = request.devel_image or toolkit.image("devel", cudnn=bool(torch) and "cudnn" in kept)
     values = _common_values(plan)

@@ -73,7 +73,8 @@ HELD = "libcublas-13-2 libcublas-dev-13-2 libnccl2 libnccl-dev libcudnn9-cuda-13
 
 BASE_DOCKERFILE = """
 FROM {debian}
-RUN echo 'deb [trusted=yes] {archive} ./' >/etc/apt/sources.list.d/cuda.list
+RUN echo 'deb [trusted=yes] {archive} ./' >/etc/apt/sources.list.d/cuda.list \\
+    && echo 'DPkg::Post-Invoke {{ "rm -f /var/cache/apt/archives/*.deb"; }};' >/etc/apt/apt.conf.d/docker-clean
 RUN apt-get update && apt-get install -y --no-install-recommends cuda-cudart-13-2=13.2.75-1 \\
     && rm -rf /var/lib/apt/lists/*
 ENV CUDA_VERSION=13.2.1 NVARCH=x86_64 NVIDIA_REQUIRE_CUDA="cuda>=13.2" \\
