@@ -75,7 +75,7 @@ def report_size(engine, image, bytes_by_hand, libraries_by_hand):
     print(f"by hand: {bytes_by_hand / 1e6:.0f} MB; gpuimg: {size / 1e6:.0f} MB; libraries removed:", *removed)
     report("site-packages, against a plain install", size / bytes_by_hand, at_most=0.88)
 
-    # Nothing that is left of torch, Triton or NVIDIA's may name a library that was removed, to link it or open it later.
+    # Nothing left of torch, Triton or NVIDIA's may name a library that was removed, to link it or open it later.
     names = " ".join(f"-e {name.partition('.so')[0]}" for name in removed)
     search = f"(grep -rlF {names} --include '*.so*' --include '*.py' torch triton nvidia || [ $? = 1 ])"
     users = in_site_packages(engine, image, search)

@@ -24,8 +24,6 @@ from gpuimg.kernels import Report, essentials, inspect_image, judge, remember
 from gpuimg.profiles.model import LOCAL_REPOSITORY
 from gpuimg.text.files import PACKAGE, cache_folder, write_file
 
-__all__ = ["Build", "Built", "Delivery"]
-
 _GB_NEEDED = {"source": 60, "wheel": 15}
 
 
@@ -81,9 +79,11 @@ class Build:
         )
         return shlex.join(["docker", *call.arguments("docker")])
 
-    def warnings(self, engine: Engine) -> Iterator[str]:
-        """What may go wrong on this engine. What is sure to, in the builder or a registry, is raised."""
-        yield from rehearse(self.delivery, engine)
+    def check(self, engine: Engine) -> list[str]:
+        """Raise for what is sure to fail on this engine, and return warnings of what may."""
+        return [*rehearse(self.delivery, engine), *self._warnings(engine)]
+
+    def _warnings(self, engine: Engine) -> Iterator[str]:
         if self.delivery.builder:
             return
         root, needed = engine.info.get("DockerRootDir"), _GB_NEEDED[self.plan.method]

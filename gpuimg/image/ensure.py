@@ -10,6 +10,8 @@ from gpuimg.cuda.spellings import parse_archs
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.model import Gpu
+from gpuimg.image.build import Build
+from gpuimg.image.delivery import Delivery
 from gpuimg.image.progress import LogThrottle
 from gpuimg.image.request import Request
 from gpuimg.image.rules import best
@@ -19,8 +21,6 @@ from gpuimg.profiles import Profile
 
 def build_quickly(profile: Profile, gpus: Sequence[Gpu], engine: Engine, notify: Callable[[str], object]) -> str:
     """Build an image for these GPUs if an official wheel makes that a matter of minutes, and return its tag."""
-    from gpuimg.image.build import Build, Delivery
-
     name = shlex.quote(profile.source)
     if any(gpu.arch is None for gpu in gpus):
         problem = f"There is no {profile.name} image yet, and the arch of these GPUs is unknown."
@@ -32,8 +32,8 @@ def build_quickly(profile: Profile, gpus: Sequence[Gpu], engine: Engine, notify:
         plan_for(replace(request, method="source"), gpus)
         problem = f"There is no {profile.name} image for arch {archs} yet, and it has to be compiled."
         raise GpuimgError(problem, f"Build one: gpuimg build {name} --archs {archs.option}")
-    build, pace = Build(plan_for(request, gpus), Delivery()), LogThrottle()
+    build, throttle = Build(plan_for(request, gpus), Delivery()), LogThrottle()
     notify(f"Building {build.plan.tag}. This is done once; the log is {build.log}")
-    for warning in build.warnings(engine):
+    for warning in build.check(engine):
         notify(warning)
-    return build.run(engine, lambda status: pace.is_news(status) and notify(str(status))).tags[0]
+    return build.run(engine, lambda status: throttle.is_news(status) and notify(str(status))).tags[0]

@@ -58,9 +58,10 @@ def test_warnings_are_dropped_and_the_cache_is_reported(compile_with):
     [
         (": && g++ -shared -o lib/libc10.so a.o -lm && :", "lib/libc10.so"),
         (": && cmake -E rm -f lib/libfp16.a && ar qc lib/libfp16.a a.o && ranlib lib/libfp16.a && :", "lib/libfp16.a"),
+        ("nvcc -c a.cu -o build/a.o -O3 -std=c++20", "build/a.o"),
     ],
 )
-def test_a_link_is_logged_by_what_it_makes(compile_with, command, made):
+def test_a_step_that_ends_with_no_file_is_logged_by_what_it_makes(compile_with, command, made):
     assert compile_with(f"echo '[1/1] {command}'").stdout.splitlines()[1] == f"[1/1] {made}"
 
 

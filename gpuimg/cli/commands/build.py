@@ -17,7 +17,8 @@ from gpuimg.deploy.offline import workloads_to_build
 from gpuimg.engine.client import Engine, NoEngineError
 from gpuimg.errors import InputError
 from gpuimg.image import inputs
-from gpuimg.image.build import Build, Delivery
+from gpuimg.image.build import Build
+from gpuimg.image.delivery import Delivery
 from gpuimg.image.plan import FullPlan
 from gpuimg.image.progress import LogThrottle, Status, duration
 from gpuimg.image.targets import TargetGpus
@@ -121,7 +122,7 @@ def _run(build: Build, engine: Engine | None) -> dict[str, Any]:
     if engine is None:
         problem = f"No container engine answers, so nothing was built. The build context is {build.write()}"
         raise NoEngineError(problem, f"Start Docker or Podman and try again, or build it yourself:\n{build.command}")
-    for warning in build.warnings(engine):
+    for warning in build.check(engine):
         warn(warning)
     note(f"\nThe log is {build.log}")
     with ending_tidily(), _display() as show:
