@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gpuimg.gpus.api import list_gpus, resolve_gpus, use
     from gpuimg.gpus.model import Gpu
     from gpuimg.image.api import plan, render
-    from gpuimg.image.plan import Plan
+    from gpuimg.image.plan.planner import Plan
     from gpuimg.kernels.api import inspect
 
 __version__ = "0.1.0"
@@ -36,7 +36,7 @@ _HOMES = {
     "gpus.api": ["list_gpus", "resolve_gpus", "use"],
     "gpus.model": ["Gpu"],
     "image.api": ["plan", "render"],
-    "image.plan": ["Plan"],
+    "image.plan.planner": ["Plan"],
     "kernels.api": ["inspect"],
 }
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import gpuimg
-from gpuimg.image.render import render
+from gpuimg.image.dockerfile.render import render
 from gpuimg.text.files import write_file
 
 FOLDER = Path(__file__).parents[1] / "dockerfiles"

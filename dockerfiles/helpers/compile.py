@@ -50,8 +50,9 @@ for raw in build.stdout or ():
     if step := re.match(r" *(\[\d+/\d+\])", line):
         quiet = not failed  # Warnings alone would fill the log.
         withheld.clear()
-        linked = re.search(r" (?:-o|qc) (\S+).* && :$", line)  # A link does not end with its file.
-        print(step[1], (linked[1] if linked else line.split()[-1])[-100:], flush=True)
+        # A link does not end with its file, nor does the compile of an extension.
+        made = re.search(r" (?:-o|qc) (\S+).* (?:&& :|-\S+)$", line)
+        print(step[1], (made[1] if made else line.split()[-1])[-100:], flush=True)
     elif quiet and not failed:
         withheld.append(line[:500])
     else:

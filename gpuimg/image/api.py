@@ -1,11 +1,11 @@
 """Planning and rendering, for programs. Each argument is the text that the option of its name takes."""
 
 from gpuimg.errors import InputError
-from gpuimg.image import inputs
-from gpuimg.image.plan import FullPlan, Plan, make_plan
-from gpuimg.image.render import render as render_plan
-from gpuimg.image.request import Request
-from gpuimg.image.targets import TargetGpus, choose_archs
+from gpuimg.image.dockerfile.render import render as render_plan
+from gpuimg.image.plan import inputs
+from gpuimg.image.plan.planner import FullPlan, Plan, make_plan
+from gpuimg.image.plan.request import Request
+from gpuimg.image.plan.targets import TargetGpus, choose_archs
 from gpuimg.profiles import load_profile
 
 

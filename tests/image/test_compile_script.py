@@ -17,7 +17,7 @@ def compile_with(tmp_path):
     (tmp_path / "ccache").chmod(0o755)
 
     def run(build, gigabytes=1, **variables):
-        script = PACKAGE / "image/helpers/compile.py"
+        script = PACKAGE / "image/dockerfile/helpers/compile.py"
         command = [
             need("python38/bin/python"),
             script,

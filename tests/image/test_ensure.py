@@ -10,7 +10,7 @@ from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu
-from gpuimg.image.ensure import build_quickly
+from gpuimg.image.build.quick import build_quickly
 from gpuimg.profiles import load_profile
 
 COMFYUI = load_profile("comfyui")

@@ -11,7 +11,7 @@ import pytest
 from gpuimg.text.files import PACKAGE
 from tests.lab.programs import need, need_root
 
-HELPERS = PACKAGE / "image/helpers"
+HELPERS = PACKAGE / "image/dockerfile/helpers"
 TORCH = """
 from types import SimpleNamespace as Some
 __version__, version = "2.4.1", Some(cuda="12.4")

@@ -1,4 +1,4 @@
-from gpuimg.image.progress import Progress
+from gpuimg.image.build.progress import Progress
 
 COMPILE = "#9 [torch-build 3/4] RUN --mount=type=cache,target=/ccache rm -rf build && compile --gb-per-job 3 -- python"
 

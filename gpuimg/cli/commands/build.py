@@ -16,12 +16,12 @@ from gpuimg.deploy.images import ImagesAtHand
 from gpuimg.deploy.offline import workloads_to_build
 from gpuimg.engine.client import Engine, NoEngineError
 from gpuimg.errors import InputError
-from gpuimg.image import inputs
-from gpuimg.image.build import Build
-from gpuimg.image.delivery import Delivery
-from gpuimg.image.plan import FullPlan
-from gpuimg.image.progress import LogThrottle, Status, duration
-from gpuimg.image.targets import TargetGpus
+from gpuimg.image.build.delivery import Delivery
+from gpuimg.image.build.pipeline import Build
+from gpuimg.image.build.progress import LogThrottle, Status, duration
+from gpuimg.image.plan import inputs
+from gpuimg.image.plan.planner import FullPlan
+from gpuimg.image.plan.targets import TargetGpus
 from gpuimg.profiles import load_profile
 from gpuimg.signals import ending_tidily
 

@@ -7,8 +7,8 @@ from typer import Argument, Option
 from gpuimg.cli.options.groups import with_groups
 from gpuimg.cli.options.image import ImageOptions
 from gpuimg.cli.views import note, warn
-from gpuimg.image.render import render
-from gpuimg.image.targets import TargetGpus
+from gpuimg.image.dockerfile.render import render
+from gpuimg.image.plan.targets import TargetGpus
 from gpuimg.profiles import load_profile
 
 
@@ -36,7 +36,7 @@ def command(
         note(plan.shortcut)
     secrets = [f"--secret={secret}" for secret in plan.request.secrets]
     if output:
-        from gpuimg.image.context import write_context
+        from gpuimg.image.dockerfile.context import write_context
 
         write_context(context, output)
         note(f"Build it with: {shlex.join(['docker', 'build', *secrets, '--tag', plan.tag, str(output)])}")

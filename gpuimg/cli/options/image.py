@@ -12,10 +12,10 @@ from gpuimg.cli.options import Archs, Inventories, Jobs
 from gpuimg.cli.options.groups import option_in
 from gpuimg.cuda.arch import ArchList
 from gpuimg.gpus.model import Gpu
-from gpuimg.image import inputs, sources
-from gpuimg.image.plan import FullPlan
-from gpuimg.image.request import Request
-from gpuimg.image.targets import TargetGpus, plan_image
+from gpuimg.image.plan import inputs, sources
+from gpuimg.image.plan.planner import FullPlan
+from gpuimg.image.plan.request import Request
+from gpuimg.image.plan.targets import TargetGpus, plan_image
 from gpuimg.profiles import Profile
 from gpuimg.text.values import check_image
 

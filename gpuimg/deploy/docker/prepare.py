@@ -123,7 +123,7 @@ class Preparer:
         if image.was_built_for(workload.assignment, self.engine.architecture):
             tag = image.name
         else:
-            from gpuimg.image.ensure import build_quickly  # It brings Jinja, which most runs never need.
+            from gpuimg.image.build.quick import build_quickly  # It brings Jinja, which most runs never need.
 
             tag = build_quickly(workload.profile, workload.gpus, self.engine, self.notify)
         return replace(spec, workload=replace(workload, image=tag))

@@ -4,10 +4,10 @@ from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.cuda.releases import PLATFORMS
 from gpuimg.cuda.spellings import parse_archs
 from gpuimg.cuda.version import Version
-from gpuimg.image import inputs
-from gpuimg.image.recipes import package_named
-from gpuimg.image.request import Extension, Request
-from gpuimg.image.rules import Choice, satisfies
+from gpuimg.image.plan import inputs
+from gpuimg.image.plan.recipes import package_named
+from gpuimg.image.plan.request import Extension, Request
+from gpuimg.image.plan.rules import Choice, satisfies
 from gpuimg.profiles import load_profile
 
 COMPANIONS = ("torchvision", "torchaudio")

@@ -7,12 +7,12 @@ from typing import Any
 from gpuimg import labels
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
-from gpuimg.image import inputs
-from gpuimg.image.extensions import COMPANIONS, app_version, is_official, version_of, wanted_extensions
-from gpuimg.image.features import features
-from gpuimg.image.parts import Part, Source, extension_parts, extension_variables, torch_part
-from gpuimg.image.plan import FullPlan
-from gpuimg.image.request import Request, Secret
+from gpuimg.image.dockerfile.parts import Part, Source, extension_parts, extension_variables, torch_part
+from gpuimg.image.plan import inputs
+from gpuimg.image.plan.extensions import COMPANIONS, app_version, is_official, version_of, wanted_extensions
+from gpuimg.image.plan.features import features
+from gpuimg.image.plan.planner import FullPlan
+from gpuimg.image.plan.request import Request, Secret
 
 # A step that prints this goes on, and `gpuimg build` repeats the rest of the line.
 WARNING_MARK = "gpuimg: warning: "

@@ -50,11 +50,11 @@ class Package:
 
 @cache
 def recipe_named(name: str) -> Recipe:
-    return Recipe(**load_data("image/data/recipes.yaml")["recipes"][name])
+    return Recipe(**load_data("image/plan/data/recipes.yaml")["recipes"][name])
 
 
 def package_named(name: str) -> Package:
-    return Package(**load_data("image/data/recipes.yaml")["packages"].get(name, {}))
+    return Package(**load_data("image/plan/data/recipes.yaml")["packages"].get(name, {}))
 
 
 def revision_of(package: str, version: str) -> str:

@@ -7,8 +7,8 @@ from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.cuda.toolkits import known_archs
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
-from gpuimg.image.request import Request
-from gpuimg.image.rules import Choice, Rule, best, choices, python_for, rules
+from gpuimg.image.plan.request import Request
+from gpuimg.image.plan.rules import Choice, Rule, best, choices, python_for, rules
 
 
 class ClashError(InputError):

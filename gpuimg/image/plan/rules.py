@@ -10,7 +10,7 @@ from gpuimg.cuda.releases import UNIFIED_ARM, Release, Wheel, releases
 from gpuimg.cuda.toolkits import Toolkit, known_archs, toolkits
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
-from gpuimg.image.request import Request
+from gpuimg.image.plan.request import Request
 
 Row = TypeVar("Row", Release, Toolkit)
 _ORIN = Arch(8, 7)

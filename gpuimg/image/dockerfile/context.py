@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.image.render import BuildContext
+from gpuimg.image.dockerfile.render import BuildContext
 from gpuimg.text.files import write_file
 
 _OWN_MARK = b"# Written by gpuimg"

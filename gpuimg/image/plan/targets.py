@@ -12,12 +12,12 @@ from gpuimg.cuda.toolkits import toolkit_for
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu, NoDriverError
-from gpuimg.image import inputs
-from gpuimg.image.clash import ClashError
-from gpuimg.image.pins import check_pins
-from gpuimg.image.plan import FullPlan, make_plan
-from gpuimg.image.request import Method, Request
-from gpuimg.image.rules import best
+from gpuimg.image.plan import inputs
+from gpuimg.image.plan.clash import ClashError
+from gpuimg.image.plan.pins import check_pins
+from gpuimg.image.plan.planner import FullPlan, make_plan
+from gpuimg.image.plan.request import Method, Request
+from gpuimg.image.plan.rules import best
 
 
 class TargetGpus:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import jinja2
 
-from gpuimg.image.plan import FullPlan
-from gpuimg.image.values import template_values
+from gpuimg.image.dockerfile.values import template_values
+from gpuimg.image.plan.planner import FullPlan
 from gpuimg.text.files import cache_folder
 
 _HERE = Path(__file__).parent

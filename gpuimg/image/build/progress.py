@@ -5,7 +5,7 @@ import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
-from gpuimg.image.values import WARNING_MARK
+from gpuimg.image.dockerfile.values import WARNING_MARK
 
 _BUILDKIT_LINE = re.compile(r"#(\d+) (?:\d+\.\d+(?: |$))?(.*)")
 _BUILDKIT_STEP = re.compile(r"\[(?:\S+/\S+ )?(\S+ +\d+/\d+)\] (.*)")

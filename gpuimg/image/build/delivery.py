@@ -10,7 +10,7 @@ from gpuimg.engine.build import BuildCall, check_builder, run_build
 from gpuimg.engine.client import Engine
 from gpuimg.engine.logins import stored_login
 from gpuimg.errors import GpuimgError, InputError
-from gpuimg.image.render import BuildContext
+from gpuimg.image.dockerfile.render import BuildContext
 from gpuimg.registry.repository import Repository
 
 

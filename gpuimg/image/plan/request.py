@@ -7,8 +7,8 @@ from typing import Literal
 
 from gpuimg.cuda.arch import ArchList
 from gpuimg.cuda.version import Version
-from gpuimg.image.features import choose_features
-from gpuimg.image.recipes import Recipe, recipe_named
+from gpuimg.image.plan.features import choose_features
+from gpuimg.image.plan.recipes import Recipe, recipe_named
 from gpuimg.profiles import Profile
 
 Method = Literal["source", "wheel", "auto"]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
-from gpuimg.image.inputs import normalised, pip_package, plain_text, requirement_name
-from gpuimg.image.request import Extension, Request
+from gpuimg.image.plan.inputs import normalised, pip_package, plain_text, requirement_name
+from gpuimg.image.plan.request import Extension, Request
 from gpuimg.text.files import read_text
 
 

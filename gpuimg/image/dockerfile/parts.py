@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpuimg.image.extensions import COMPANIONS, is_official, version_of, wanted_extensions
-from gpuimg.image.features import features
-from gpuimg.image.plan import FullPlan
-from gpuimg.image.recipes import Package, package_named, revision_of
-from gpuimg.image.request import Extension
+from gpuimg.image.plan.extensions import COMPANIONS, is_official, version_of, wanted_extensions
+from gpuimg.image.plan.features import features
+from gpuimg.image.plan.planner import FullPlan
+from gpuimg.image.plan.recipes import Package, package_named, revision_of
+from gpuimg.image.plan.request import Extension
 
 # No index has a version with this ending, so pip can never swap the built torch for a download.
 _LOCAL_VERSION = "gpuimg"

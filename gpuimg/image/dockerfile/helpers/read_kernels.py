@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 if sys.version_info >= (3, 10):
-    sys.path.append(str(Path(__file__).parents[3]))
+    sys.path.append(str(Path(__file__).parents[4]))
     from gpuimg.kernels.folders import read_root
 
     print(read_root().report().to_text())

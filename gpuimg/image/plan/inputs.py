@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, get_args
 from gpuimg.cuda.releases import PLATFORMS
 from gpuimg.cuda.version import Version
 from gpuimg.errors import InputError
-from gpuimg.image.request import Method, Secret
+from gpuimg.image.plan.request import Method, Secret
 from gpuimg.text.files import read_text
 from gpuimg.text.secrets import is_secret, mask_logins
 

@@ -9,7 +9,7 @@ from gpuimg.engine.build import BuildCall, run_build
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.explain import explain_lines
-from gpuimg.image.progress import Progress, Status
+from gpuimg.image.build.progress import Progress, Status
 from gpuimg.text.files import write_file
 
 

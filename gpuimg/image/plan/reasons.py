@@ -6,11 +6,11 @@ from gpuimg.cuda.arch import ArchList
 from gpuimg.cuda.cards import arm_only_archs, arm_only_cards_in
 from gpuimg.cuda.releases import releases
 from gpuimg.cuda.toolkits import toolkits
-from gpuimg.image.clash import limits
-from gpuimg.image.extensions import archs_left_out_by, compiled_extensions
-from gpuimg.image.features import features
-from gpuimg.image.request import Request
-from gpuimg.image.rules import Choice, choices, rules
+from gpuimg.image.plan.clash import limits
+from gpuimg.image.plan.extensions import archs_left_out_by, compiled_extensions
+from gpuimg.image.plan.features import features
+from gpuimg.image.plan.request import Request
+from gpuimg.image.plan.rules import Choice, choices, rules
 
 
 def reasons(request: Request, choice: Choice) -> Iterator[str]:

@@ -10,12 +10,12 @@ from gpuimg.cuda.spellings import parse_archs
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.model import Gpu
-from gpuimg.image.build import Build
-from gpuimg.image.delivery import Delivery
-from gpuimg.image.progress import LogThrottle
-from gpuimg.image.request import Request
-from gpuimg.image.rules import best
-from gpuimg.image.targets import archs_of, oldest_driver, plan_for
+from gpuimg.image.build.delivery import Delivery
+from gpuimg.image.build.pipeline import Build
+from gpuimg.image.build.progress import LogThrottle
+from gpuimg.image.plan.request import Request
+from gpuimg.image.plan.rules import best
+from gpuimg.image.plan.targets import archs_of, oldest_driver, plan_for
 from gpuimg.profiles import Profile
 
 

@@ -24,7 +24,7 @@ class Feature:
 
 @cache
 def features() -> Mapping[str, Feature]:
-    return {name: Feature(**row) for name, row in load_data("image/data/features.yaml").items()}
+    return {name: Feature(**row) for name, row in load_data("image/plan/data/features.yaml").items()}
 
 
 def choose_features(archs: ArchList, *, lean: bool, keep: Iterable[str], drop: Iterable[str]) -> frozenset[str]:

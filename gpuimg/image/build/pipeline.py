@@ -15,11 +15,11 @@ from gpuimg.engine.build import BuildCall, untag
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
-from gpuimg.image.delivery import Delivery, check_options, rehearse
-from gpuimg.image.passes import Passes
-from gpuimg.image.plan import FullPlan
-from gpuimg.image.progress import Status
-from gpuimg.image.render import kernel_stages, render
+from gpuimg.image.build.delivery import Delivery, check_options, rehearse
+from gpuimg.image.build.passes import Passes
+from gpuimg.image.build.progress import Status
+from gpuimg.image.dockerfile.render import kernel_stages, render
+from gpuimg.image.plan.planner import FullPlan
 from gpuimg.kernels import Report, essentials, inspect_image, judge, remember
 from gpuimg.profiles.model import LOCAL_REPOSITORY
 from gpuimg.text.files import PACKAGE, cache_folder, write_file

@@ -8,12 +8,12 @@ from gpuimg.cuda.cards import arm_only_archs, cards
 from gpuimg.cuda.releases import Release
 from gpuimg.cuda.toolkits import Toolkit
 from gpuimg.errors import InputError
-from gpuimg.image import reasons
-from gpuimg.image.clash import clash
-from gpuimg.image.extensions import archs_left_out_by, compiled_extensions
-from gpuimg.image.recipes import package_named
-from gpuimg.image.request import Request
-from gpuimg.image.rules import Choice, best, python_for
+from gpuimg.image.plan import reasons
+from gpuimg.image.plan.clash import clash
+from gpuimg.image.plan.extensions import archs_left_out_by, compiled_extensions
+from gpuimg.image.plan.recipes import package_named
+from gpuimg.image.plan.request import Request
+from gpuimg.image.plan.rules import Choice, best, python_for
 from gpuimg.profiles.model import LOCAL_REPOSITORY
 
 _MAX_TAG_LENGTH = 128

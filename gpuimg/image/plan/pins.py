@@ -1,9 +1,9 @@
 """Users' pins of torch and its companions. pip would meet a clash only in the last layer, after the compile."""
 
 from gpuimg.errors import InputError
-from gpuimg.image import inputs
-from gpuimg.image.extensions import COMPANIONS, version_of
-from gpuimg.image.plan import FullPlan
+from gpuimg.image.plan import inputs
+from gpuimg.image.plan.extensions import COMPANIONS, version_of
+from gpuimg.image.plan.planner import FullPlan
 
 
 def check_pins(plan: FullPlan) -> None:

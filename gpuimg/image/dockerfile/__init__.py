@@ -1,0 +1,1 @@
+"""From a plan to its Dockerfile. `helpers/` holds the scripts that run inside the build."""

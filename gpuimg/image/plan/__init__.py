@@ -1,0 +1,1 @@
+"""From archs and pins to the versions that an image will have."""
