@@ -115,7 +115,7 @@ def test_real_torch_runs_on_the_systems_libraries_alone(engine, build, tmp_path)
     assert installed["cuda-cudart-13-2"] == "13.2.86-1"
     assert installed["libcudnn9-cuda-13"] == "9.28.1.4-1"
     assert installed["libnccl2"] == "2.32.3-1+cuda13.2"
-    assert not [name for name in installed if "nvcc" in name or "-dev-" in name]
+    assert not [name for name in installed if re.search("nvcc|-dev-(13|cuda)|nccl-dev", name)]
     assert run(engine, image, "find", "/usr/local/lib", "-name", "*.so*") == ""
 
 

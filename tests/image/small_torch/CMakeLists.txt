@@ -4,6 +4,7 @@ set(CMAKE_CUDA_ARCHITECTURES OFF)
 set(CMAKE_CXX_COMPILER_FORCED ON)
 set(CMAKE_CUDA_COMPILER_FORCED ON)
 project(small_torch CXX CUDA)
+link_directories(/usr/local/cuda/lib64)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/torch/lib)
 
 # As in torch, a missing cuDNN is only switched off.
