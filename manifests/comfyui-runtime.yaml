@@ -56,7 +56,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: "5f4c142c"
+    gpuimg.spec: "188179ab"
 spec:
   replicas: 1
   # The old pod must give up its GPU before the new one can have it.
@@ -78,7 +78,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: "5f4c142c"
+        gpuimg.spec: "188179ab"
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Always
@@ -146,7 +146,7 @@ spec:
               value: /data
             # Images ask for all GPUs by default.
             - name: NVIDIA_VISIBLE_DEVICES
-              value: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
+              value: runtime.nvidia.com/gpu=GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
             - name: USER
               value: comfyui
           volumeMounts:

@@ -16,7 +16,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: a92c976d
+    gpuimg.spec: "3ee19995"
 spec:
   backoffLimit: 0
   template:
@@ -30,7 +30,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: a92c976d
+        gpuimg.spec: "3ee19995"
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Never
@@ -76,7 +76,7 @@ spec:
           env:
             # Images ask for all GPUs by default.
             - name: NVIDIA_VISIBLE_DEVICES
-              value: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
+              value: runtime.nvidia.com/gpu=GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
             - name: USER
               value: app
             - name: XDG_CACHE_HOME

@@ -56,7 +56,7 @@ metadata:
     gpuimg.profile: vllm
     gpuimg.format: "1"
   annotations:
-    gpuimg.spec: "9d51dd1b"
+    gpuimg.spec: f5af5af1
 spec:
   replicas: 1
   # The old pod must give up its GPU before the new one can have it.
@@ -77,7 +77,7 @@ spec:
         gpuimg.profile: vllm
         gpuimg.format: "1"
       annotations:
-        gpuimg.spec: "9d51dd1b"
+        gpuimg.spec: f5af5af1
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Always
@@ -166,7 +166,7 @@ spec:
           effect: NoSchedule
       containers:
         - name: app
-          image: vllm/vllm-openai:v0.35.0
+          image: vllm/vllm-openai:v0.33.0
           args:
             - Qwen/Qwen3-0.6B
             - --port

@@ -84,7 +84,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: e0506ff0
+    gpuimg.spec: ca699912
 spec:
   replicas: 1
   # The old pod must give up its GPU before the new one can have it.
@@ -106,7 +106,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: e0506ff0
+        gpuimg.spec: ca699912
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Always
@@ -131,7 +131,7 @@ spec:
           effect: NoSchedule
       containers:
         - name: app
-          image: vllm/vllm-openai:v0.35.0
+          image: vllm/vllm-openai:v0.33.0
           args:
             - Qwen/Qwen3-0.6B
             - --port

@@ -57,7 +57,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: "047d3fb7"
+    gpuimg.spec: d049fbbd
 spec:
   replicas: 1
   # The old pod must give up its GPU before the new one can have it.
@@ -79,7 +79,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: "047d3fb7"
+        gpuimg.spec: d049fbbd
         # HAMi may choose only among these, and the limit asks for as many as there are.
         nvidia.com/use-gpuuuid: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
         kubectl.kubernetes.io/default-container: app
@@ -103,7 +103,7 @@ spec:
           effect: NoSchedule
       containers:
         - name: app
-          image: vllm/vllm-openai:v0.35.0
+          image: vllm/vllm-openai:v0.33.0
           args:
             - Qwen/Qwen3-0.6B
             - --port

@@ -58,7 +58,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: "6c9ca35c"
+    gpuimg.spec: c10cc24a
 spec:
   replicas: 1
   # The old pod must give up its GPU before the new one can have it.
@@ -80,7 +80,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: "6c9ca35c"
+        gpuimg.spec: c10cc24a
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Always
@@ -114,7 +114,7 @@ spec:
           effect: NoSchedule
       containers:
         - name: app
-          image: vllm/vllm-openai:v0.35.0
+          image: vllm/vllm-openai:v0.33.0
           args:
             - Qwen/Qwen3-0.6B
             - --port
@@ -156,7 +156,7 @@ spec:
               value: /var/tmp
             # Images ask for all GPUs by default.
             - name: NVIDIA_VISIBLE_DEVICES
-              value: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
+              value: runtime.nvidia.com/gpu=GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
             - name: USER
               value: vllm
             - name: VLLM_NO_USAGE_STATS

@@ -6,6 +6,8 @@ from typing import Any
 Object = dict[str, Any]
 
 DRA_DRIVER = "gpu.nvidia.com"
+CAPABILITY_LABEL = "nvidia.com/gpu.compute"  # with .major and .minor, on a node
+MEMORY_LABEL = "nvidia.com/gpu.memory"
 DRA_GROUP = "resource.k8s.io"
 DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")  # best first
 

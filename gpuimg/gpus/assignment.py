@@ -7,6 +7,9 @@ from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu, Inventory
 from gpuimg.gpus.visibility import ORDER, PCI_ORDER, VARIABLE, in_cuda_order
 
+# For this kind NVIDIA's runtime asks the driver, whatever its default kind is and whichever specs the node has.
+_RUNTIME_CDI_KIND = "runtime.nvidia.com/gpu"
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -45,9 +48,12 @@ class Assignment:
         needed = len(self.gpus) > 1 or (self.gpus and not isolated)
         return {VARIABLE: ",".join(self.uuids)} if needed else {}
 
-    def runtime_variables(self) -> dict[str, str]:
+    def runtime_variables(self, *, as_cdi_names: bool = False) -> dict[str, str]:
         """The variable that tells NVIDIA's runtime which GPUs to add. CUDA images ask for all unless it is set."""
-        return {"NVIDIA_VISIBLE_DEVICES": ",".join(self.uuids) or "void"}
+        # A Jetson's UUID and the old form of a MIG device's make no CDI name, and the two spellings cannot be mixed.
+        have_cdi_names = all(uuid.startswith(("GPU-", "MIG-")) and "/" not in uuid for uuid in self.uuids)
+        prefix = f"{_RUNTIME_CDI_KIND}=" if as_cdi_names and have_cdi_names else ""
+        return {"NVIDIA_VISIBLE_DEVICES": ",".join(prefix + uuid for uuid in self.uuids) or "void"}
 
 
 NO_GPUS = Assignment()

@@ -20,7 +20,9 @@ torch:
 vllm:
   name: vllm
   app: vllm
-  image: vllm/vllm-openai:v0.35.0
+  image: vllm/vllm-openai:v0.33.0
+  newerImages:
+    - vllm/vllm-openai:v0.35.0
   capabilities:
     - "7.5"
     - "8.0"

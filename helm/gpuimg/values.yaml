@@ -3,7 +3,7 @@
 # vllm, ollama, comfyui or torch. `gpuimg generate helm` writes `custom` and `customProfile` for a profile of your own.
 profile: vllm
 customProfile: {}
-# With its tag or digest. Empty takes the profile's official image; torch and comfyui have none.
+# With its tag or digest. Empty takes an official image that asks little of the driver; torch and comfyui have none.
 image: ""
 # What vLLM serves or Ollama pulls. Empty takes the profile's default.
 model: ""
@@ -35,7 +35,7 @@ minGpuMemoryMiB: 0
 cpuOnly: false
 # The node's name. The runtime route needs it.
 node: ""
-# Empty means nvidia on the runtime route, and none on the others.
+# Empty means nvidia on the runtime route, and none on the others. nvidia-legacy is given bare UUIDs.
 runtimeClassName: ""
 
 # The workload
@@ -48,7 +48,7 @@ jobs: 0
 user: ""
 # Such as 16Gi or 1.5g. Empty takes the profile's, for each GPU.
 shmSize: ""
-# How long a start may take. 0 takes the profile's.
+# How long a start may take, a model's download included. 0 takes the profile's.
 startSeconds: 0
 # Without the GPUs.
 resources:
@@ -60,8 +60,10 @@ resources:
 persistence:
   # true, false, or auto: for Deployments and servers.
   enabled: auto
-  # Empty takes the profile's.
+  # Changing it resizes the claim, which its class must allow. Empty leaves a claim that exists as it is.
   size: ""
+  # For a new claim, where size is empty. Empty takes the profile's.
+  initialSize: ""
   storageClass: ""
   accessModes: [ReadWriteOnce]
   existingClaim: ""

@@ -22,6 +22,7 @@ RUNTIME_CLASS = {
     "metadata": {"name": "nvidia"},
     "handler": "nvidia",
 }
+LEGACY_RUNTIME_CLASS = RUNTIME_CLASS | {"metadata": {"name": "nvidia-legacy"}}
 _numbers = itertools.count()
 
 
@@ -42,6 +43,10 @@ def pod_of(objects):
 
 def variables_of(pod):
     return {one["name"]: one.get("value") for one in pod["spec"]["containers"][0]["env"]}
+
+
+def cdi_names(*uuids):
+    return ",".join(f"runtime.nvidia.com/gpu={uuid}" for uuid in uuids)
 
 
 @pytest.fixture
@@ -84,7 +89,7 @@ def template(helm):
 @pytest.fixture(scope="package")
 def control_plane(tmp_path_factory):
     with ControlPlane(tmp_path_factory.mktemp("cluster")) as cluster:
-        Api(cluster).create(*hardware.device_classes(), RUNTIME_CLASS)
+        Api(cluster).create(*hardware.device_classes(), RUNTIME_CLASS, LEGACY_RUNTIME_CLASS)
         with Agents(Api(cluster)):
             yield cluster
 
@@ -108,8 +113,8 @@ class Site:
         self.api.create(hardware.node(self.node(name)), hardware.resource_slice(self.node(name), cards))
         return cards
 
-    def add_hami(self, name, count=2):
-        cards = self.cards(name, count)
+    def add_hami(self, name, count=2, **traits):
+        cards = self.cards(name, count, **traits)
         self.api.create(hardware.hami_node(self.node(name), cards))
         return cards
 
@@ -131,6 +136,18 @@ class Site:
     def pod(self):
         [pod] = wait_for(lambda: self.list("Pod"), "a pod")
         return pod
+
+    def helm(self, *args, program="helm"):
+        return self.cluster.run(program, *args, "-n", self.namespace, check=True).stdout
+
+    def wait_until_started(self, kind):
+        """Wait until the namespace's one Deployment, Job or Pod reports that it is up or has succeeded."""
+
+        def has_started():
+            status = only(self.list(kind), kind)["status"]
+            return any(map(status.get, ("readyReplicas", "ready", "succeeded"))) or status.get("phase") == "Running"
+
+        wait_for(has_started, f"the {kind} to start")
 
     def allocated(self):
         """The UUIDs that the scheduler gave to this namespace's claims, in the order of their requests."""

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from gpuimg.deploy.k8s import wait
-from tests.cluster.conftest import IMAGE, UUID, variables_of
+from tests.cluster.conftest import IMAGE, UUID, cdi_names, variables_of
 from tests.lab.cluster import hardware
 from tests.lab.cluster.hardware import Card
 from tests.lab.programs import wait_for
@@ -97,7 +97,8 @@ def test_a_workload_moves_to_another_gpu_and_route(site, deploy):
 
     assert "scheduler does not know" in deploy("--gpu", first.uuid, "--via", "runtime", "vllm").err
     pod = site.pod()
-    assert (pod["spec"]["nodeName"], variables_of(pod)["NVIDIA_VISIBLE_DEVICES"]) == (site.node("a"), first.uuid)
+    assert pod["spec"]["nodeName"] == site.node("a")
+    assert variables_of(pod)["NVIDIA_VISIBLE_DEVICES"] == cdi_names(first.uuid)
     assert "limits" not in pod["spec"]["containers"][0]["resources"]
     assert "is held by" in deploy("--gpu", first.uuid, "ollama", code=1).err
 
@@ -120,7 +121,7 @@ def test_without_dra_or_hami_it_stops_and_explains_the_other_routes(site, deploy
     saved = tmp_path / f"{site.node('a')}.txt"
     saved.write_text(f"GPU 1: {card.product} (UUID: {card.uuid})\n")
     deploy("--gpu", "1", "--inventory", saved, "--via", "runtime", "vllm")
-    assert variables_of(site.pod())["NVIDIA_VISIBLE_DEVICES"] == card.uuid
+    assert variables_of(site.pod())["NVIDIA_VISIBLE_DEVICES"] == cdi_names(card.uuid)
 
 
 def test_an_index_is_refused_until_its_node_is_named(site, deploy):

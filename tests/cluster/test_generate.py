@@ -6,7 +6,7 @@ import pytest
 
 from gpuimg.profiles import BUILT_IN
 from scripts.generate_kubernetes import generated
-from tests.cluster.conftest import CHART, IMAGE, OTHER_UUID, UUID, documents, only, pod_of, variables_of
+from tests.cluster.conftest import CHART, IMAGE, OTHER_UUID, UUID, cdi_names, documents, only, pod_of, variables_of
 from tests.lab.programs import ROOT
 
 BOTH = f"{UUID},{OTHER_UUID}"
@@ -56,6 +56,7 @@ def test_the_chart_lints_clean_and_its_defaults_choose_no_gpu(helm, program):
         ["vllm", "--gpu", "auto", "--via", "count", "--any-arch", "--memory", "32g", "--cpus", "8", "--kind", "pod"],
         ["vllm", "--gpu", "auto", "--via", "hami", "--archs", "8.6,9.0", "--min-memory", "20GB", "--node", "n1"],
         ["vllm", "--gpu", MIG, "--storage", "1500m", "--storage-class", "fast", "--tolerate", "sku"],
+        ["vllm", "--gpu", BOTH, "--via", "runtime", "--node", "n1", "--start-seconds", "7200"],
         ["ollama", "--gpu", BOTH, "--via", "hami", "--model", "a$b", "--data", "mine", "--pull-secret", "registry"],
         ["ollama", "--gpu", BOTH, "--via", "runtime", "--node", "n1", "--runtime-class", "nvidia-legacy"],
         ["comfyui", "--gpu", "none", "--storage", "none", "-v", "models:/data/models:ro", "--user", "5:6"],
@@ -124,8 +125,9 @@ def test_the_runtime_route_warns_and_asks_the_plugin_for_nothing(cli):
     assert "scheduler does not know" in result.err
     assert "scheduler does not know" in result.out
     pod = pod_of(documents(result.out))
-    assert variables_of(pod)["NVIDIA_VISIBLE_DEVICES"] == variables_of(pod)["CUDA_VISIBLE_DEVICES"] == BOTH
-    assert "nvidia.com" not in json.dumps(pod["spec"]["containers"])
+    assert variables_of(pod)["NVIDIA_VISIBLE_DEVICES"] == cdi_names(UUID, OTHER_UUID)
+    assert variables_of(pod)["CUDA_VISIBLE_DEVICES"] == BOTH
+    assert "nvidia.com" not in json.dumps([container["resources"] for container in pod["spec"]["containers"]])
 
 
 @pytest.mark.parametrize("form", ["k8s", "helm"])
@@ -168,6 +170,7 @@ def test_a_certain_failure_is_only_a_warning(cli):
         (["--gpu", UUID, "--name", "My_Chat"], "cannot be a name"),
         (["--gpu", UUID, "-v", "./src:/src"], "PersistentVolumeClaim"),
         (["--gpu", UUID, "--cpus", "many"], "number of CPUs"),
+        (["--gpu", UUID, "--start-seconds", "0"], "Give 1 to"),
         (["--gpu", UUID, "--storage", "big"], "not a size"),
         (["--gpu", UUID, "--node", "a b"], "Kubernetes object"),
         (["--gpu", UUID, "--", "\udcff"], "not UTF-8"),

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.cluster.conftest import CHART, RUNTIME_CLASS
+from tests.cluster.conftest import CHART, RUNTIME_CLASS, cdi_names
 from tests.lab.cluster import OneNodeCluster
 from tests.lab.cluster.hardware import Card
 
@@ -119,7 +119,7 @@ def test_a_crash_is_shown_and_explained(deploy):
 def test_the_runtime_route_sets_the_variable_and_logs_follow(node, deploy):
     late = "sleep 3; echo $NVIDIA_VISIBLE_DEVICES"
     deploy("--gpu", CARDS[0].uuid, "--via=runtime", "-d", "torch", "--image", SERVER, "--", "sh", "-c", late)
-    assert log_of(node, "--follow") == f"{CARDS[0].uuid}\n"
+    assert log_of(node, "--follow") == f"{cdi_names(CARDS[0].uuid)}\n"
 
 
 @pytest.mark.acceptance

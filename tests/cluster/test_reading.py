@@ -12,7 +12,7 @@ from tests.lab.cluster.hardware import Card, resource_slice
 def test_only_the_newest_generation_of_a_pool_counts(version):
     part = Card.named("part", parent=UUID, memory_mib=9728)
     slices = [resource_slice("a", [card], version=version, generation=n) for n, card in [(2, part), (1, Card(UUID))]]
-    [(place, gpu)] = gpus_in_slices(slices)
+    [(place, gpu, _)] = gpus_in_slices(slices)
     assert place == ("a", part.device)
     assert (gpu.uuid, gpu.node, str(gpu.arch), gpu.memory_mib) == (part.uuid, "a", "8.0", 9728)
     assert (gpu.mig.parent, gpu.mig.profile, str(gpu.driver)) == (UUID, "1g.10gb", "580.126.20")
@@ -22,7 +22,7 @@ def test_only_the_newest_generation_of_a_pool_counts(version):
 def test_memory_is_read_in_any_unit(memory, mib):
     found = resource_slice("a", [Card(UUID)])
     found["spec"]["devices"][0]["capacity"]["memory"]["value"] = memory
-    assert [gpu.memory_mib for _, gpu in gpus_in_slices([found])] == [mib]
+    assert [gpu.memory_mib for _, gpu, _ in gpus_in_slices([found])] == [mib]
 
 
 def test_a_passthrough_device_is_no_gpu_for_a_pod():
@@ -41,8 +41,26 @@ def test_a_passthrough_device_is_no_gpu_for_a_pod():
     ],
 )
 def test_both_of_hamis_formats_are_read(text):
-    read = [(g.uuid, g.index, g.name, str(g.arch), g.memory_mib, ok) for g, ok in gpus_in_hami_register(text, "a")]
+    registered = gpus_in_hami_register(text, "a")
+    read = [(gpu.uuid, gpu.index, gpu.name, str(gpu.arch), gpu.memory_mib, not fault) for gpu, fault in registered]
     assert read == [(UUID, 0, "NVIDIA L40S", "8.9", 46068, True), (OTHER_UUID, 1, "NVIDIA L40S", "8.9", 46068, False)]
+
+
+def test_hamis_mig_mode_is_read_from_its_older_format_too():
+    [(_, fault)] = gpus_in_hami_register(f"{UUID},7,81920,100,NVIDIA A100,0,true,0,mig:", "a")
+    assert "MIG mode" in fault
+
+
+def test_a_taint_that_only_informs_is_no_fault():
+    card = Card(UUID, taints=(("gpu.nvidia.com/xid", "43", "None"),))
+    assert [fault for _, _, fault in gpus_in_slices([resource_slice("a", [card])])] == [None]
+
+
+@pytest.mark.parametrize("version", ["v1", "v1beta1"])
+def test_a_taint_is_read_in_either_layout(version):
+    lost = Card(UUID, taints=(("gpu.nvidia.com/gpu-lost", "", "NoExecute"),))
+    [(_, _, fault)] = gpus_in_slices([resource_slice("a", [lost], version=version)])
+    assert fault == "has the taint gpu.nvidia.com/gpu-lost"
 
 
 KILLED = {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}

@@ -41,6 +41,9 @@ class PodOptions:
     any_arch: Annotated[bool, _option("--any-arch", None, "Let --gpu auto take GPUs of any architecture.")] = False
     storage: Annotated[str | None, _option("--storage", "SIZE", "The volume to claim, such as 200Gi, or none.")] = None
     storage_class: Annotated[str | None, _option("--storage-class", "NAME", "Its class, if not the default.")] = None
+    start_seconds: Annotated[
+        int | None, _option("--start-seconds", "N", "How long a server may take to start before it is restarted.")
+    ] = None
     cpus: Annotated[str | None, _option("--cpus", "N", "The CPUs to request; 1 by default.")] = None
     memory: Annotated[str | None, _option("--memory", "SIZE", "The main memory to request and to stay within.")] = None
     tolerate: Annotated[list[str] | None, _option("--tolerate", "KEY", "A taint to tolerate.")] = None

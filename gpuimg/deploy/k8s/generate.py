@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuimg.cluster import Cluster
 from gpuimg.deploy.images import ImagesAtHand
+from gpuimg.deploy.k8s import download
 from gpuimg.deploy.k8s.commented import manifest
 from gpuimg.deploy.k8s.helm import values_text
 from gpuimg.deploy.k8s.placement import Placement
@@ -36,6 +37,8 @@ def generate_for_cluster(
     else:
         images = ImagesAtHand(notify)
         releases = plan_offline(asked, placement, inventories, images, only)
+        if form == "helm":  # The chart looks whether the claim exists. A manifest would try to resize it, and may fail.
+            releases = [_with_roomy_claim(release) for release in releases]
         findings = [finding for release in releases for finding in (*check(release), *images.check(release.workload))]
     if form == "helm" and len(releases) > 1:
         notify("Each document holds the values of one release. Save them as separate files, or pick one with --name.")
@@ -56,5 +59,12 @@ def plan_offline(
     asks = [
         request.gpu_request(None if any_gpu else images.choice(request), each=placement.each) for request in requests
     ]
-    releases = [make_release(*pair, placement, via) for pair in pair_up(requests, resolve(asks, source), only)]
+    pairs = pair_up(requests, resolve(asks, source), only)
+    releases = [make_release(*pair, placement, via, source.inventory.usable) for pair in pairs]
     return [replace(release, workload=fit_to_app(release.workload, quick=True)) for release in releases]
+
+
+def _with_roomy_claim(release: ClusterRelease) -> ClusterRelease:
+    if not release.claim_mib or release.placement.storage:
+        return release
+    return replace(release, claim_mib=download.roomy_claim_mib(release.workload))

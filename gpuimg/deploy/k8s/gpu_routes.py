@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from gpuimg.cluster.kinds import DRA_DRIVER, Object
+from gpuimg.cluster.kinds import CAPABILITY_LABEL, DRA_DRIVER, MEMORY_LABEL, Object
 from gpuimg.deploy.k8s.release import ClusterRelease, digest
 
 GPU_RESOURCE = "nvidia.com/gpu"
-CAPABILITY_LABEL = "nvidia.com/gpu.compute"
 CLAIM = "gpus"
 
+_LEGACY_RUNTIME = "nvidia-legacy"
 _ATTRIBUTES = f"device.attributes['{DRA_DRIVER}']"
 _CAPACITY = f"device.capacity['{DRA_DRIVER}']"
 
@@ -63,7 +63,10 @@ def annotations(release: ClusterRelease) -> dict[str, str]:
 def variables(release: ClusterRelease) -> dict[str, str]:
     """Return the variables that choose the GPUs. On the other routes, NVIDIA's plugins set them."""
     assignment = release.workload.assignment
-    return assignment.runtime_variables() if release.via == "runtime" or not assignment.count else {}
+    if release.via != "runtime" and assignment.count:
+        return {}
+    takes_cdi_names = not release.bare_uuids and runtime_class(release) != _LEGACY_RUNTIME
+    return assignment.runtime_variables(as_cdi_names=takes_cdi_names)
 
 
 def runtime_class(release: ClusterRelease) -> str | None:
@@ -75,7 +78,7 @@ def node_terms(release: ClusterRelease) -> list[Object]:
     """Return the terms of a required node affinity. A DRA claim does its own choosing."""
     by_labels = release.via != "dra"
     memory = release.min_memory_mib
-    large = [_match("nvidia.com/gpu.memory", [memory - 1], "Gt")] if memory and by_labels else []
+    large = [_match(MEMORY_LABEL, [memory - 1], "Gt")] if memory and by_labels else []
     alternatives = [
         [_match(f"{CAPABILITY_LABEL}.major", [major]), _match(f"{CAPABILITY_LABEL}.minor", [a.minor for a in archs])]
         for major, archs in groupby(release.capabilities if by_labels else (), lambda arch: arch.major)

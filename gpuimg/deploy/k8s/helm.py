@@ -1,6 +1,8 @@
 """A release as values of the chart in helm/gpuimg, and a profile as that chart reads it."""
 
 from gpuimg.cluster.kinds import Object
+from gpuimg.deploy.k8s import download
+from gpuimg.deploy.k8s.drivers import cautious_image
 from gpuimg.deploy.k8s.pod import DEFAULT_USER, fallback_variables, resources, without_blanks
 from gpuimg.deploy.k8s.release import NAME_PATTERN, ClusterRelease, capabilities_for
 from gpuimg.gpus.visibility import VARIABLE
@@ -29,13 +31,15 @@ def chart_rules() -> Object:
 
 
 def chart_profile(profile: Profile) -> Object:
-    image = next(iter(official_images(profile)), None)
+    image = cautious_image(profile)
+    newer = [other.name for other in official_images(profile) if image and other.full_driver > image.full_driver]
     archs = image and image.archs_for()
     model, data, health = profile.model, profile.data, profile.health
     return without_blanks(
         name=profile.name,
         app=profile.app,
         image=image and image.name,
+        newerImages=newer,
         capabilities=[str(arch) for arch in capabilities_for(archs)] if archs else None,
         arguments=profile.arguments,
         args=list(profile.args),
@@ -79,6 +83,7 @@ def values(release: ClusterRelease) -> Object:
         secrets=[name for name in workload.secrets if name not in profile.secrets],
         user=workload.user if workload.user != profile.user else None,
         shmSize=workload.shm_mib and quantity(workload.shm_mib),
+        startSeconds=release.start_seconds if release.start_seconds != profile.health.start_seconds else None,
         service={"port": workload.port} if workload.port != profile.port else None,
         persistence=_persistence(release) if workload.data else None,
         resources=resources(release) if placement.cpus or placement.memory else None,
@@ -121,8 +126,11 @@ def _arguments(release: ClusterRelease) -> Object:
 
 def _persistence(release: ClusterRelease) -> Object:
     if release.claim_mib:
-        storage_class = release.placement.storage_class
-        return without_blanks(enabled=True, size=quantity(release.claim_mib), storageClass=storage_class)
+        placement, is_larger = release.placement, release.claim_mib > download.usual_claim_mib(release.workload)
+        # Only a size that the user gave may change a claim that exists.
+        key = "size" if placement.storage else "initialSize"
+        size = {key: release.claim_size} if placement.storage or is_larger or release.existing_claim_size else {}
+        return without_blanks(enabled=True, **size, storageClass=placement.storage_class)
     if not release.data_claim:
         return {"enabled": False}
     read_only = release.workload.data and release.workload.data.read_only

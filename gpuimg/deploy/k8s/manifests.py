@@ -5,7 +5,6 @@ from gpuimg.cluster.kinds import DRA_GROUP, DRA_VERSIONS, Object
 from gpuimg.deploy.k8s import gpu_routes
 from gpuimg.deploy.k8s.pod import APP, pod_spec, without_blanks
 from gpuimg.deploy.k8s.release import ClusterRelease, digest
-from gpuimg.text.sizes import quantity
 
 PULL_SECONDS = 900  # allowed for an image of 10 GB or more, on top of the app's own start
 
@@ -22,7 +21,7 @@ def metadata(release: ClusterRelease, name: str) -> Object:
 def objects(release: ClusterRelease, secret_version: str = "") -> list[Object]:
     """List a release's objects in the order to create them. A new `secret_version` restarts the pod."""
     supporting = [
-        *([_volume_claim(release, release.claim_mib)] if release.claim_mib else []),
+        *([_volume_claim(release, release.claim_size)] if release.claim_size else []),
         *([_claim_template(release)] if gpu_routes.uses_claim(release) else []),
         *([_service(release)] if release.has_service else []),
     ]
@@ -40,7 +39,7 @@ def _labels(release: ClusterRelease) -> dict[str, str]:
     }
 
 
-def _volume_claim(release: ClusterRelease, mib: int) -> Object:
+def _volume_claim(release: ClusterRelease, size: str) -> Object:
     return {
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",
@@ -48,7 +47,7 @@ def _volume_claim(release: ClusterRelease, mib: int) -> Object:
         "spec": without_blanks(
             accessModes=["ReadWriteOnce"],
             storageClassName=release.placement.storage_class,
-            resources={"requests": {"storage": quantity(mib)}},
+            resources={"requests": {"storage": size}},
         ),
     }
 
@@ -91,7 +90,7 @@ def _runner(release: ClusterRelease, secret_version: str) -> Object:
         settings = {
             "replicas": 1,
             "strategy": {"type": "Recreate"},
-            "progressDeadlineSeconds": release.workload.profile.health.start_seconds + PULL_SECONDS,
+            "progressDeadlineSeconds": release.start_seconds + PULL_SECONDS,
             "selector": {"matchLabels": owner_labels(release.name)},
         }
     else:

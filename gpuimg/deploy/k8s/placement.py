@@ -15,6 +15,7 @@ WorkloadKind = Literal["Deployment", "Pod", "Job"]
 
 NO_STORAGE = "none"
 
+_LONGEST_START_SECONDS = 7 * 24 * 3600
 _NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 check_object_name = matching(_NAME, "the name of a Kubernetes object", "Use small letters, digits, dots and `-`.")
 _check_taint_key = matching(rf"({_NAME}/)?[\w.-]+", "the key of a taint", "Give the key alone, such as sku.")
@@ -32,6 +33,7 @@ class Placement:
     any_arch: bool = False
     storage: str | None = None  # a size, or NO_STORAGE
     storage_class: str | None = None
+    start_seconds: int | None = None
     cpus: str | None = None
     memory: str | None = None
     tolerate: tuple[str, ...] = ()
@@ -55,6 +57,8 @@ class Placement:
             check_namespace(self.namespace)
         if self.cpus is not None and not re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,3})?|[0-9]{1,7}m", self.cpus):
             raise InputError(f"{self.cpus!r} is not a number of CPUs.", "Write it like 4, 0.5 or 500m.")
+        if self.start_seconds is not None and not 0 < self.start_seconds <= _LONGEST_START_SECONDS:
+            raise InputError(f"--start-seconds cannot be {self.start_seconds}.", f"Give 1 to {_LONGEST_START_SECONDS}.")
         if self.each and self.workload_kind not in (None, "Job"):
             raise InputError(f"--each cannot make a {self.workload_kind}.", "Use --kind job.")
         if self.each and self.asks_for_storage:

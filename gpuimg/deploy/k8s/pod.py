@@ -73,6 +73,10 @@ def resources(release: ClusterRelease) -> Object:
     return without_blanks(requests=requests, limits=without_blanks(memory=memory))
 
 
+def startup_tries(seconds: int) -> int:
+    return seconds // _PROBE_SECONDS + 1
+
+
 def _app(release: ClusterRelease) -> Object:
     workload = release.workload
     words, asked = _literal(release, workload.args), resources(release)
@@ -149,7 +153,7 @@ def _probes(release: ClusterRelease) -> Object:
     ready = {"exec": {"command": _literal(release, present)}} if present else alive
     pace = {"periodSeconds": _PROBE_SECONDS, "timeoutSeconds": _PROBE_SECONDS}
     return {
-        "startupProbe": {**alive, **pace, "failureThreshold": health.start_seconds // _PROBE_SECONDS + 1},
+        "startupProbe": {**alive, **pace, "failureThreshold": startup_tries(release.start_seconds)},
         "readinessProbe": {**ready, **pace},
         "livenessProbe": {**alive, **pace, "failureThreshold": 24},  # A busy app may be slow for a while.
     }

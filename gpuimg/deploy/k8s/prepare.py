@@ -6,17 +6,17 @@ from functools import cached_property
 from pathlib import Path
 
 from gpuimg.cluster import Cluster, ForbiddenError
-from gpuimg.cluster.kinds import condition_of, labels_of
+from gpuimg.cluster.kinds import CAPABILITY_LABEL, condition_of, labels_of
 from gpuimg.deploy.images import ImagesAtHand
 from gpuimg.deploy.k8s.deployed import find_deployed
-from gpuimg.deploy.k8s.gpu_routes import CAPABILITY_LABEL
+from gpuimg.deploy.k8s.existing import keep_what_works, size_claim, working_container
 from gpuimg.deploy.k8s.placement import ClusterRoute, Placement
 from gpuimg.deploy.k8s.release import ClusterRelease, check, make_release, read_cluster_requests
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Finding, Notify
 from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.inventory import inventory_files
-from gpuimg.gpus.inventory.cluster import ClusterGpus, ClusterHolder, read_cluster_gpus
+from gpuimg.gpus.inventory.cluster import ClusterGpus, ClusterHolder, read_cluster_gpus, read_labelled_gpus
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 from gpuimg.workload.file import read_requests
@@ -50,11 +50,7 @@ class ReleasePlanner:
         source = self._source(requests)
         read_requests(asked, source, one_host=False)  # This reports each unknown GPU of a file at its line.
         assignments = resolve([self._gpu_request(request, source) for request in requests], source)
-        releases = [
-            make_release(request, assignment, placement, self._route(assignment))
-            for request, assignment in pair_up(requests, assignments, only)
-        ]
-        return [replace(release, workload=fit_to_app(release.workload)) for release in releases]
+        return [self._release(*pair) for pair in pair_up(requests, assignments, only)]
 
     def check(self, releases: Sequence[ClusterRelease]) -> list[Finding]:
         findings = list(self._gpus.findings) if any(release.workload.gpus for release in releases) else []
@@ -65,6 +61,18 @@ class ReleasePlanner:
     @cached_property
     def _gpus(self) -> ClusterGpus:
         return read_cluster_gpus(self._cluster, self._files, self._placement.node)
+
+    def _release(self, request: WorkloadRequest, assignment: Assignment) -> ClusterRelease:
+        via, working = self._route(assignment), working_container(self._cluster, request.name)
+        offered = self._offered_by(via) if assignment.left_to_scheduler else []
+        release = make_release(request, assignment, self._placement, via, offered, working.get("image", ""))
+        release = replace(release, workload=fit_to_app(release.workload))
+        return size_claim(keep_what_works(release, working), self._cluster)
+
+    def _offered_by(self, via: ClusterRoute) -> list[Gpu]:
+        if via == "count":
+            return read_labelled_gpus(self._cluster)
+        return [gpu for gpu in self._gpus.inventory.usable if self._gpus.routes.get(gpu.uuid) == via]
 
     def _with_archs(self, request: WorkloadRequest) -> WorkloadRequest:
         """Tell `auto` which archs the user's image was built for, unless the user has."""
@@ -137,6 +145,10 @@ class ReleasePlanner:
         return others if others[:1] == holders[:1] else []
 
     def _check_gpus(self, release: ClusterRelease) -> Iterator[Finding]:
+        offered = self._offered_by(release.via) if release.scheduler_chooses and release.via != "count" else []
+        if offered and all(gpu.uuid in self._gpus.faults for gpu in offered):
+            cause = f"No GPU can take the pods, so they will wait: {offered[0]} {self._gpus.faults[offered[0].uuid]}."
+            yield Finding("k8s-gpu-unfit", "warning", cause, "`gpuimg gpus --cluster` lists them.")
         for gpu in release.workload.gpus:
             if fault := self._gpus.faults.get(gpu.uuid):
                 yield Finding("k8s-gpu-unfit", "error", f"{gpu} {fault}.", "Choose another: gpuimg gpus --cluster")

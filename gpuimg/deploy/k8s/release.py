@@ -3,22 +3,25 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gpuimg.cuda.arch import Arch, ArchList
 from gpuimg.cuda.toolkits import known_archs
+from gpuimg.deploy.k8s import download, drivers
 from gpuimg.deploy.k8s.placement import NO_STORAGE, ClusterRoute, Placement, WorkloadKind, check_object_name
 from gpuimg.errors import InputError
 from gpuimg.findings import Finding
 from gpuimg.gpus.assignment import Assignment
+from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.resolving import GpuSource
+from gpuimg.gpus.visibility import VARIABLE
 from gpuimg.profiles.model import LOCAL_REPOSITORY, Profile
-from gpuimg.text.sizes import parse_size_mib
+from gpuimg.text.sizes import mebibytes, parse_size_mib, quantity
 from gpuimg.text.values import Mount
 from gpuimg.workload import preflight
 from gpuimg.workload.file import read_requests
-from gpuimg.workload.image_facts import official_image
+from gpuimg.workload.image_facts import official_image, official_images
 from gpuimg.workload.making import make_workload
 from gpuimg.workload.model import Workload
 from gpuimg.workload.options import Options
@@ -42,6 +45,9 @@ class ClusterRelease:
     min_memory_mib: int | None = None
     data_claim: str | None = None  # without one, the data lasts as long as the pod
     claim_mib: int | None = None  # set where gpuimg makes that claim
+    existing_claim_size: str | None = None  # as the cluster writes it, where that claim is to keep it
+    bare_uuids: bool = False  # its node's runtime is known to take a UUID without a CDI kind
+    has_model: bool = False  # so that its start includes no download
 
     @property
     def name(self) -> str:
@@ -58,6 +64,15 @@ class ClusterRelease:
     @property
     def has_service(self) -> bool:
         return self.workload.container_port is not None and not self.jobs
+
+    @property
+    def claim_size(self) -> str | None:
+        return self.existing_claim_size or (quantity(self.claim_mib) if self.claim_mib else None)
+
+    @property
+    def start_seconds(self) -> int:
+        usual = self.workload.profile.health.start_seconds
+        return self.placement.start_seconds or (usual if self.has_model else download.start_seconds(self.workload))
 
     @property
     def image_is_local(self) -> bool:
@@ -104,11 +119,21 @@ def _named(request: WorkloadRequest, placement: Placement) -> WorkloadRequest:
 
 
 def make_release(
-    request: WorkloadRequest, assignment: Assignment, placement: Placement, via: ClusterRoute
+    request: WorkloadRequest,
+    assignment: Assignment,
+    placement: Placement,
+    via: ClusterRoute,
+    offered: Sequence[Gpu] = (),
+    working_image: str = "",
 ) -> ClusterRelease:
+    """Make a release. `offered` are the GPUs that the scheduler has to choose from, as far as they are known."""
     _check_request(request, assignment, placement, via)
     options = _with_claims(request)
-    workload = make_workload(request.profile, assignment, options, local=False)
+    gpus = assignment.gpus or _candidates(request, placement, offered)
+    workload = _workload(request.profile, assignment, options, gpus, working_image)
+    if via == "hami":
+        # HAMi reads each entry as a number, and would book the memory of all the GPUs to the first.
+        workload = replace(workload, env={name: value for name, value in workload.env.items() if name != VARIABLE})
     release = ClusterRelease(
         workload,
         placement,
@@ -125,6 +150,30 @@ def make_release(
     return _with_storage(release, options)
 
 
+def _candidates(request: WorkloadRequest, placement: Placement, offered: Sequence[Gpu]) -> list[Gpu]:
+    """List the offered GPUs that the pod's conditions may let through."""
+    best = next(iter(official_images(request.profile)), None)
+    archs = request.needs.archs or (best.archs_for() if best else None)
+    needs = replace(request.needs, archs=None if placement.any_arch else archs)
+    return [gpu for gpu in offered if not needs.unmet_by(gpu) and (not placement.node or gpu.node == placement.node)]
+
+
+def _workload(
+    profile: Profile, assignment: Assignment, options: Options, gpus: Sequence[Gpu], working_image: str
+) -> Workload:
+    """Make the workload, with an image for the drivers of `gpus` unless the user has named one."""
+    if not assignment.count:
+        return make_workload(profile, assignment, options, local=False)
+    image = options.image or drivers.choose_image(profile, gpus, working_image)
+    workload = make_workload(profile, assignment, replace(options, image=image), local=False)
+    findings = list(workload.findings)
+    if not options.image:
+        findings += drivers.check_assumed_driver(profile, image, gpus)
+    if assignment.left_to_scheduler:
+        findings += drivers.check_oldest_driver(profile, image, gpus)
+    return replace(workload, findings=tuple(findings))
+
+
 def capabilities_for(archs: ArchList) -> tuple[Arch, ...]:
     """The compute capabilities of the GPUs that can run code for `archs`."""
     chips = {arch.plain for arch in (*known_archs(), *archs)}
@@ -132,7 +181,7 @@ def capabilities_for(archs: ArchList) -> tuple[Arch, ...]:
 
 
 def check(release: ClusterRelease, *, cpu: str | None = None) -> list[Finding]:
-    return [*preflight.check(release.workload, cpu=cpu), *_check_choices(release)]
+    return [*preflight.check(release.workload, cpu=cpu), *_check_choices(release), *_check_room(release)]
 
 
 def _push_advice(profile: Profile) -> str:
@@ -217,12 +266,20 @@ def _with_storage(release: ClusterRelease, options: Options) -> ClusterRelease:
     return replace(release, data_claim=f"{release.name}-data", claim_mib=parse_size_mib(storage or profile.data.size))
 
 
+def _check_room(release: ClusterRelease) -> Iterator[Finding]:
+    workload, size = release.workload, release.claim_size
+    if size and (mebibytes(size, decimal=True) or 0) < download.room_mib(workload):
+        enough = quantity(download.roomy_claim_mib(workload))
+        cause = f"{workload.model} will probably not fit into the {size} of the claim {release.data_claim}."
+        fix = f"For a new claim, add --storage {enough}. Resize one that exists: kubectl edit pvc {release.data_claim}"
+        yield Finding("k8s-claim-small", "warning", cause, fix)
+
+
 def _check_choices(release: ClusterRelease) -> Iterator[Finding]:
     workload = release.workload
     if release.via == "runtime" and workload.gpus:
         cause = "The scheduler does not know that this pod uses the GPU, and may give it to other pods too."
-        fix = "Prefer --via dra or hami. With the GPU Operator 25.10 or newer, try --runtime-class nvidia-legacy."
-        yield Finding("k8s-runtime-route", "warning", cause, fix)
+        yield Finding("k8s-runtime-route", "warning", cause, "Prefer --via dra or hami.")
     if release.image_is_local:
         cause = f"Nodes cannot pull {workload.image}: it must be on them already."
         yield Finding("k8s-local-image", "warning", cause, _push_advice(workload.profile))

@@ -44,7 +44,7 @@ class Waiter:
         to_the_end = (release.kind != "Deployment" and not workload.container_port) or bool(release.jobs)
         patient = seconds is not None or not workload.gpus
         if seconds is None and not to_the_end:
-            seconds = workload.profile.health.start_seconds + PULL_SECONDS
+            seconds = release.start_seconds + PULL_SECONDS
         start = changed = time.monotonic()
         word = ""
         while True:

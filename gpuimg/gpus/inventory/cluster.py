@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from gpuimg import labels
 from gpuimg.cluster import Cluster, ForbiddenError, Object
-from gpuimg.cluster.kinds import DRA_DRIVER, annotations_of, labels_of, name_of
+from gpuimg.cluster.kinds import CAPABILITY_LABEL, DRA_DRIVER, MEMORY_LABEL, annotations_of, labels_of, name_of
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.cards import arch_of_card
 from gpuimg.cuda.version import Version
@@ -23,7 +23,9 @@ from gpuimg.text.sizes import mebibytes
 
 _HAMI_REGISTER = "hami.io/node-nvidia-register"
 _HAMI_ALLOCATED = "hami.io/vgpu-devices-allocated"
+_HAMI_FIELDS = ("id", "count", "devmem", "devcore", "type", "numa", "health", "index", "mode")
 _DRIVER_LABEL = "nvidia.com/cuda.driver-version.full"
+_OLD_DRIVER_LABELS = tuple(f"nvidia.com/cuda.driver.{part}" for part in ("major", "minor", "rev"))
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _arch_of_card = cache(arch_of_card)
 
@@ -50,6 +52,13 @@ class ClusterGpus:
     faults: dict[str, str] = field(default_factory=dict)  # why no new pod can have it, in words that follow its name
     refusals: list[ForbiddenError] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
+
+    def add(self, gpu: Gpu, route: Literal["dra", "hami"], fault: str | None) -> None:
+        """Add a GPU that a route offers. If two do, the first counts."""
+        self.gpus.setdefault(gpu.uuid, gpu)
+        self.routes.setdefault(gpu.uuid, route)
+        if fault:
+            self.faults[gpu.uuid] = fault
 
     @property
     def inventory(self) -> Inventory:
@@ -93,13 +102,15 @@ def read_cluster_gpus(cluster: Cluster, files: Sequence[Path] = (), node: str | 
             found.refusals.append(refusal)
             return permitted(kind, **query | {"everywhere": False})
 
-    by_device = dict(gpus_in_slices(permitted("ResourceSlice", fields=f"spec.driver={DRA_DRIVER}")))
-    for gpu in by_device.values():
-        found.gpus[gpu.uuid], found.routes[gpu.uuid] = gpu, "dra"
+    by_device = {}
+    for place, gpu, fault in gpus_in_slices(permitted("ResourceSlice", fields=f"spec.driver={DRA_DRIVER}")):
+        by_device[place] = gpu
+        found.add(gpu, "dra", fault)
     nodes = permitted("Node", metadata_only=True)
     for node_object in nodes:
         _add_hami_gpus(found, node_object)
     _add_saved_gpus(found, files, node, {name_of(node_object) for node_object in nodes})
+    _add_labelled_drivers(found, nodes)
     if node:
         found.gpus = {uuid: gpu for uuid, gpu in found.gpus.items() if gpu.node == node}
 
@@ -127,8 +138,37 @@ def list_cluster_gpus(cluster: Cluster, files: Sequence[Path]) -> ClusterGpus:
     return found
 
 
-def gpus_in_slices(slices: Iterable[Object]) -> Iterator[tuple[tuple[str, str], Gpu]]:
-    """Yield each GPU with the pool and device name that a claim knows it by. Only a pool's newest slices count."""
+def read_labelled_gpus(cluster: Cluster) -> list[Gpu]:
+    """Describe each node's GPUs by the labels of NVIDIA's feature discovery: one Gpu for a node, without a UUID."""
+    try:
+        nodes = list(cluster.find("Node", labels=f"{CAPABILITY_LABEL}.major", metadata_only=True))
+    except ForbiddenError:
+        return []
+    gpus = []
+    for node in nodes:
+        marks = labels_of(node)
+        capability = _version(".".join(marks.get(f"{CAPABILITY_LABEL}.{part}", "") for part in ("major", "minor")))
+        arch = Arch(capability.major, capability.minor) if capability else None
+        memory = _mib(f"{marks.get(MEMORY_LABEL)}Mi")
+        gpus.append(Gpu("", arch=arch, memory_mib=memory, driver=_labelled_driver(node), node=name_of(node)))
+    return gpus
+
+
+def _labelled_driver(node: Object) -> Version | None:
+    marks = labels_of(node)
+    return _version(marks.get(_DRIVER_LABEL) or ".".join(filter(None, map(marks.get, _OLD_DRIVER_LABELS))))
+
+
+def _add_labelled_drivers(found: ClusterGpus, nodes: Sequence[Object]) -> None:
+    """Fill in the drivers that HAMi's register and `nvidia-smi -L` leave out."""
+    drivers = {name_of(node): _labelled_driver(node) for node in nodes}
+    for uuid, gpu in found.gpus.items():
+        if not gpu.driver and gpu.node in drivers:
+            found.gpus[uuid] = replace(gpu, driver=drivers[gpu.node])
+
+
+def gpus_in_slices(slices: Iterable[Object]) -> Iterator[tuple[tuple[str, str], Gpu, str | None]]:
+    """Yield each GPU with its pool and device name, as a claim has them, and its fault. Only newest slices count."""
     specs = [resource_slice["spec"] for resource_slice in slices]
     newest: dict[str, int] = defaultdict(int)
     for spec in specs:
@@ -137,8 +177,17 @@ def gpus_in_slices(slices: Iterable[Object]) -> Iterator[tuple[tuple[str, str], 
         pool = spec["pool"]["name"]
         is_newest = spec["pool"].get("generation", 0) == newest[pool]
         for device in (is_newest and spec.get("devices")) or ():
-            if gpu := _gpu_of_device(device.get("basic", device), spec.get("nodeName")):
-                yield (pool, device["name"]), gpu
+            details = device.get("basic", device)
+            if gpu := _gpu_of_device(details, spec.get("nodeName")):
+                yield (pool, device["name"]), gpu, _fault_of_device(details)
+
+
+def _fault_of_device(device: Object) -> str | None:
+    """Name a taint that keeps pods off. Other effects only inform, as after an Xid that a program caused."""
+    for taint in device.get("taints", ()):
+        if taint.get("effect") in ("NoSchedule", "NoExecute"):
+            return f"has the taint {'='.join(filter(None, [taint['key'], taint.get('value')]))}"
+    return None
 
 
 def _gpu_of_device(device: Object, node: str | None) -> Gpu | None:
@@ -178,13 +227,12 @@ def _mib(quantity: str) -> int | None:
     return int(mebibytes(quantity, decimal=True) or 0) or None
 
 
-def gpus_in_hami_register(text: str, node: str) -> list[tuple[Gpu, bool]]:
-    """List each GPU with whether it is healthy. HAMi writes JSON from 2.8 on, leaving out zeros and `false`."""
+def gpus_in_hami_register(text: str, node: str) -> list[tuple[Gpu, str | None]]:
+    """List each GPU with its fault. HAMi writes JSON from 2.8 on, leaving out zeros and `false`."""
     if text.lstrip().startswith("["):
         entries = [{"index": 0, **entry} for entry in json.loads(text)]
     else:
-        keys = ("id", "count", "devmem", "devcore", "type", "numa", "health", "index")
-        entries = [dict(zip(keys, row.split(","), strict=False)) for row in text.split(":") if row.strip()]
+        entries = [dict(zip(_HAMI_FIELDS, row.split(","), strict=False)) for row in text.split(":") if row.strip()]
     gpus = []
     for entry in entries:
         if not (uuid := clean_uuid(entry["id"])):
@@ -192,8 +240,14 @@ def gpus_in_hami_register(text: str, node: str) -> list[tuple[Gpu, bool]]:
         name = entry.get("type", "").removeprefix("NVIDIA-") or None
         index = int(entry["index"]) if "index" in entry else None
         gpu = Gpu(uuid, index, name, _arch_of_card(name or ""), int(entry.get("devmem", 0)) or None, node=node)
-        gpus.append((gpu, entry.get("health") in (True, "true")))
+        gpus.append((gpu, _fault_of_hami_entry(entry)))
     return gpus
+
+
+def _fault_of_hami_entry(entry: Object) -> str | None:
+    if entry.get("health") not in (True, "true"):
+        return "is reported unhealthy by HAMi"
+    return "is in HAMi's MIG mode, so no pod gets it whole" if entry.get("mode") == "mig" else None
 
 
 def _add_hami_gpus(found: ClusterGpus, node: Object) -> None:
@@ -203,11 +257,8 @@ def _add_hami_gpus(found: ClusterGpus, node: Object) -> None:
         cause = f"Cannot read {_HAMI_REGISTER} of the node {name_of(node)}, so its GPUs are left out: {error}"
         found.warnings.append(Finding("k8s-hami-register", "warning", cause, "Restart HAMi's device plugin there."))
         return
-    for gpu, healthy in registered:
-        found.gpus.setdefault(gpu.uuid, replace(gpu, driver=_version(labels_of(node).get(_DRIVER_LABEL))))
-        found.routes.setdefault(gpu.uuid, "hami")
-        if not healthy:
-            found.faults[gpu.uuid] = "is reported unhealthy by HAMi"
+    for gpu, fault in registered:
+        found.add(gpu, "hami", fault)
 
 
 def _add_saved_gpus(found: ClusterGpus, files: Sequence[Path], node: str | None, nodes: set[str]) -> None:

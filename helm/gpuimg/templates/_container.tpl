@@ -42,12 +42,12 @@ the kubelet expands $(NAME), and turns $$ into $. Only a job's rank is left for 
 {{- $s := include "gpuimg.settings" $ | fromJson }}
 {{- $given := deepCopy $v.env }}
 {{- with last . }}{{ $_ := set $given "NVIDIA_VISIBLE_DEVICES" . }}{{ end }}
-{{- if and (gt (len $v.gpus) 1) $s.profile.takesUuids }}{{ $_ := set $given "CUDA_VISIBLE_DEVICES" (join "," $v.gpus) }}{{ end }}
+{{- with include "gpuimg.gpuOrder" $ }}{{ $_ := set $given "CUDA_VISIBLE_DEVICES" . }}{{ end }}
 {{- $defaults := $s.profile.env | default dict }}
 {{- $hidden := include "gpuimg.secretEnv" $ | fromJson }}
 {{- range keys $hidden }}{{ $given = omit $given . }}{{ $defaults = omit $defaults . }}{{ end }}
 {{- $optional := ternary list ($s.profile.secrets | default list) (ne $v.existingSecret "") -}}
-image: {{ $s.image | quote }}
+image: {{ include "gpuimg.image" $ | quote }}
 {{- with $v.imagePullPolicy | default (ternary "Never" "" (hasPrefix "localhost/gpuimg/" (toString $s.image))) }}
 imagePullPolicy: {{ . }}
 {{- end }}

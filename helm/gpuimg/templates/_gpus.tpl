@@ -60,6 +60,33 @@
 {{- mergeOverwrite (deepCopy $v.affinity) $ours | toJson }}
 {{- end }}
 
+{{/*
+CUDA_VISIBLE_DEVICES, where it must order several GPUs. HAMi reads each entry as a number, and would book the memory of
+all to the first. A Job that works keeps the variable even there, since a changed Job starts all over.
+*/}}
+{{- define "gpuimg.gpuOrder" -}}
+{{- $s := include "gpuimg.settings" . | fromJson }}
+{{- $order := join "," .Values.gpus }}
+{{- if and (gt (len .Values.gpus) 1) $s.profile.takesUuids }}
+  {{- if ne .Values.via "hami" }}{{ $order }}
+  {{- else if eq $s.kind "Job" }}
+    {{- $working := (include "gpuimg.workingContainer" . | fromJson).env | default list }}
+    {{- if has (dict "name" "CUDA_VISIBLE_DEVICES" "value" $order) $working }}{{ $order }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The GPUs as NVIDIA's runtime takes them: as CDI names, unless it is the legacy one or has taken bare UUIDs. */}}
+{{- define "gpuimg.runtimeDevices" -}}
+{{- $bare := join "," .Values.gpus }}
+{{- $working := (include "gpuimg.workingContainer" . | fromJson).env | default list }}
+{{- $tookBare := has (dict "name" "NVIDIA_VISIBLE_DEVICES" "value" $bare) $working }}
+{{- /* The old form of a MIG device's UUID makes no CDI name. */}}
+{{- if or $tookBare (eq .Values.runtimeClassName "nvidia-legacy") (contains "/" $bare) }}{{ $bare }}
+{{- else }}runtime.nvidia.com/gpu={{ join ",runtime.nvidia.com/gpu=" .Values.gpus }}
+{{- end }}
+{{- end }}
+
 {{/* The body of one request of a claim. Takes a dict of its class, count and CEL tests. */}}
 {{- define "gpuimg.request" -}}
 deviceClassName: {{ .class }}

@@ -62,7 +62,8 @@ tolerations:
 {{- end }}
 containers:
   - name: app
-    {{- $visible := ternary "void" (ternary (join "," $v.gpus) "" $pinsByRuntime) $v.cpuOnly }}
+    {{- $visible := ternary "void" "" $v.cpuOnly }}
+    {{- if $pinsByRuntime }}{{ $visible = include "gpuimg.runtimeDevices" . }}{{ end }}
     {{- include "gpuimg.container" (list . $visible) | nindent 4 }}
     {{- with include "gpuimg.arguments" . }}
     {{ if eq $s.profile.arguments "command" }}command{{ else }}args{{ end }}: [{{ . }}]

@@ -10,7 +10,7 @@
 
 {{- $capabilities := list }}
 {{- if not (or $v.gpus $v.cpuOnly (has "any" $v.capabilities)) }}
-  {{- $official := or (not $v.image) (eq $v.image ($profile.image | default "")) }}
+  {{- $official := or (not $v.image) (has $v.image (append ($profile.newerImages | default list) $profile.image)) }}
   {{- range $v.capabilities | default (ternary $profile.capabilities list $official) }}
     {{- $capabilities = append $capabilities (printf "%.1f" (float64 .)) }}
   {{- end }}

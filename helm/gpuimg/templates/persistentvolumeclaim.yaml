@@ -13,5 +13,5 @@ spec:
   {{- end }}
   resources:
     requests:
-      storage: {{ include "gpuimg.quantity" (list . (.Values.persistence.size | default $s.profile.data.size)) }}
+      storage: {{ include "gpuimg.claimSize" . }}
 {{- end }}

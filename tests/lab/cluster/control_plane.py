@@ -178,4 +178,5 @@ class ControlPlane(Service):
             "--kubelet-preferred-address-types=InternalIP",
             "--disable-admission-plugins=TaintNodesByCondition",
             f"--runtime-config={','.join(versions)}",
+            "--feature-gates=DRADeviceTaints=true",  # Otherwise it drops the taints of a ResourceSlice.
         )

@@ -16,6 +16,8 @@ class Card:
     memory_mib: int = 81920
     driver: str = "580.126.20"
     parent: str | None = None  # of a MIG device
+    taints: tuple = ()  # of (key, value, effect), from the DRA driver's health check
+    hami_mode: str = "hami-core"
 
     @classmethod
     def named(cls, name, **traits):
@@ -63,6 +65,7 @@ def plugin_node(name, card, count):
 def hami_node(name, cards):
     register = [
         {"id": card.uuid, "count": 10, "devmem": card.memory_mib, "type": f"NVIDIA-{card.product}", "health": True}
+        | {"mode": card.hami_mode}
         | ({"index": index} if index else {})
         for index, card in enumerate(cards)
     ]
@@ -96,6 +99,8 @@ def device(card, version="v1"):
     if card.parent:
         attributes |= {"parentUUID": {"string": card.parent}, "profile": {"string": "1g.10gb"}}
     details = {"attributes": attributes, "capacity": {"memory": {"value": f"{card.memory_mib}Mi"}}}
+    if card.taints:
+        details["taints"] = [dict(zip(("key", "value", "effect"), taint, strict=True)) for taint in card.taints]
     return {"name": card.device, **({"basic": details} if version == "v1beta1" else details)}
 
 

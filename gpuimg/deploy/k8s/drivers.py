@@ -1,0 +1,48 @@
+"""Which official image a pod gets, when its node's driver is one of several or is not known."""
+
+from collections.abc import Iterator, Sequence
+
+from gpuimg.cuda.version import Version
+from gpuimg.findings import Finding
+from gpuimg.gpus.assignment import Assignment
+from gpuimg.gpus.model import Gpu
+from gpuimg.profiles import Profile
+from gpuimg.workload.image_choice import ImageChoice
+from gpuimg.workload.image_facts import ImageFacts, official_image, official_images
+
+
+def cautious_image(profile: Profile) -> ImageFacts | None:
+    """Choose for an unknown driver: of the images for the best one's CUDA major, the one that asks the least."""
+    images = official_images(profile)
+    majors = [image.cuda and image.cuda.major for image in images]
+    alike = [image for image, major in zip(images, majors, strict=True) if major == majors[0]]
+    return min(alike, key=lambda image: image.full_driver, default=None)
+
+
+def choose_image(profile: Profile, gpus: Sequence[Gpu], working_image: str = "") -> str:
+    """Choose an image for whichever of `gpus` the pod gets. One that works there already vouches for the driver."""
+    hints = filter(None, [cautious_image(profile), official_image(profile, working_image)])
+    assumed = max((image.full_driver for image in hints), default=Version.parse("0"))
+    oldest = min((gpu.driver or assumed for gpu in gpus), default=assumed)
+    return ImageChoice(profile).best_for(Assignment((Gpu("", driver=oldest),))).name
+
+
+def check_assumed_driver(profile: Profile, image: str, gpus: Sequence[Gpu]) -> Iterator[Finding]:
+    """Say what `choose_image` took the driver to be, if another driver would have got another image."""
+    official, is_known = official_image(profile, image), gpus and all(gpu.driver for gpu in gpus)
+    if official and not is_known and len({other.full_driver for other in official_images(profile)}) > 1:
+        cause = f"The node's driver is not known, so it gets {image}, which needs {official.full_driver} or newer."
+        others = (f"{it.name} from driver {it.full_driver}" for it in official_images(profile) if it.name != image)
+        yield Finding("k8s-driver-unknown", "info", cause, f"Choose another with --image: {', '.join(others)}.")
+
+
+def check_oldest_driver(profile: Profile, image: str, gpus: Sequence[Gpu]) -> Iterator[Finding]:
+    """Warn if the scheduler may choose, among `gpus`, one whose driver is too old for an official image."""
+    official = official_image(profile, image)
+    too_old = [gpu for gpu in gpus if official and gpu.driver and gpu.driver < official.full_driver]
+    if official and too_old:
+        where = too_old[0].node or "a node"
+        cause = (
+            f"{image} needs driver {official.full_driver}, and the pod may land on {where}, with {too_old[0].driver}."
+        )
+        yield Finding("k8s-driver-old", "warning", cause, "Choose a node with --node, or an older image with --image.")

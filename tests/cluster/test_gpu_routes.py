@@ -1,0 +1,102 @@
+"""What NVIDIA's runtime, its DRA driver and HAMi need of a pod, and the GPUs that they cannot give."""
+
+import json
+
+import pytest
+
+from tests.cluster.conftest import CHART, IMAGE, OTHER_UUID, UUID, cdi_names, pod_of, variables_of
+
+XID = "gpu.nvidia.com/xid"
+
+
+def test_hami_is_given_no_uuids_to_read_as_numbers(site, deploy, generate, template):
+    uuids = [card.uuid for card in site.add_hami("h")]
+    args = ("ollama", "--gpu", ",".join(uuids))
+    values = {"profile": "ollama", "gpus": uuids}
+    deploy(*args)
+    for pod in (site.pod(), pod_of(generate(*args, "--via=hami")), pod_of(template(values | {"via": "hami"}))):
+        assert "CUDA_VISIBLE_DEVICES" not in variables_of(pod)
+    for pod in (pod_of(generate(*args)), pod_of(template(values))):
+        assert variables_of(pod)["CUDA_VISIBLE_DEVICES"] == ",".join(uuids)
+
+
+def test_a_job_that_finished_under_hami_with_uuids_is_not_run_again(site, deploy, monkeypatch):
+    job = ("--gpu", ",".join(card.uuid for card in site.add_hami("h")), "torch", "--image", IMAGE, "--", "exit", "0")
+    with monkeypatch.context() as patch:
+        patch.setattr("gpuimg.deploy.k8s.release.VARIABLE", "ANOTHER")
+        deploy(*job)
+    assert "CUDA_VISIBLE_DEVICES" in variables_of(site.pod())
+    assert "unchanged" in deploy(*job).err
+
+
+@pytest.mark.parametrize(("kind", "is_kept"), [("Job", True), ("Deployment", False)])
+def test_helm_upgrade_leaves_hami_the_uuids_of_a_working_job_only(site, kind, is_kept):
+    uuids = ",".join(card.uuid for card in site.add_hami("h"))
+    values = f"profile=torch,image={IMAGE},args={{work}},kind={kind},gpus={{{uuids}}},node={site.node('h')}"
+    site.helm("install", "work", CHART, "--set", f"{values},via=runtime")
+    site.wait_until_started(kind)
+    site.helm("upgrade", "work", CHART, "--set", f"{values},via=hami")
+    assert ("CUDA_VISIBLE_DEVICES" in variables_of(pod_of(site.list(kind)))) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("uuids", "runtime_class", "devices"),
+    [
+        ([UUID, OTHER_UUID], "nvidia", cdi_names(UUID, OTHER_UUID)),
+        ([UUID.replace("GPU", "MIG")], "nvidia-cdi", cdi_names(UUID.replace("GPU", "MIG"))),
+        ([UUID, OTHER_UUID], "nvidia-legacy", f"{UUID},{OTHER_UUID}"),
+        ([f"MIG-{UUID}/1/0"], "nvidia", f"MIG-{UUID}/1/0"),
+    ],
+)
+def test_the_runtime_gets_cdi_names_where_it_takes_them(generate, template, tmp_path, uuids, runtime_class, devices):
+    saved = tmp_path / "n1.json"
+    saved.write_text(json.dumps({"gpus": [{"uuid": uuid} for uuid in uuids]}))
+    flags = ("--gpu=all", "--via=runtime", "--node=n1", "--runtime-class", runtime_class)
+    values = {"profile": "ollama", "gpus": uuids, "via": "runtime", "node": "n1", "runtimeClassName": runtime_class}
+    for objects in (generate("ollama", "--inventory", saved, *flags), template(values)):
+        assert variables_of(pod_of(objects))["NVIDIA_VISIBLE_DEVICES"] == devices
+
+
+@pytest.mark.parametrize(("command", "is_kept"), [(("exit", "0"), True), (("work",), True), (("hang",), False)])
+def test_a_job_with_a_bare_uuid_is_replaced_only_if_it_did_not_start(site, deploy, monkeypatch, command, is_kept):
+    card, _ = site.add_dra("a")
+    job = ("--gpu", card.uuid, "--via=runtime", "-d", "torch", "--image", IMAGE, "--", *command)
+    with monkeypatch.context() as patch:
+        patch.setattr("gpuimg.deploy.k8s.gpu_routes._LEGACY_RUNTIME", "nvidia")
+        deploy(*job)
+    assert variables_of(site.pod())["NVIDIA_VISIBLE_DEVICES"] == card.uuid
+    if is_kept:
+        site.wait_until_started("Job")
+    assert ("unchanged" in deploy(*job).err) == is_kept
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "Job", "Pod"])
+def test_helm_upgrade_keeps_a_bare_uuid_that_works(site, kind):
+    card, other = site.add_dra("a")
+    values = f"profile=torch,image={IMAGE},args={{work}},kind={kind},via=runtime,node={site.node('a')}"
+
+    def devices_after(*settings):
+        site.helm("upgrade", "--install", "work", CHART, "--set", ",".join([values, *settings]))
+        return variables_of(pod_of(site.list(kind)))["NVIDIA_VISIBLE_DEVICES"]
+
+    assert devices_after(f"gpus={{{card.uuid}}}", "runtimeClassName=nvidia-legacy") == card.uuid
+    site.wait_until_started(kind)
+    assert devices_after(f"gpus={{{card.uuid}}}") == card.uuid
+    assert devices_after(f"gpus={{{other.uuid}}}") == cdi_names(other.uuid)
+
+
+def test_a_tainted_gpu_is_passed_over(site, deploy, cli):
+    [broken] = site.add_dra("a", 1, product="NVIDIA H100", arch="9.0", taints=((XID, "79", "NoSchedule"),))
+    assert "they will wait" in deploy("--gpu=auto", "--each", "--dry-run", "torch", "--image", IMAGE, "--", "work").err
+    [sound] = site.add_dra("b", 1)
+    assert sound.uuid[:12] in deploy("--gpu", "auto", "ollama", "--dry-run").out
+    assert sound.uuid in cli("generate", "k8s", "ollama", "--cluster", "--gpu", "auto").out
+    assert f"has the taint {XID}=79" in deploy("--gpu", broken.uuid, "ollama", code=1).err
+
+
+def test_a_gpu_in_hamis_mig_mode_is_passed_over(site, deploy, cli):
+    [split] = site.add_hami("a", 1, product="NVIDIA H100", hami_mode="mig")
+    [whole] = site.add_hami("b", 1)
+    assert whole.uuid[:12] in deploy("--gpu", "auto", "ollama", "--dry-run").out
+    assert whole.uuid in cli("generate", "helm", "ollama", "--cluster", "--gpu", "auto").out
+    assert "MIG mode" in deploy("--gpu", split.uuid, "ollama", code=1).err
