@@ -5,7 +5,7 @@ TEST_JOBS ?= 4
 export GPUIMG_LAB ?= $(CURDIR)/.lab
 LAB_PARTS := $(patsubst scripts/lab/%.sh,$(GPUIMG_LAB)/%.fetched,$(wildcard scripts/lab/*.sh))
 
-.PHONY: demo test lint lab acceptance gpu-check benchmark generate real-torch real-torch-benchmark
+.PHONY: demo test lint lab acceptance gpu-check gpu-bundle benchmark generate real-torch real-torch-benchmark
 
 demo: export GPUIMG_INVENTORY := examples/inventory.json
 demo: .venv/installed  ## The main job on an example machine. It needs no GPU and no engine.
@@ -29,6 +29,9 @@ acceptance: .venv/dev lab  ## The long tests: real wheels, real models.
 
 gpu-check: .venv/dev  ## The tests that need a real GPU.
 	NO_SKIPS=1 $(BIN)/pytest -m gpu
+
+gpu-bundle: .venv/installed  ## Those tests as one archive, for a machine that has a GPU but no network.
+	$(BIN)/python scripts/gpu_bundle/build.py
 
 benchmark: .venv/dev lab
 	$(BIN)/python -m benchmarks $(ONLY)
