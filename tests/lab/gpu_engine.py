@@ -48,10 +48,11 @@ class GpuEngine(DockerEngine):
 
     def __init__(self, folder, uuids=None, *, routes=ROUTES, config=None, over_tcp=False):
         folder, uuids, offered = Path(folder), uuids or example_uuids(), {}
+        toolkit.load_driver(folder / "cdi", uuids)
         if "gpus" in routes:
-            toolkit.write_program(folder / "bin" / toolkit.HOOK, toolkit.HOOK, uuids)
+            toolkit.write_program(folder / "bin" / toolkit.HOOK, toolkit.HOOK, folder / "cdi")
         if "runtime" in routes:
-            toolkit.write_program(folder / "bin" / toolkit.RUNTIME, toolkit.RUNTIME, uuids)
+            toolkit.write_program(folder / "bin" / toolkit.RUNTIME, toolkit.RUNTIME, folder / "cdi")
             offered["runtimes"] = {"nvidia": {"path": str(folder / "bin" / toolkit.RUNTIME)}}
         if "cdi" in routes:
             toolkit.write_cdi_spec(folder / "cdi", uuids)

@@ -86,7 +86,7 @@ int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(device d, device *out) { return
 TEXT(nvmlDeviceGetUUID, "uuid")
 TEXT(nvmlDeviceGetName, "name")
 NUMBER(nvmlDeviceGetIndex, "index")
-NUMBER(nvmlDeviceGetMinorNumber, "index")
+NUMBER(nvmlDeviceGetMinorNumber, "minor")
 NUMBER(nvmlDeviceGetComputeMode, "compute_mode")
 NUMBER(nvmlDeviceGetPersistenceMode, "persistence_mode")
 NUMBER(nvmlDeviceGetMaxMigDeviceCount, "mig_slots")
@@ -114,8 +114,8 @@ int nvmlDeviceGetMemoryInfo_v2(device d, memory_v2 *out) {
     return bytes.status;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(device d, unsigned *count, process *out) {
-    list found = numbers(d, "processes"); /* pid, bytes, pid, bytes... */
+static int processes(device d, const char *kind, unsigned *count, process *out) {
+    list found = numbers(d, kind); /* pid, bytes, pid, bytes... */
     unsigned room = *count;
     *count = found.count / 2;
     if (found.status) return found.status;
@@ -123,6 +123,9 @@ int nvmlDeviceGetComputeRunningProcesses_v3(device d, unsigned *count, process *
     for (unsigned i = 0; i < *count; i++) out[i] = (process){found.at[2 * i], found.at[2 * i + 1], ~0u, ~0u};
     return SUCCESS;
 }
+
+int nvmlDeviceGetComputeRunningProcesses_v3(device d, unsigned *n, process *out) { return processes(d, "processes", n, out); }
+int nvmlDeviceGetGraphicsRunningProcesses_v3(device d, unsigned *n, process *out) { return processes(d, "graphics", n, out); }
 
 /* The power curve is a list of steps (microseconds, milliwatts) that repeats from the time "epoch". */
 static int follow_curve(device d, const char *curve_key, unsigned *milliwatts, u64 *millijoules) {

@@ -33,6 +33,7 @@ class FakeMig:
     compute_instance: int = 0
     used_mib: int = 0
     processes: tuple = ()
+    graphics: tuple = ()
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,12 @@ class FakeGpu:
     arch: str = "8.6"
     memory_mib: int = 24576
     bus: int | None = None  # on PCI; by default it follows the index
+    minor: int | None = None  # of /dev/nvidiaN; by default it follows the index
     used_mib: int = 0
     load: int = 0
     temperature: int = 40
     processes: tuple = ()  # of (pid, name, MiB)
+    graphics: tuple = ()  # the same; nvidia-smi shows a process that is in both as C+G
     mig: tuple | None = None  # a FakeMig or None for each slot; a tuple, even an empty one, turns MIG on
     power: tuple = ((1, 100),)  # steps of (seconds, watts), repeated; the energy counter is their exact integral
     compute_mode: int = 0
@@ -105,7 +108,7 @@ class FakeNvml:
 
         def add(device, facts):
             devices.append(facts | _memory_and_processes(device) | _errors(getattr(device, "faults", {})))
-            system.update({f"pid{pid}": name for pid, name, _ in device.processes})
+            system.update({f"pid{pid}": name for pid, name, _ in (*device.processes, *device.graphics)})
             system[device.uuid] = len(devices) - 1
             return system[device.uuid]
 
@@ -129,6 +132,7 @@ def _memory_and_processes(device):
     return {
         "memory": f"{device.memory_mib * MIB} {device.used_mib * MIB}",
         "processes": " ".join(f"{pid} {mib * MIB}" for pid, _, mib in device.processes),
+        "graphics": " ".join(f"{pid} {mib * MIB}" for pid, _, mib in device.graphics),
     }
 
 
@@ -139,6 +143,7 @@ def _describe(gpu, index):
         "uuid": gpu.uuid,
         "name": gpu.name,
         "index": index,
+        "minor": index if gpu.minor is None else gpu.minor,
         "arch": gpu.arch.replace(".", " "),
         "pci": f"00000000:{index + 1 if gpu.bus is None else gpu.bus:02X}:00.0",
         "temperature": gpu.temperature,
