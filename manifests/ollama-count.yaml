@@ -54,7 +54,7 @@ metadata:
     gpuimg.profile: ollama
     gpuimg.format: "1"
   annotations:
-    gpuimg.spec: "988b197f"
+    gpuimg.spec: c112260c
 spec:
   replicas: 1
   # The old pod must give up its GPU before the new one can have it.
@@ -75,7 +75,7 @@ spec:
         gpuimg.profile: ollama
         gpuimg.format: "1"
       annotations:
-        gpuimg.spec: "988b197f"
+        gpuimg.spec: c112260c
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Always
@@ -211,6 +211,8 @@ spec:
           readinessProbe:
             exec:
               command:
+                - env
+                - OLLAMA_HOST=127.0.0.1:11434
                 - ollama
                 - show
                 - qwen3:0.6b
@@ -254,9 +256,11 @@ spec:
             - -c
             - "\"$$@\" || exit; trap \"exit 0\" TERM INT; sleep 2147483647 & wait"
             - sh
+            - env
+            - OLLAMA_HOST=127.0.0.1:11434
             - sh
             - -c
-            - "until ollama list >/dev/null 2>&1; do sleep 1; done; ollama show \"$$0\" >/dev/null 2>&1 || ollama pull \"$$0\""
+            - "for try in $$(seq 600); do ollama list >/dev/null 2>&1 && break; sleep 1; done; ollama show \"$$0\" >/dev/null 2>&1 || ollama pull \"$$0\""
             - qwen3:0.6b
           resources:
             requests:

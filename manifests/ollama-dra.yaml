@@ -82,7 +82,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: b616e932
+    gpuimg.spec: "52719599"
 spec:
   replicas: 1
   # The old pod must give up its GPU before the new one can have it.
@@ -104,7 +104,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: b616e932
+        gpuimg.spec: "52719599"
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Always
@@ -152,6 +152,8 @@ spec:
           readinessProbe:
             exec:
               command:
+                - env
+                - OLLAMA_HOST=127.0.0.1:11434
                 - ollama
                 - show
                 - qwen3:0.6b
@@ -195,9 +197,11 @@ spec:
             - -c
             - "\"$$@\" || exit; trap \"exit 0\" TERM INT; sleep 2147483647 & wait"
             - sh
+            - env
+            - OLLAMA_HOST=127.0.0.1:11434
             - sh
             - -c
-            - "until ollama list >/dev/null 2>&1; do sleep 1; done; ollama show \"$$0\" >/dev/null 2>&1 || ollama pull \"$$0\""
+            - "for try in $$(seq 600); do ollama list >/dev/null 2>&1 && break; sleep 1; done; ollama show \"$$0\" >/dev/null 2>&1 || ollama pull \"$$0\""
             - qwen3:0.6b
           resources:
             requests:

@@ -55,7 +55,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: "4120921c"
+    gpuimg.spec: "24ba7f82"
 spec:
   replicas: 1
   # The old pod must give up its GPU before the new one can have it.
@@ -77,7 +77,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: "4120921c"
+        gpuimg.spec: "24ba7f82"
         # HAMi may choose only among these, and the limit asks for as many as there are.
         nvidia.com/use-gpuuuid: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
         kubectl.kubernetes.io/default-container: app
@@ -126,6 +126,8 @@ spec:
           readinessProbe:
             exec:
               command:
+                - env
+                - OLLAMA_HOST=127.0.0.1:11434
                 - ollama
                 - show
                 - qwen3:0.6b
@@ -169,9 +171,11 @@ spec:
             - -c
             - "\"$$@\" || exit; trap \"exit 0\" TERM INT; sleep 2147483647 & wait"
             - sh
+            - env
+            - OLLAMA_HOST=127.0.0.1:11434
             - sh
             - -c
-            - "until ollama list >/dev/null 2>&1; do sleep 1; done; ollama show \"$$0\" >/dev/null 2>&1 || ollama pull \"$$0\""
+            - "for try in $$(seq 600); do ollama list >/dev/null 2>&1 && break; sleep 1; done; ollama show \"$$0\" >/dev/null 2>&1 || ollama pull \"$$0\""
             - qwen3:0.6b
           resources:
             requests:

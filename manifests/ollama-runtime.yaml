@@ -56,7 +56,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: "90dfa167"
+    gpuimg.spec: dc095885
 spec:
   replicas: 1
   # The old pod must give up its GPU before the new one can have it.
@@ -78,7 +78,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: "90dfa167"
+        gpuimg.spec: dc095885
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Always
@@ -133,6 +133,8 @@ spec:
           readinessProbe:
             exec:
               command:
+                - env
+                - OLLAMA_HOST=127.0.0.1:11434
                 - ollama
                 - show
                 - qwen3:0.6b
@@ -179,9 +181,11 @@ spec:
             - -c
             - "\"$$@\" || exit; trap \"exit 0\" TERM INT; sleep 2147483647 & wait"
             - sh
+            - env
+            - OLLAMA_HOST=127.0.0.1:11434
             - sh
             - -c
-            - "until ollama list >/dev/null 2>&1; do sleep 1; done; ollama show \"$$0\" >/dev/null 2>&1 || ollama pull \"$$0\""
+            - "for try in $$(seq 600); do ollama list >/dev/null 2>&1 && break; sleep 1; done; ollama show \"$$0\" >/dev/null 2>&1 || ollama pull \"$$0\""
             - qwen3:0.6b
           resources:
             requests:

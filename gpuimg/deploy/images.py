@@ -64,11 +64,11 @@ class ImagesAtHand:
         named = official_image(profile, name) or self.read(profile, name, request.options.env, with_kernels=True)
         return ImageChoice(profile, named) if named else None
 
-    def check(self, workload: Workload) -> list[Finding]:
+    def check(self, workload: Workload, *, enforced: bool = True) -> list[Finding]:
         """Check an image of the user's own, if it is at hand."""
         is_ours = workload.image == workload.profile.local_image or official_image(workload.profile, workload.image)
         facts = None if is_ours or not workload.has_known_archs else self.facts(workload)
-        return facts.check(workload.assignment, enforced=True) if facts else []
+        return facts.check(workload.assignment, enforced=enforced) if facts else []
 
     def facts(self, workload: Workload) -> ImageFacts | None:
         return self.read(workload.profile, workload.image, workload.env, with_kernels=workload.has_known_archs)

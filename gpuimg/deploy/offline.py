@@ -1,6 +1,7 @@
 """Assigning GPUs for the commands that start nothing: `generate` and `build -f`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gpuimg.deploy.images import ImagesAtHand
@@ -26,7 +27,9 @@ def assign(
         hopeless = to_build and choice and all(map(choice.objection, source.inventory.usable))
         return request.gpu_request(None if hopeless else choice)
 
-    return pair_up(requests, resolve([gpu_request(request) for request in requests], source), only)
+    assignments = resolve([gpu_request(request) for request in requests], source)
+    idle = [replace(assignment, gpus=tuple(gpu.idle() for gpu in assignment.gpus)) for assignment in assignments]
+    return pair_up(requests, idle, only)
 
 
 def workloads_to_build(

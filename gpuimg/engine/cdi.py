@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,16 +17,56 @@ if TYPE_CHECKING:
 
 CDI_KIND = "nvidia.com/gpu"
 _API_THAT_LISTS_DEVICES = (1, 50)
-WRITE_SPEC = "sudo nvidia-ctk cdi generate --output="
-GENERATE_SPEC = f"{WRITE_SPEC}/etc/cdi/nvidia.yaml"
 _USUAL_FOLDERS = ("/etc/cdi", "/var/run/cdi")
+_GPU_NODE = re.compile(r"/dev/nvidia([0-9]+)")
+_FORMAT_WITH_GROUPS = (0, 7)
+_FIRST_TO_READ_GROUPS = {"docker": (26, 1), "podman": (5, 1)}
+# From 1.18 the toolkit has a service that keeps a spec up to date, in a folder that wins over /etc/cdi.
+_REFRESH = "nvidia-cdi-refresh"
+_UNIT_FOLDERS = ("/etc/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
+
+
+@dataclass(frozen=True)
+class CdiDevice:
+    minors: tuple[int, ...]  # the N of each /dev/nvidiaN
+    files: tuple[str, ...]  # the host's, which a container gets with it
+
+    @property
+    def missing_files(self) -> list[str]:
+        return [file for file in self.files if not os.path.exists(file)]  # noqa: PTH110 (Path.exists can raise)
 
 
 @dataclass(frozen=True)
 class CdiSpec:
     path: Path
-    devices: tuple[str, ...] = ()  # none if it is damaged
-    files: tuple[str, ...] = ()  # the host's, which it puts into containers
+    devices: Mapping[str, CdiDevice] = field(default_factory=dict)  # by name; none if it is damaged
+    version: str = ""  # of its format
+
+    def is_too_new_for(self, engine: "Engine") -> bool:
+        """Whether the engine cannot read its format, and so passes it over."""
+        return _release(self.version) >= _FORMAT_WITH_GROUPS and not is_at_least(
+            engine, _FIRST_TO_READ_GROUPS[engine.kind]
+        )
+
+
+def is_at_least(engine: "Engine", release: tuple[int, int]) -> bool:
+    return _release(engine.version) >= release
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"[0-9]+", version)[:2]))
+
+
+def write_command(path: Path | str = "/etc/cdi/nvidia.yaml") -> str:
+    """The command that gives this machine a fresh spec, in place of the one at `path`."""
+    if any(Path(folder, f"{_REFRESH}.service").exists() for folder in _UNIT_FOLDERS):
+        return f"sudo systemctl restart {_REFRESH}"
+    return f"sudo nvidia-ctk cdi generate --output={path}"
+
+
+def specs_by_name(specs: Iterable[CdiSpec]) -> dict[str, CdiSpec]:
+    """The spec that an engine follows for each device. Of those that name it, the one in the last folder wins."""
+    return {name: spec for spec in specs for name in spec.devices}
 
 
 def cdi_devices(engine: "Engine") -> list[str] | None:
@@ -69,10 +109,17 @@ def _read_spec(path: Path) -> CdiSpec | None:
         spec = load_yaml(text)
         if spec["kind"] != CDI_KIND:
             return None
-        files = (file for part in (spec, *spec["devices"]) for file in _host_files(part.get("containerEdits") or {}))
-        return CdiSpec(path, tuple(str(device["name"]) for device in spec["devices"]), tuple(dict.fromkeys(files)))
+        common = spec.get("containerEdits") or {}
+        devices = {str(entry["name"]): _device(entry.get("containerEdits") or {}, common) for entry in spec["devices"]}
+        return CdiSpec(path, devices, str(spec.get("cdiVersion", "")))
     except (InputError, AttributeError, KeyError, TypeError, ValueError):
         return CdiSpec(path) if CDI_KIND in text or "nvidia" in path.name else None
+
+
+def _device(edits: Any, common_edits: Any) -> CdiDevice:
+    nodes = (_GPU_NODE.fullmatch(str(node["path"])) for node in edits.get("deviceNodes") or ())
+    files = dict.fromkeys([*_host_files(common_edits), *_host_files(edits)])
+    return CdiDevice(tuple(int(node[1]) for node in nodes if node), tuple(files))
 
 
 def _host_files(edits: Any) -> Iterator[str]:

@@ -17,6 +17,8 @@ _PCI_BUS_ID = re.compile(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2})\.([0-7
 
 # A desktop takes less than this share of a card. More means work, even where NVML hides the processes.
 _BUSY_SHARE_OF_MEMORY = 0.25
+_CONSUMER_NAME = re.compile(r"geforce|titan", re.IGNORECASE)
+_JETSON_NAME = re.compile(r"\b(?:nvgpu|jetson|orin|thor)\b", re.IGNORECASE)
 
 
 class NoDriverError(GpuimgError):
@@ -72,7 +74,8 @@ class Usage:
 
     memory_mib: int | None = None
     load_percent: int | None = None
-    processes: tuple[Process, ...] = ()
+    processes: tuple[Process, ...] = ()  # those that compute on it
+    desktop: tuple[Process, ...] = ()  # those that the driver lists with them, but that are part of a desktop
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,7 @@ class Gpu:
     mig: Mig | None = None  # set on a MIG device
     mig_enabled: bool = False  # set on a GPU that is split into MIG devices, and so cannot be used whole
     usage: Usage = field(default=Usage(), compare=False)
+    cuda: Version | None = field(default=None, compare=False)  # the newest that its driver runs, if that was asked
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, [self.name, self.node and f"on {self.node}"]))
@@ -105,6 +109,21 @@ class Gpu:
         return self.uuid.startswith("MIG-")
 
     @property
+    def is_consumer(self) -> bool:
+        """Whether it is a GeForce or a Titan, which CUDA's forward compatibility leaves out."""
+        return bool(_CONSUMER_NAME.search(self.name or ""))
+
+    @property
+    def is_jetson(self) -> bool:
+        has_bare_uuid = re.fullmatch(_HEX_UUID, self.uuid)
+        return bool(has_bare_uuid or _JETSON_NAME.search(self.name or ""))
+
+    @property
+    def has_unified_memory(self) -> bool:
+        """Whether its memory is the machine's RAM."""
+        return self.is_jetson or "GB10" in (self.name or "").split()
+
+    @property
     def position(self) -> str | None:
         """Its number in nvidia-smi: `1`, or `2:0` for a MIG device."""
         if self.mig and self.mig.parent_index is not None and self.mig.index is not None:
@@ -116,6 +135,13 @@ class Gpu:
         """Whether some program computes on it."""
         filled = (self.usage.memory_mib or 0) / self.memory_mib if self.memory_mib else 0
         return bool(self.usage.processes) or filled > _BUSY_SHARE_OF_MEMORY
+
+    def idle(self) -> "Gpu":
+        """As it will be once the work on it has ended. What a desktop takes stays, if that can be told apart."""
+        work_mib = sum(process.memory_mib or 0 for process in self.usage.processes)
+        left_mib = self.usage.memory_mib and max(self.usage.memory_mib - work_mib, 0)
+        rest = replace(self, usage=Usage(left_mib, desktop=self.usage.desktop))
+        return replace(self, usage=Usage()) if rest.in_use else rest
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -131,7 +157,7 @@ class Gpu:
             "mig_enabled": self.mig_enabled,
             "memory_used_mib": self.usage.memory_mib,
             "load_percent": self.usage.load_percent,
-            "processes": [asdict(process) for process in self.usage.processes],
+            "processes": [asdict(process) for process in (*self.usage.processes, *self.usage.desktop)],
         }
 
 
@@ -168,7 +194,7 @@ class Inventory:
 
     def with_idle(self, uuids: Collection[str]) -> "Inventory":
         """As it will be once the work on these GPUs has ended."""
-        return replace(self, gpus=tuple(replace(gpu, usage=Usage()) if gpu.uuid in uuids else gpu for gpu in self.gpus))
+        return replace(self, gpus=tuple(gpu.idle() if gpu.uuid in uuids else gpu for gpu in self.gpus))
 
     def to_json(self) -> dict[str, Any]:
         return {

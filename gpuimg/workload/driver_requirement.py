@@ -27,6 +27,12 @@ def meets(requirement: str, gpu: Gpu) -> bool | None:
     return _any(_all(_holds(condition, gpu) for condition in conditions) for conditions in alternatives)
 
 
+def required_cuda(requirement: str) -> Version | None:
+    """The CUDA version that it asks the driver to support."""
+    match = re.search(r"cuda>=([0-9]{1,2}\.[0-9]{1,2})", requirement)
+    return Version.parse(match[1]) if match else None
+
+
 def _any(answers: Iterable[bool | None]) -> bool | None:
     return max(answers, key=[False, None, True].index, default=False)
 

@@ -17,7 +17,7 @@ from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import OfficialImage, Profile
 from gpuimg.profiles.model import parse_held_archs
 from gpuimg.workload.apps import app_of
-from gpuimg.workload.driver_requirement import meets
+from gpuimg.workload.driver_requirement import meets, required_cuda
 
 if TYPE_CHECKING:
     from gpuimg.kernels import Report
@@ -86,11 +86,11 @@ class ImageFacts:
         return all(archs.runs_on(gpu.arch) for gpu in assignment.gpus if gpu.arch)
 
     def check(self, assignment: Assignment, cpu: str | None = None, *, enforced: bool = False) -> list[Finding]:
-        """Check it against GPUs and their machine's CPU. `enforced`: NVIDIA's runtime applies `requirement`."""
+        """Check it against GPUs and their machine's CPU. `enforced`: NVIDIA's toolkit acts on `requirement`."""
         findings = [*self._check_platform(assignment, cpu)]
         for gpu in {(gpu.arch, gpu.driver): gpu for gpu in assignment.gpus}.values():
             findings += self._check_kernels(gpu, gpu.arch, cpu) if gpu.arch else ()
-        for gpu in assignment.gpus:
+        for gpu in map(_with_comparable_driver, assignment.gpus):
             findings += self._check_driver(gpu, gpu.driver, enforced=enforced) if gpu.driver else ()
         return list(dict.fromkeys(findings))
 
@@ -121,8 +121,11 @@ class ImageFacts:
         floor = max(filter(None, [self.cuda and compatibility_floor(self.cuda), self.stated_driver]), default=None)
         if self.requirement:
             if (met := meets(self.requirement, gpu)) is not True:
-                certain = met is False and enforced
-                outcome = "NVIDIA's runtime will refuse it" if certain else "it may not run"
+                cuda = required_cuda(self.requirement)
+                # Only forward compatibility bridges two major versions, and consumer cards lack it.
+                unbridged = gpu.is_consumer and cuda and driver < compatibility_floor(cuda)
+                certain = met is False and (enforced or unbridged)
+                outcome = "it will not run" if certain else "it may not run"
                 cause = f"{self.name} requires {self.requirement.split()[0]}, which driver {driver} lacks: {outcome}."
                 yield Finding("driver-too-old", "error" if certain else "warning", cause, _OLDER_IMAGE)
             return
@@ -130,7 +133,7 @@ class ImageFacts:
         if floor and driver < floor:
             yield Finding("driver-too-old", "warning" if self.origin == "variables" else "error", cause, _OLDER_IMAGE)
         elif self.origin == "table" and driver < self.full_driver:
-            cause += " Data-centre cards often work all the same; NVIDIA's runtime refuses GeForce cards."
+            cause += " It often runs all the same, except for kernels from PTX, and on a cluster's GeForce cards."
             yield Finding("driver-old", "warning", cause, _OLDER_IMAGE)
 
 
@@ -143,6 +146,11 @@ def official_image(profile: Profile, name: str) -> ImageFacts | None:
     by_name = {image.name.removeprefix("docker.io/"): image for image in profile.images}
     image = by_name.get(name.removeprefix("docker.io/"))
     return ImageFacts.from_table(profile, image) if image else None
+
+
+def _with_comparable_driver(gpu: Gpu) -> Gpu:
+    """A Jetson's driver is numbered apart from all others, so go by the CUDA version that it runs."""
+    return replace(gpu, driver=gpu.cuda and min_driver(gpu.cuda)) if gpu.is_jetson else gpu
 
 
 def _version(text: str) -> Version | None:

@@ -15,9 +15,6 @@ from gpuimg.workload.model_shape import Shape
 
 LOOPBACK = "127.0.0.1"
 
-# NVIDIA's toolkit mounts nvidia-smi beside the GPU. It fails once the container's access is withdrawn.
-_GPU_PROBE = "if command -v nvidia-smi; then nvidia-smi -L; fi"
-
 
 @dataclass(frozen=True)
 class Workload:
@@ -28,6 +25,7 @@ class Workload:
     image: str
     assignment: Assignment
     args: tuple[str, ...] = ()
+    live_args: tuple[str, ...] = ()  # more of them, from what this machine's GPUs are doing just now
     env: Mapping[str, str] = field(default_factory=dict)
     secrets: tuple[str, ...] = ()  # names of variables whose values may never be written down
     secret_values: Mapping[str, str] = field(default_factory=dict, repr=False)  # those given as NAME=VALUE
@@ -96,10 +94,21 @@ class Workload:
         }
 
     @property
+    def gpu_probe(self) -> str:
+        """A shell line that fails in the container if nvidia-smi, which the toolkit mounts, lists other GPUs."""
+        if not self.gpus or any(gpu.is_jetson for gpu in self.gpus):
+            return "if command -v nvidia-smi; then nvidia-smi -L; fi"
+        prefix = "MIG" if self.gpus[0].is_mig else "GPU"  # A MIG device is listed under its GPU.
+        listed = f"nvidia-smi -L | grep -o '{prefix}-[^)]*' | sort | paste -sd, -"
+        expected = shlex.quote(",".join(sorted(self.uuids)))
+        # /dev/dxg is WSL's, where every container sees every GPU.
+        return f"if test -e /dev/dxg; then :; elif command -v nvidia-smi; then {listed} | grep -x {expected}; fi"
+
+    @property
     def health_script(self) -> str | None:
-        """A shell line that succeeds in the container while the app answers and still has its GPUs."""
+        """A shell line that succeeds in the container while the app answers and has exactly its GPUs."""
         probe = shlex.join(self.fill(self.profile.health.command))
-        return (f"{probe} && {_GPU_PROBE}" if self.gpu_count else probe) if probe else None
+        return (f"{probe} && {self.gpu_probe}" if self.gpu_count else probe) if probe else None
 
     @property
     def fetch_command(self) -> tuple[str, ...]:

@@ -121,11 +121,15 @@ ollama:
   model:
     default: ""
     fetch:
+      - env
+      - "OLLAMA_HOST=127.0.0.1:{port}"
       - sh
       - -c
-      - "until ollama list >/dev/null 2>&1; do sleep 1; done; ollama show \"$0\" >/dev/null 2>&1 || ollama pull \"$0\""
+      - "for try in $(seq 600); do ollama list >/dev/null 2>&1 && break; sleep 1; done; ollama show \"$0\" >/dev/null 2>&1 || ollama pull \"$0\""
       - "{model}"
     present:
+      - env
+      - "OLLAMA_HOST=127.0.0.1:{port}"
       - ollama
       - show
       - "{model}"
@@ -137,6 +141,8 @@ ollama:
   health:
     path: /
     command:
+      - env
+      - "OLLAMA_HOST=127.0.0.1:{port}"
       - ollama
       - list
     startSeconds: 600

@@ -59,6 +59,7 @@ def doctor(cli, bare_python, monkeypatch, tmp_path):
 
     run.system = System()
     monkeypatch.setattr("gpuimg.engine.cdi._USUAL_FOLDERS", [str(tmp_path / "etc-cdi")])
+    monkeypatch.setattr("gpuimg.engine.cdi._UNIT_FOLDERS", [])
     monkeypatch.setattr("gpuimg.diagnose.doctor.driver.read_system", lambda: run.system)
     return run
 

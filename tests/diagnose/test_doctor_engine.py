@@ -12,7 +12,7 @@ from gpuimg.engine.cdi import read_specs
 from gpuimg.engine.client import Engine
 from tests.diagnose.conftest import Report
 from tests.lab.gpu_engine import ROUTES, GpuEngine, example_uuids
-from tests.lab.nvml import MIXED, P40, RTX_3090
+from tests.lab.nvml import MIG_A100, MIXED, P40, RTX_3090
 from tests.lab.podman import Podman
 from tests.lab.toolkit import write_cdi_spec
 
@@ -91,7 +91,45 @@ def test_a_spec_from_before_a_card_was_changed(nvml, doctor, use_engine, engine,
     assert P40.uuid in doctor()["cdi-stale"]["evidence"]
 
 
-def test_specs_that_are_damaged_foreign_or_for_another_driver(tmp_path):
+def test_a_spec_from_before_the_minor_numbers_moved(nvml, doctor, use_engine, engine):
+    use_engine(engine)
+    nvml.install(replace(RTX_3090, minor=1), replace(P40, minor=0), MIG_A100)
+    report = doctor()
+    assert report.ids("error") == ["cdi-wrong-gpu", "cdi-wrong-gpu"]
+    assert "GPU-3a23f0d1: it names /dev/nvidia0, and that GPU is now /dev/nvidia1" in report["cdi-wrong-gpu"]["cause"]
+
+
+def test_only_the_spec_that_wins_is_judged(nvml, doctor, use_engine, tmp_path, monkeypatch):
+    folders = [tmp_path / "etc", tmp_path / "cdi"]
+    write_cdi_spec(folders[0], example_uuids()[::-1], library=tmp_path / "libcuda.so.570.86.10")
+    with GpuEngine(tmp_path, routes=["cdi"], config={"cdi-spec-dirs": list(map(str, folders))}) as engine:
+        use_engine(engine)
+        assert doctor().ids("error", "warning") == []
+        (folders[1] / "nvidia.json").unlink()
+        assert f"--output={folders[0]}" in doctor()["cdi-stale"]["fix"]
+        (tmp_path / "nvidia-cdi-refresh.service").touch()
+        monkeypatch.setattr("gpuimg.engine.cdi._UNIT_FOLDERS", [tmp_path])
+        assert doctor()["cdi-stale"]["fix"].endswith("systemctl restart nvidia-cdi-refresh")
+
+
+@pytest.mark.parametrize(
+    ("enforced", "allowed", "ids"), [("1", "0 0", ["selinux-devices"]), ("1", "1 1", []), ("0", "0 0", [])]
+)
+def test_selinux_that_keeps_containers_from_devices(
+    nvml, doctor, use_engine, engine, tmp_path, monkeypatch, enforced, allowed, ids
+):
+    use_engine(engine)
+    (tmp_path / "booleans").mkdir()
+    (tmp_path / "booleans/container_use_devices").write_text(allowed)
+    (tmp_path / "enforce").write_text(enforced)
+    monkeypatch.setattr("gpuimg.deploy.docker.device_access._SELINUX", tmp_path)
+    assert doctor().ids("error", "warning") == []
+    monkeypatch.setattr(Engine, "info", {**Engine.connect().info, "SecurityOptions": ["name=selinux"]})
+    assert doctor().ids("error", "warning") == ids
+
+
+def test_specs_that_are_damaged_foreign_or_for_another_driver(nvml, use_engine, engine, tmp_path):
+    use_engine(engine)
     library = tmp_path / "libcuda.so.570.86.10"
     spec = {
         "kind": "nvidia.com/gpu",
@@ -103,7 +141,9 @@ def test_specs_that_are_damaged_foreign_or_for_another_driver(tmp_path):
     (tmp_path / "other.yaml").write_text("kind: example.com/fpga\n")
 
     def found():
-        return [(one.id, one.evidence) for one in check_specs(read_specs([str(tmp_path)]), None, "error")]
+        return [
+            (one.id, one.evidence) for one in check_specs(Engine.connect(), read_specs([str(tmp_path)]), None, "error")
+        ]
 
     assert found() == [("cdi-stale", str(library)), ("cdi-damaged", "")]
     library.touch()

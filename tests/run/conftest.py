@@ -9,6 +9,7 @@ import pytest
 from gpuimg.profiles import load_profile
 from tests.lab.gpu_engine import INVENTORY, GpuEngine
 from tests.lab.nvml import MIG_2G, MIG_3G, P40, RTX_3090, FakeNvml
+from tests.lab.toolkit import NVIDIA_SMI
 
 A, B, MIG, OTHER_MIG = RTX_3090.uuid, P40.uuid, MIG_3G.uuid, MIG_2G.uuid
 SAVED = ("--inventory", str(INVENTORY))
@@ -37,6 +38,7 @@ def add_stand_in(engine, app, tag=None):
     """An image whose entrypoint answers as the app does."""
     script = Path(__file__).with_name("stand_in.sh").read_bytes()
     files = {f"bin/{name}": script for name in ("server", "ollama", "python", "python3")}
+    files["bin/nvidia-smi"] = NVIDIA_SMI
     changes = ['ENTRYPOINT ["/bin/server"]', f"ENV PORT={load_profile(app).port}", "ENV NVIDIA_VISIBLE_DEVICES=all"]
     return engine.add_image(tag or f"localhost/stand-in-{app}", *changes, files=files)
 

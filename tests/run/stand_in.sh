@@ -45,6 +45,7 @@ serve() {
             exit 3 ;;
         no-gpu) echo 'level=INFO msg="inference compute" id=cpu library=cpu' ;;
         silent) PORT=1999 ;;
+        slow) for shard in $(seq 16); do echo "loading shard $shard"; sleep 0.5; done ;;
     esac
     trap 'echo "stopped by SIGINT" | tee "$HOME/stopped"; exit 0' INT
     trap 'echo "stopped by SIGTERM" | tee "$HOME/stopped"; exit 0' TERM
@@ -52,11 +53,16 @@ serve() {
     wait
 }
 
+# Go's HTTP client spares loopback the proxy, but not 0.0.0.0.
+case "${0##*/} $OLLAMA_HOST" in "ollama 0.0.0.0"*) [ -z "$HTTP_PROXY" ] || exit 1 ;; esac
+
 case "${0##*/} $1" in
     *" handle") handle ;;
     "python"*) wget -qO /dev/null "http://127.0.0.1:$PORT/" ;;
     "ollama list") wget -qO /dev/null "http://127.0.0.1:$PORT/" ;;
     "ollama show") [ -e "$HOME/$2" ] ;;
-    "ollama pull") [ "$2" != no-such-model ] && echo "pulling $2" && touch "$HOME/$2" ;;
+    "ollama pull")
+        [ "$2" != endless ] || sleep 600
+        [ "$2" != no-such-model ] && echo "pulling $2" && touch "$HOME/$2" ;;
     *) serve "$@" ;;
 esac

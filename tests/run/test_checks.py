@@ -1,5 +1,6 @@
 """Judgements that need an engine's or an image's description, but no running one."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from gpuimg.deploy.docker import arguments
 from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup, check_route
 from gpuimg.deploy.docker.prepare import Preparer
 from gpuimg.deploy.docker.spec import ContainerSpec
+from gpuimg.errors import GpuimgError
 from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import load_profile
@@ -38,9 +40,10 @@ def image(env=None, labels=None, architecture="amd64"):
     return ImageFacts.from_config(load_profile("torch"), "mine", architecture, labels or {}, env or {})
 
 
-def docker(api_version=(1, 51), **info):
+def docker(api_version=(1, 51), version="28.5.1", kind="docker", **info):
     return SimpleNamespace(
-        kind="docker",
+        kind=kind,
+        version=version,
         api_version=api_version,
         info=info,
         remote=False,
@@ -89,7 +92,7 @@ def test_an_image_for_another_cpu_is_refused():
 
 
 def listing(*uuids):
-    return {"CDISpecDirs": ["/etc/cdi"], "DiscoveredDevices": [{"ID": f"nvidia.com/gpu={uuid}"} for uuid in uuids]}
+    return {"CDISpecDirs": ["/nowhere"], "DiscoveredDevices": [{"ID": f"nvidia.com/gpu={uuid}"} for uuid in uuids]}
 
 
 @pytest.mark.parametrize(
@@ -102,16 +105,69 @@ def listing(*uuids):
     ],
 )
 def test_the_route_is_one_that_the_engine_offers(engine, route):
-    target = EngineSetup.of(engine, [A], None)
-    assert (target.route, list(check_route(engine, target, [A]))) == (route, [])
+    target = EngineSetup.of(engine, [Gpu(A)], None)
+    assert (target.route, list(check_route(engine, target, [Gpu(A)]))) == (route, [])
 
 
 def test_an_engine_too_old_to_list_its_devices_has_its_specs_read(tmp_path):
     write_cdi_spec(tmp_path, [A])
     engine = docker((1, 45), CDISpecDirs=[str(tmp_path)])
-    assert [EngineSetup.of(engine, [uuid], None).route for uuid in (A, B)] == [EngineRoute.CDI, EngineRoute.GPUS]
-    [stale] = check_route(engine, EngineSetup("docker", EngineRoute.CDI), [A, B])
+    assert [EngineSetup.of(engine, [Gpu(uuid)], None).route for uuid in (A, B)] == [EngineRoute.CDI, EngineRoute.GPUS]
+    [stale] = check_route(engine, EngineSetup("docker", EngineRoute.CDI), [Gpu(A), Gpu(B)])
     assert B in stale.cause
+
+
+@pytest.mark.parametrize(("version", "refused"), [("29.1.3", False), ("29.2.0", True)])
+def test_a_new_docker_follows_a_stale_spec_for_its_gpus_option_too(nvml, tmp_path, version, refused):
+    write_cdi_spec(tmp_path, [B, A])
+    engine = docker(version=version, CDISpecDirs=[str(tmp_path)])
+    setup = EngineSetup.of(engine, [Gpu(A)], EngineRoute.GPUS)
+    with pytest.raises(GpuimgError, match="another card") if refused else nullcontext():
+        assert [found.severity for found in check_route(engine, setup, [Gpu(A)])] == ["warning"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "version", "spec_version", "ids"),
+    [
+        ("podman", "4.9.3", "0.7.0", ["cdi-too-new"]),
+        ("podman", "4.9.3", "0.5.0", []),
+        ("podman", "5.1.0", "0.7.0", []),
+        ("docker", "26.0.2+dfsg1", "0.7.0", ["cdi-too-new"]),
+    ],
+)
+def test_an_old_engine_cannot_read_a_current_spec(nvml, tmp_path, monkeypatch, kind, version, spec_version, ids):
+    write_cdi_spec(tmp_path, [A], version=spec_version)
+    (tmp_path / "containers.conf").write_text(f'cdi_spec_dirs = ["{tmp_path}"]')
+    monkeypatch.setenv("CONTAINERS_CONF", str(tmp_path / "containers.conf"))
+    engine = docker((1, 41), version, kind, CDISpecDirs=[str(tmp_path)])
+    findings = list(check_route(engine, EngineSetup.of(engine, [Gpu(A)], EngineRoute.CDI), [Gpu(A)]))
+    assert [found.id for found in findings] == ids
+    assert all("no-additional-gids-for-device-nodes" in found.fix for found in findings)
+
+
+@pytest.mark.parametrize(("mode", "joins"), [(0o660, True), (0o666, False)])
+def test_a_container_joins_the_group_of_gpus_that_are_closed_to_others(tmp_path, monkeypatch, mode, joins):
+    node = tmp_path / "nvidiactl"
+    node.touch()
+    node.chmod(mode)
+    monkeypatch.setattr("gpuimg.deploy.docker.device_access._CONTROL_NODE", node)
+    options = arguments.options(workload("ollama"), EngineSetup.of(docker(), [gpu()], None))
+    assert (("--group-add", str(node.stat().st_gid)) in options) is joins
+
+
+@pytest.mark.parametrize(("name", "severity"), [("NVIDIA GeForce RTX 3090", "error"), ("NVIDIA A100", "warning")])
+def test_no_route_runs_a_newer_major_cuda_on_a_geforce(name, severity):
+    [found] = image({"NVIDIA_REQUIRE_CUDA": "cuda>=13.0"}).check(Assignment((gpu(name, "570.86.10"),)))
+    assert found.severity == severity
+
+
+def test_a_mounted_toolkit_is_not_covered_and_a_users_choice_is_kept():
+    def options(**given):
+        return str(arguments.options(workload(**given), EngineSetup("docker", EngineRoute.GPUS)))
+
+    assert "--tmpfs" not in options(volumes=("/usr/local/cuda:/usr/local/cuda:ro",))
+    assert "NVIDIA_DISABLE_REQUIRE=1" in options()
+    assert "NVIDIA_DISABLE_REQUIRE=1" not in options(env={"NVIDIA_DISABLE_REQUIRE": "0"})
 
 
 def test_under_wsl_the_variable_is_the_only_limit():

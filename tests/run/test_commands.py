@@ -66,12 +66,15 @@ def test_an_image_for_another_arch_is_refused_before_any_container_starts(machin
 
 
 def test_what_an_image_requires_of_the_driver_is_checked(machine):
-    image = machine.add_image("too-new", 'ENV NVIDIA_REQUIRE_CUDA="cuda>=13.2 brand=tesla,driver>=580,driver<581"')
-    run = ("--via", "gpus", "torch", "--image", image, "--", "true")
-    refused = machine.gpuimg("run", "--gpu", A, *run)
-    assert refused.returncode == 1
-    assert "requires cuda>=13.2, which driver 580.65.06 lacks" in refused.stderr
-    assert machine.gpuimg("run", "--gpu", B, *run).returncode == 0
+    def run(gpu, branch):
+        requirement = f"cuda>=13.2 brand=tesla,driver>={branch},driver<{branch + 1}"
+        image = machine.add_image("too-new", f'ENV NVIDIA_REQUIRE_CUDA="{requirement}"')
+        done = machine.gpuimg("run", "--gpu", gpu, "--via", "gpus", "torch", "--image", image, "--", "true")
+        return done.returncode, "requires cuda>=13.2, which driver 580.65.06 lacks" in done.stderr
+
+    assert run(B, 570) == (1, True)
+    assert run(B, 580) == (0, False)
+    assert run(A, 580) == (0, True)  # A GeForce runs it on the host's own CUDA 13.
 
 
 def test_it_behaves_like_docker_run(machine, tmp_path):
@@ -119,6 +122,33 @@ def test_a_missing_image_is_pulled_with_progress(machine, tmp_path):
             registry.kill()
     assert (pulled.stdout.split(), "Digest: sha256" in pulled.stderr) == ([A], True)
     assert (absent.returncode, f"Cannot pull {image}:absent" in absent.stderr) == (1, True)
+
+
+def test_a_dry_run_checks_and_prints_what_would_run(machine, tmp_path):
+    since = machine.docker("info", "--format", "{{.SystemTime}}")
+    absent = ("torch", "--image", "127.0.0.1:9/absent", "-v", f"{tmp_path}/new:/out")
+    done = machine.gpuimg("run", "--dry-run", "--gpu", "auto", *absent, check=True)
+    assert ("would be pulled" in done.stderr, (tmp_path / "new").exists()) == (True, False)
+    assert "would be built" in machine.gpuimg("run", "--dry-run", "--gpu", "0", "comfyui", check=True).stderr
+    refused = machine.gpuimg("run", "--dry-run", "--gpu", "1", "vllm")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    line = machine.gpuimg("run", "--dry-run", "--gpu", "1", *IN_BOX, "--", *LIST_GPUS, check=True).stdout
+    assert "start" not in events_since(machine, since)
+    assert f"--device nvidia.com/gpu={B}" in line
+    assert machine.run("sh", "-c", line, stdin=subprocess.DEVNULL).stdout.split() == [B]
+
+
+def test_a_dry_run_of_a_file_leaves_its_containers_as_they_are(machine, tmp_path):
+    file = tmp_path / "gpuimg.yaml"
+    file.write_text(f"workloads: {{job: {{profile: torch, gpus: 0, image: {BOX}, args: sleep 600}}}}")
+    machine.gpuimg("run", "-f", file, check=True)
+    before = machine.inspect("job")
+    same = machine.gpuimg("run", "--dry-run", "-f", file, check=True)
+    assert (same.stdout, same.stderr) == ("", "job would stay as it is.\n")
+    file.write_text(file.read_text().replace("600", "601"))
+    edited = machine.gpuimg("run", "--dry-run", "-f", file, check=True)
+    assert ("sleep 601" in edited.stdout, edited.stderr) == (True, "job would be replaced.\n")
+    assert machine.inspect("job")["State"] == before["State"]
 
 
 def test_a_failure_is_explained(machine):
@@ -253,6 +283,8 @@ def test_without_an_engine_a_bad_selector_is_still_named(cli, nvml):
         ("--gpu none --each torch", "no GPU to start a job on"),
         ("--gpu all --each ollama", "Add -d"),
         ("--gpu 0 --json torch", "--json needs"),
+        ("--gpu 0 --timeout 5 torch", "torch is none"),
+        ("--gpu 0 --dry-run --wait torch", "Leave out --wait"),
         ("--gpu 0", "No profile"),
         ("--gpu 0 ollama -p 8080:11434", "Give one number"),
     ],

@@ -127,6 +127,16 @@ def test_run_on_podman_delivers_the_same(podman, awkward):
     assert podman.podman("ps", "--all", "--quiet") == ""
 
 
+def test_podman_hides_the_compat_driver_from_a_geforce_and_lifts_its_limit_on_threads(podman):
+    image = podman.add_image("localhost/compat", files={"usr/local/cuda/compat/libcuda.so.595.1": b""})
+    done = podman.gpuimg("run", "--gpu", A, *SAVED, "torch", "--image", image, "--", "ls", "/usr/local/cuda/compat")
+    assert (done.returncode, done.stdout) == (0, "")
+    podman.gpuimg("run", "-d", "--gpu", A, *SAVED, "torch", "--image", image, "--name", "job", "--", "true", check=True)
+    limit = podman.podman("inspect", "--format", "{{.HostConfig.PidsLimit}}", "job")
+    podman.podman("rm", "--force", "job")
+    assert int(limit) <= 0
+
+
 def test_a_service_on_podman(podman):
     run = ("run", "-d", "--gpu", "0", *SAVED, "ollama", "--image", add_stand_in(podman, "ollama"), "--model", "tiny")
     assert podman.gpuimg(*run, check=True).stdout == "http://127.0.0.1:11434\n"

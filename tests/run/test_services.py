@@ -8,7 +8,7 @@ import pytest
 
 from gpuimg.profiles import load_profile
 from tests.lab.programs import wait_for
-from tests.run.conftest import MIG, A, B, add_stand_in
+from tests.run.conftest import MIG, OTHER_MIG, A, B, add_stand_in
 
 
 def serve(machine, app, *options, gpu="0", **how):
@@ -138,14 +138,59 @@ def test_an_interrupted_start_leaves_nothing(machine, number):
     assert (process.returncode, machine.names()) == (128 + number, [])
 
 
-def test_the_health_check_fails_once_the_gpu_is_lost(machine):
-    serve(machine, "ollama", check=True)
-    check = ("docker", "exec", "ollama", "sh", "-c", machine.inspect("ollama")["Config"]["Healthcheck"]["Test"][1])
-    assert machine.run(*check).returncode == 0
-    for status in (0, 255):
-        install = f"printf '#!/bin/sh\\nexit {status}' >/bin/nvidia-smi; chmod +x /bin/nvidia-smi"
-        machine.docker("exec", "--user", "0", "ollama", "sh", "-c", install)
-        assert machine.run(*check).returncode == status
+def health_check(machine, name):
+    script = machine.inspect(name)["Config"]["Healthcheck"]["Test"][1]
+    return machine.run("docker", "exec", name, "sh", "-c", script).returncode
+
+
+@pytest.mark.parametrize(
+    ("gpu", "change", "status"),
+    [
+        ("1,0", "rm /bin/nvidia-smi", 0),
+        ("1,0", "touch /dev/dxg /dev/gpus/GPU-seen-under-wsl", 0),
+        ("1,0", f"rm /dev/gpus/{B}", 1),
+        ("0", f"touch /dev/gpus/{B}", 1),
+        ("0", "printf '#!/bin/sh\\nexit 255' >/bin/nvidia-smi", 1),
+        (MIG, f"mv /dev/gpus/{MIG} /dev/gpus/{OTHER_MIG}", 1),
+    ],
+)
+def test_the_health_check_wants_exactly_the_assigned_gpus(machine, gpu, change, status):
+    serve(machine, "ollama", gpu=gpu, check=True)
+    assert health_check(machine, "ollama") == 0
+    machine.docker("exec", "--user", "0", "ollama", "sh", "-c", change)
+    assert health_check(machine, "ollama") == status
+
+
+def test_ollama_fetches_its_model_and_is_healthy_behind_a_proxy(machine):
+    done = serve(machine, "ollama", "--model", "proxied", "-e", "HTTP_PROXY=http://127.0.0.1:9", timeout=40, check=True)
+    assert "pulling proxied" in done.stderr
+    assert health_check(machine, "ollama") == 0
+
+
+def test_the_cpu_is_not_blamed_where_it_was_asked_for(machine):
+    done = serve(machine, "ollama", "-e", "MODE=no-gpu", "--model", "no-such-model", gpu="none")
+    assert "Cannot fetch the model" in done.stderr
+    assert "no usable GPU" not in done.stderr
+
+
+def test_a_start_that_makes_progress_may_take_longer(machine, tmp_path):
+    profile = tmp_path / "mine.yaml"
+    profile.write_text("""
+        name: mine
+        images: [{name: localhost/stand-in-vllm}]
+        port: 8000
+        health: {path: /health, start_seconds: 4}
+    """)
+    machine.gpuimg("run", "-d", "--gpu", "1", profile, "-e", "MODE=slow", check=True)
+    machine.clear()
+    profile.write_text(profile.read_text().replace("/health", "/absent"))
+    assert "did not answer" in machine.gpuimg("run", "-d", "--gpu", "1", profile, timeout=60).stderr
+
+
+@pytest.mark.parametrize("options", [("-e", "MODE=silent"), ("--model", "endless")])
+def test_a_timeout_ends_the_start_and_leaves_nothing(machine, options):
+    done = serve(machine, "ollama", "--timeout", "2", *options, timeout=60)
+    assert (done.returncode, "not ready within 2 s" in done.stderr, machine.names()) == (1, True, [])
 
 
 def test_a_users_profile_needs_no_code(machine, tmp_path):

@@ -1,6 +1,7 @@
 """Fitting vLLM to its GPUs and model."""
 
 import json
+import shlex
 import subprocess
 import sys
 import threading
@@ -15,13 +16,14 @@ from hypothesis import strategies as st
 from gpuimg.cuda.arch import Arch
 from gpuimg.cuda.version import Version
 from gpuimg.gpus.assignment import Assignment
-from gpuimg.gpus.model import Gpu
+from gpuimg.gpus.model import Gpu, Usage
 from gpuimg.profiles import load_profile
 from gpuimg.workload import preflight
 from gpuimg.workload.flags import flags_in
 from gpuimg.workload.making import fit_to_app, make_workload
 from gpuimg.workload.model_shape import shape_of_folder, shape_on_hub
 from gpuimg.workload.options import Options
+from tests.lab.nvml import RTX_3090
 
 VLLM = load_profile("vllm")
 KEYS = ("num_hidden_layers", "num_attention_heads", "num_key_value_heads", "hidden_size", "intermediate_size")
@@ -77,11 +79,45 @@ def test_the_parallel_sizes_use_every_gpu_and_suit_the_heads(tmp_path_factory, g
 
 
 @pytest.mark.parametrize(
-    ("arch", "model_type", "dtype"), [("8.0", "llama", None), ("7.5", "llama", "float16"), ("7.5", "gemma3", "float32")]
+    ("archs", "model_type", "dtype"),
+    [
+        (["8.0"], "llama", None),
+        (["7.5"], "llama", None),
+        (["8.0", "7.5"], "llama", "float16"),
+        (["8.0", "7.5"], "gemma3", "float32"),
+    ],
 )
-def test_the_data_type_is_one_that_the_card_and_model_have(tmp_path, arch, model_type, dtype):
+def test_only_mixed_cards_are_given_a_data_type(tmp_path, archs, model_type, dtype):
     config = {"model_type": model_type, "text_config": SMOL}
-    assert flags_in(served(tmp_path, config, cards(arch=arch)).args).get("--dtype") == dtype
+    gpus = [card for arch in archs for card in cards(arch=arch)]
+    assert flags_in(served(tmp_path, config, gpus).args).get("--dtype") == dtype
+
+
+def test_a_model_of_unknown_shape_is_not_forced_to_float16(tmp_path):
+    config = {"model_type": "gemma3", "text_config": {"hidden_size": 2560, "num_hidden_layers": 34}}
+    assert "--dtype" not in served(tmp_path, config, cards(arch="7.5")).args
+
+
+@pytest.mark.parametrize(
+    ("card", "args", "share"),
+    [
+        (replace(RTX_3090, memory_mib=8188, used_mib=900), [], "0.76"),
+        (replace(RTX_3090, memory_mib=8188, used_mib=7900, processes=((7, "vllm", 7000),)), [], "0.76"),
+        (replace(RTX_3090, memory_mib=8188, used_mib=900), ["--gpu-memory-utilization=0.5"], "0.5"),
+        (replace(RTX_3090, used_mib=300), [], None),
+        (replace(RTX_3090, name="NVIDIA GB10", arch="12.1", faults={"memory": 3}), [], "0.7"),
+    ],
+)
+def test_a_generated_line_leaves_room_for_the_desktop_and_the_host(cli, nvml, card, args, share):
+    nvml.install(card)
+    result = cli("generate", "docker", "--gpu", "0", "vllm", "--", *args)
+    assert flags_in(shlex.split(result.out)).get("--gpu-memory-utilization") == share
+    assert ("vLLM gets" in result.err) == bool(share and not args)
+
+
+def test_a_card_with_no_memory_left_is_refused(tmp_path):
+    full = replace(cards()[0], usage=Usage(24000))
+    assert found(served(tmp_path, SMOL, [full])) == {"vllm-no-memory": "error"}
 
 
 def test_the_users_flags_replace_the_defaults(tmp_path):

@@ -11,8 +11,10 @@ from gpuimg.cli.options.workload import WorkloadOptions, container_option
 from gpuimg.cli.views import format_table, note, print_findings, print_json
 from gpuimg.cli.views.jobs import run_batch
 from gpuimg.deploy.docker.foreground import run_attached, run_each, with_name
+from gpuimg.deploy.docker.formats.shell import render_shell
 from gpuimg.deploy.docker.gpu_routes import EngineRoute
 from gpuimg.deploy.docker.prepare import Preparer, connect
+from gpuimg.deploy.docker.reconcile import ContainerChanges
 from gpuimg.deploy.docker.target import DockerTarget
 from gpuimg.deploy.host.jobs import check_each
 from gpuimg.deploy.target import WorkloadStatus
@@ -21,6 +23,18 @@ from gpuimg.workload.request import WorkloadRequest
 
 Detach = Annotated[bool, Option("--detach", "-d", help="Return once it answers, and leave it running.")]
 Force = Annotated[bool, Option("--force", help="Start it even if a check says that it will fail.")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Make the checks and print the engine's command line. Pull and start nothing.")
+]
+Timeout = Annotated[
+    int | None,
+    Option(
+        "--timeout",
+        metavar="SECONDS",
+        min=1,
+        help="How long a service may take to be ready. By default, as long as it makes progress.",
+    ),
+]
 Via = Annotated[
     EngineRoute | None,
     container_option(
@@ -58,6 +72,8 @@ def command(
     wait: Wait = False,
     each: Each = False,
     log_dir: LogDir = None,
+    dry_run: DryRun = False,
+    timeout: Timeout = None,
 ) -> None:
     """Check that an image suits the chosen GPUs, then run it on them.
 
@@ -73,12 +89,19 @@ def command(
     """
     if log_dir and (detach or not each):
         raise InputError("--log-dir is for --each without -d.", "Leave it out.")
+    if dry_run and (wait or as_json):
+        raise InputError("--dry-run prints the shell lines for what could start now.", "Leave out --wait and --json.")
     asked = workload.asked(each=each)
     if isinstance(asked, WorkloadRequest):
-        _check_mode(asked, detach=detach, each=each, as_json=as_json)
+        _check_mode(asked, detach=detach, each=each, as_json=as_json, timeout=timeout)
         asked = with_name(asked)
-    preparer = Preparer(connect(asked, workload.inventory), note, print_findings, workload.inventory, via, force, wait)
+    engine = connect(asked, workload.inventory)
+    preparer = Preparer(engine, note, print_findings, workload.inventory, via, force, wait, timeout, dry_run)
 
+    if dry_run:
+        with DockerTarget(preparer, each).prepare(asked) as changes:
+            _print_plan(changes, detach=detach or bool(workload.file))
+        return
     if isinstance(asked, WorkloadRequest) and not detach:
         if each:
             raise Exit(run_batch(run_each(preparer, asked, log_dir), as_json=as_json))
@@ -89,7 +112,9 @@ def command(
     _report(workloads, as_json=as_json, as_table=each or bool(workload.file))
 
 
-def _check_mode(request: WorkloadRequest, *, detach: bool, each: bool, as_json: bool) -> None:
+def _check_mode(request: WorkloadRequest, *, detach: bool, each: bool, as_json: bool, timeout: int | None) -> None:
+    if timeout and not request.profile.port:
+        raise InputError(f"--timeout limits a service's start, and {request.profile.name} is none.", "Leave it out.")
     if each:
         check_each(request.selector)
     if each and request.profile.port and not detach:
@@ -97,6 +122,15 @@ def _check_mode(request: WorkloadRequest, *, detach: bool, each: bool, as_json: 
         raise InputError(problem, "Add -d to start one on each GPU.")
     if as_json and not (detach or each):
         raise InputError("--json needs -d, -f or --each.", "In the foreground, the output is the container's.")
+
+
+def _print_plan(changes: ContainerChanges, *, detach: bool) -> None:
+    specs = {spec.workload.name: spec for spec in changes.new}
+    for name in changes.names:
+        if name in changes.old:
+            note(f"{name} would be replaced." if name in specs else f"{name} would stay as it is.")
+        if spec := specs.get(name):
+            print(render_shell([spec.workload], spec.setup, detach=detach), end="")
 
 
 def _report(workloads: Sequence[WorkloadStatus], *, as_json: bool, as_table: bool) -> None:

@@ -4,8 +4,9 @@ import csv
 import io
 from collections.abc import Iterator
 from ipaddress import ip_address
+from pathlib import PurePosixPath
 
-from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup
+from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup, toolkit_names
 from gpuimg.engine.cdi import CDI_KIND
 from gpuimg.gpus.assignment import NO_GPUS
 from gpuimg.text.values import Mount
@@ -17,6 +18,7 @@ Option = tuple[str, ...]  # a flag with its value, as it stands on one line
 RESTART = "unless-stopped"
 HEALTH_INTERVAL_SECONDS = 30
 HEALTH_TIMEOUT_SECONDS = 10
+COMPAT_FOLDER = "/usr/local/cuda/compat"
 
 
 def image_name(workload: Workload, setup: EngineSetup) -> str:
@@ -29,15 +31,31 @@ def image_name(workload: Workload, setup: EngineSetup) -> str:
 
 def variables(workload: Workload, setup: EngineSetup) -> dict[str, str]:
     """The container's variables, secrets aside."""
-    by_runtime = NO_GPUS if setup.route is EngineRoute.CDI else workload.assignment
-    env = {**by_runtime.runtime_variables(), **workload.env}
+    env = NO_GPUS.runtime_variables()
+    if workload.gpus and setup.route is not EngineRoute.CDI:
+        env = dict.fromkeys(env, ",".join(toolkit_names(workload.gpus)))
+    env |= workload.env
     if setup.wsl and workload.profile.takes_uuids:  # There one device carries all GPUs.
         env |= workload.assignment.container_variables(isolated=False)
     return env
 
 
 def cdi_names(workload: Workload, setup: EngineSetup) -> list[str]:
-    return [f"{CDI_KIND}={name}" for name in (["all"] if setup.wsl and workload.gpus else workload.uuids)]
+    names = ["all"] if setup.wsl and workload.gpus else toolkit_names(workload.gpus)
+    return [f"{CDI_KIND}={name}" for name in names]
+
+
+def hides_compat(workload: Workload) -> bool:
+    """Whether to hide the image's own libcuda. The toolkit puts it first on any card, and on a GeForce it fails."""
+    is_mounted = any(PurePosixPath(COMPAT_FOLDER).is_relative_to(mount.target) for mount in workload.all_mounts)
+    return any(gpu.is_consumer for gpu in workload.gpus) and not is_mounted
+
+
+def waivers(workload: Workload, setup: EngineSetup) -> dict[str, str]:
+    """The variable that lets an image with hidden compat libraries past the hook, to run on the host's driver."""
+    name = "NVIDIA_DISABLE_REQUIRE"
+    is_given = name in workload.env or name in workload.secrets
+    return {name: "1"} if hides_compat(workload) and setup.route is not EngineRoute.CDI and not is_given else {}
 
 
 def published_port(workload: Workload) -> str | None:
@@ -52,6 +70,11 @@ def is_confined(workload: Workload) -> bool:
 
 def options(workload: Workload, setup: EngineSetup) -> list[Option]:
     """List the options, apart from the name and those for attaching and restarting."""
+    return [*settings(workload, setup), *_workarounds(workload, setup)]
+
+
+def settings(workload: Workload, setup: EngineSetup) -> list[Option]:
+    """List the options that say what the container is. One that runs with others has to be replaced."""
     lines = [*_gpus(workload, setup)]
     if port := published_port(workload):
         lines.append(("--publish", port))
@@ -68,7 +91,18 @@ def options(workload: Workload, setup: EngineSetup) -> list[Option]:
 
 
 def command(workload: Workload, setup: EngineSetup) -> list[str]:
-    return [image_name(workload, setup), *workload.args]
+    return [image_name(workload, setup), *workload.args, *workload.live_args]
+
+
+def _workarounds(workload: Workload, setup: EngineSetup) -> Iterator[Option]:
+    if hides_compat(workload):
+        # Podman would copy the image's files into it.
+        yield "--tmpfs", f"{COMPAT_FOLDER}:notmpcopyup" if setup.program == "podman" else COMPAT_FOLDER
+    yield from (("--env", f"{name}={value}") for name, value in waivers(workload, setup).items())
+    if setup.device_group is not None:
+        yield "--group-add", str(setup.device_group)
+    if setup.program == "podman":
+        yield ("--pids-limit=-1",)  # Its default of 2048 counts threads, and training on many cores passes that.
 
 
 def _gpus(workload: Workload, setup: EngineSetup) -> Iterator[Option]:
@@ -76,7 +110,7 @@ def _gpus(workload: Workload, setup: EngineSetup) -> Iterator[Option]:
         return
     if setup.route is EngineRoute.GPUS:
         # Docker reads the value as CSV. Without the inner quotes, it drops or refuses all GPUs but the first.
-        yield "--gpus", f'"device={",".join(workload.uuids)}"'
+        yield "--gpus", f'"device={",".join(toolkit_names(workload.gpus))}"'
     elif setup.route is EngineRoute.RUNTIME:
         yield "--runtime", "nvidia"
     else:

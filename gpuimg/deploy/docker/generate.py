@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from gpuimg.deploy.docker.arguments import hides_compat
 from gpuimg.deploy.docker.formats.compose import render_compose
 from gpuimg.deploy.docker.formats.env import render_env
 from gpuimg.deploy.docker.formats.shell import render_shell
@@ -37,7 +38,8 @@ def generate_for_machine(
     text = _render(form, workloads, route, detach=detach or isinstance(asked, Path))
     findings: list[Finding] = []
     for workload in workloads:
-        findings += [*_secrets(workload), *preflight.check(workload), *images.check(workload)]
+        findings += [*_secrets(workload), *preflight.check(workload)]
+        findings += images.check(workload, enforced=not hides_compat(workload))
         findings += _preparations(form, workload)
     return text, findings
 
@@ -61,16 +63,17 @@ def _make_workloads(
 
 def _render(form: str, workloads: Sequence[Workload], route: EngineRoute | None, *, detach: bool) -> str:
     """Translate workloads into a format. With `detach`, a shell line does not wait for its command."""
+    gpus = [gpu for workload in workloads for gpu in workload.gpus]
     if form == "env":
         return render_env(_only(workloads, "An env file"))
     if form == "compose":
-        return render_compose(workloads, EngineSetup.assumed("docker", route))
+        return render_compose(workloads, EngineSetup.assumed("docker", route, gpus))
     if form == "systemd":
         from gpuimg.engine.connection import chosen_kind  # The other formats start faster without the engine's code.
 
-        setup = replace(EngineSetup.assumed(chosen_kind() or "docker", route), rootless=False)
+        setup = replace(EngineSetup.assumed(chosen_kind() or "docker", route, gpus), rootless=False)
         return "\n".join(render_unit(workload, setup) for workload in workloads)
-    setup = EngineSetup.assumed("podman" if form == "podman" else "docker", route)
+    setup = EngineSetup.assumed("podman" if form == "podman" else "docker", route, gpus)
     return render_shell(workloads, setup, detach=detach)
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from gpuimg import labels
 from gpuimg.deploy.docker import checks, containers
+from gpuimg.deploy.docker.arguments import hides_compat
+from gpuimg.deploy.docker.device_access import check_selinux
 from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup, check_route
 from gpuimg.deploy.docker.spec import ContainerSpec
 from gpuimg.deploy.images import built_images, read_image
@@ -50,6 +52,8 @@ class Preparer:
     route: EngineRoute | None = None
     force: bool = False
     wait: bool = False
+    timeout: int | None = None  # the seconds that a service may take to be ready
+    dry_run: bool = False  # whether `prepare` is only to check, and to pull, build and make nothing
 
     def gpu_source(self) -> GpuSource:
         return read_engine_source(self.engine, self.inventories)
@@ -67,13 +71,15 @@ class Preparer:
         options = replace(request.options, image=image)
         workload = fit_to_app(make_workload(request.profile, assignment, options, local=not self.engine.remote))
         may_build = not request.options.image and image == request.profile.local_image
-        return ContainerSpec(workload, EngineSetup.of(self.engine, workload.uuids, self.route), may_build)
+        return ContainerSpec(workload, EngineSetup.of(self.engine, workload.gpus, self.route), may_build)
 
     def check(self, spec: ContainerSpec, *, leaving: Collection[Container] = ()) -> Iterator[Finding]:
         """Make the checks that do not need the image. The ports of the containers that are `leaving` count as free."""
         engine, workload = self.engine, spec.workload
         yield from preflight.check(workload, cpu=engine.architecture)
-        yield from check_route(engine, spec.setup, workload.uuids)
+        yield from check_route(engine, spec.setup, workload.gpus)
+        if workload.gpus:
+            yield from check_selinux(engine)
         if workload.port:
             yield from checks.check_port(workload, containers.workloads(engine), leaving, local=not engine.remote)
         if spec.setup.wsl and workload.gpus:
@@ -88,7 +94,7 @@ class Preparer:
             checks.check_folders(workload)
         ready = [self._with_image(spec) for spec in specs]
         self._enforce(finding for spec in ready for finding in self._check_image(spec))
-        for workload in on_this_machine:
+        for workload in () if self.dry_run else on_this_machine:
             _make_folders(workload)
         return ready
 
@@ -103,7 +109,8 @@ class Preparer:
             return self.image_choice(profile)
         if official := official_image(profile, name):
             return ImageChoice(profile, official, cpu=self.engine.architecture)
-        self._pull_if_missing(name)
+        if not self.dry_run:
+            self._pull_if_missing(name)
         named = read_image(self.engine, profile, name, request.options.env, self.notify, with_kernels=True)
         return ImageChoice(profile, named) if named else None
 
@@ -122,6 +129,9 @@ class Preparer:
         image = self.image_choice(workload.profile).best_for(workload.assignment)  # A neighbour may have built one.
         if image.was_built_for(workload.assignment, self.engine.architecture):
             tag = image.name
+        elif self.dry_run:
+            self.notify(f"{spec.image} would be built first.")
+            return spec
         else:
             from gpuimg.image.build.quick import build_quickly  # It brings Jinja, which most runs never need.
 
@@ -133,14 +143,19 @@ class Preparer:
             return
         if name.startswith(f"{LOCAL_REPOSITORY}/"):
             raise GpuimgError(f"There is no image {name} here.", "Make it with `gpuimg build`, or leave --image out.")
-        self.notify(f"Pulling {name}.")
-        self.engine.pull(name)
+        if self.dry_run:
+            self.notify(f"{name} would be pulled first, and then checked.")
+        else:
+            self.notify(f"Pulling {name}.")
+            self.engine.pull(name)
 
     def _check_image(self, spec: ContainerSpec) -> list[Finding]:
         engine, workload = self.engine, spec.workload
+        if self.dry_run and spec.may_build and workload.image == workload.profile.local_image:
+            return []  # An image of that name may be for other cards, and would be built anew.
         with_kernels = workload.has_known_archs
         facts = read_image(engine, workload.profile, spec.image, workload.env, self.notify, with_kernels=with_kernels)
-        enforced = spec.setup.route is not EngineRoute.CDI
+        enforced = spec.setup.route is not EngineRoute.CDI and not hides_compat(workload)
         return facts.check(workload.assignment, engine.architecture, enforced=enforced) if facts else []
 
 

@@ -1,13 +1,18 @@
 """Waiting until a started service does real work, and saying why when it does not."""
 
+import re
 import time
+from concurrent import futures
+from dataclasses import replace
 
+from gpuimg.deploy.docker.patience import Patience
 from gpuimg.deploy.docker.prepare import Preparer
 from gpuimg.deploy.docker.spec import ContainerSpec
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.explain import explain_text
 from gpuimg.findings import Finding, Notify
+from gpuimg.text.sizes import MIB
 from gpuimg.workload.apps import app_of
 from gpuimg.workload.apps.service import Service
 from gpuimg.workload.model import url_of
@@ -17,6 +22,8 @@ _PROBE_INSIDE_SECONDS = 5
 _NOTE_SECONDS = 15
 _LINES_READ = 2000
 _LINES_SHOWN = 20
+_REQUEST_LINE = re.compile(r"\b(?:GET|HEAD)\b")
+_RECEIVED_BYTES = re.compile(r"^ *(?!lo:)\S+: *([0-9]+)", re.MULTILINE)  # in /proc/net/dev
 
 
 class EndedError(GpuimgError):
@@ -28,12 +35,16 @@ def wait_until_ready(preparer: Preparer, spec: ContainerSpec, container: str, *,
     engine, workload, app = preparer.engine, spec.workload, app_of(spec.workload.profile)
     assert workload.port
     service = Service(url_of(workload.bind, workload.port), workload.profile.health.start_seconds, spec.secrets)
-    reachable = _wait_for_answer(engine, spec, container, service, (lambda _: None) if quiet else preparer.notify)
+    patience = Patience(workload.name, workload.profile.health.start_seconds, preparer.timeout)
+    _confirm_gpus(engine, spec, container)
+    notify = (lambda _: None) if quiet else preparer.notify
+    reachable = _wait_for_answer(engine, spec, container, service, patience, notify)
     app.check_log(workload, _log(engine, spec, container))
-    if workload.fetch_command and engine.execute_aloud(container, workload.fetch_command):
-        _check_running(engine, spec, container)
-        raise GpuimgError(f"Cannot fetch the model {workload.model}.", "Check its name, and the container's network.")
+    if workload.fetch_command:
+        _fetch_model(engine, spec, container, patience)
     if reachable:
+        patience.check_timeout()
+        service = replace(service, seconds=patience.seconds_left or service.seconds)
         preparer.show(list(app.prove(workload, service)))
     else:
         cause = f"{workload.name} is up, but {service.url} cannot be reached from here, so it was sent no request."
@@ -54,14 +65,42 @@ def explain_failure(
         cause = "The container was killed because the machine ran out of RAM."
         preparer.show([Finding("host-out-of-memory", "error", cause, "Use less, such as with fewer data workers.")])
     else:
-        preparer.show(explain_text(f"{log}\n{state.error if state else ''}\n{error}")[:1])
+        intended = () if spec.workload.gpus else app_of(spec.workload.profile).cpu_findings
+        findings = explain_text(f"{log}\n{state.error if state else ''}\n{error}")
+        preparer.show([finding for finding in findings if finding.id not in intended][:1])
 
 
-def _wait_for_answer(engine: Engine, spec: ContainerSpec, container: str, service: Service, notify: Notify) -> bool:
+def _confirm_gpus(engine: Engine, spec: ContainerSpec, container: str) -> None:
+    """Make the health check's test of its GPUs at once, before it loads a model onto another's."""
+    workload = spec.workload
+    if not workload.gpus or _execute(engine, container, ("sh", "-c", workload.gpu_probe))[0] != 1:
+        return
+    listed = _execute(engine, container, ("nvidia-smi", "-L"))[1].strip()
+    _check_running(engine, spec, container)
+    raise GpuimgError(
+        f"{workload.name} was to get exactly {', '.join(workload.uuids)}, but nvidia-smi in it says:\n{listed}",
+        "Run `gpuimg doctor` on the engine's machine. If its CDI spec is stale, write it again or use --via runtime.",
+    )
+
+
+def _fetch_model(engine: Engine, spec: ContainerSpec, container: str, patience: Patience) -> None:
+    workload, pool = spec.workload, futures.ThreadPoolExecutor(1)
+    fetching = pool.submit(engine.execute_aloud, container, workload.fetch_command)
+    pool.shutdown(wait=False)  # If it is given up, it ends with the container.
+    if not futures.wait([fetching], patience.seconds_left).done:
+        raise patience.timed_out()
+    if fetching.result():
+        _check_running(engine, spec, container)
+        raise GpuimgError(f"Cannot fetch the model {workload.model}.", "Check its name, and the container's network.")
+
+
+def _wait_for_answer(
+    engine: Engine, spec: ContainerSpec, container: str, service: Service, patience: Patience, notify: Notify
+) -> bool:
     """Wait until the service is up, and return whether this process can reach it."""
     workload, health = spec.workload, spec.workload.profile.health
     probe = workload.fill(health.command)
-    started = probed = noted = time.monotonic()
+    probed = noted = time.monotonic()
     while True:
         _check_running(engine, spec, container)
         if not engine.remote and service.answers(health.path):
@@ -70,26 +109,34 @@ def _wait_for_answer(engine: Engine, spec: ContainerSpec, container: str, servic
         if now - probed > (1 if engine.remote else _PROBE_INSIDE_SECONDS):
             probed = now
             # A remote service without a probe cannot be asked at all.
-            up_inside = _succeeds(engine, container, probe) if probe else engine.remote
+            up_inside = _execute(engine, container, probe)[0] == 0 if probe else engine.remote
             if up_inside:
                 return not engine.remote and service.answers(health.path)
-        if now - started > health.start_seconds:
+        patience.check_timeout()
+        if patience.has_stalled(lambda: _progress(engine, spec, container)):
             raise GpuimgError(
                 f"{workload.name} did not answer {service.url}{health.path} within {health.start_seconds} s.",
-                f"Check that it listens on 0.0.0.0:{workload.container_port}, or raise its profile's start_seconds.",
+                f"Check that it listens on 0.0.0.0:{workload.container_port}, or give it longer with --timeout.",
             )
         if now - noted > _NOTE_SECONDS:
             noted = now
             last = _log(engine, spec, container, 1).strip().rpartition("\r")[2]
-            notify(f"Waiting for {workload.name} ({now - started:.0f} s). {last[-160:]}".rstrip())
+            notify(f"Waiting for {workload.name} ({patience.waited:.0f} s). {last[-160:]}".rstrip())
         time.sleep(_POLL_SECONDS)
 
 
-def _succeeds(engine: Engine, container: str, command: tuple[str, ...]) -> bool:
+def _progress(engine: Engine, spec: ContainerSpec, container: str) -> tuple[list[str], int]:
+    """The end of its log, less the lines about gpuimg's own requests, and how much it has downloaded."""
+    lines = [line for line in _log(engine, spec, container).splitlines() if not _REQUEST_LINE.search(line)]
+    counters = _RECEIVED_BYTES.findall(_execute(engine, container, ("cat", "/proc/net/dev"))[1])
+    return lines[-1:], sum(map(int, counters)) // (16 * MIB)  # Those requests add a little too.
+
+
+def _execute(engine: Engine, container: str, command: tuple[str, ...]) -> tuple[int | None, str]:
     try:
-        return engine.execute(container, command)[0] == 0
+        return engine.execute(container, command)
     except GpuimgError:  # It has just ended, which the next look will show.
-        return False
+        return None, ""
 
 
 def _check_running(engine: Engine, spec: ContainerSpec, container: str) -> None:

@@ -3,17 +3,17 @@
 import shutil
 from collections.abc import Iterator, Sequence
 
-from gpuimg.deploy.docker.gpu_routes import EngineRoute
+from gpuimg.deploy.docker.device_access import check_selinux
+from gpuimg.deploy.docker.gpu_routes import HOOK, EngineRoute, route_around_cdi
 from gpuimg.diagnose.doctor.cdi import check_specs
 from gpuimg.diagnose.doctor.check import Check
 from gpuimg.engine.build import check_builder
-from gpuimg.engine.cdi import GENERATE_SPEC, CdiSpec, cdi_devices, read_specs, spec_folders
+from gpuimg.engine.cdi import CdiSpec, cdi_devices, read_specs, spec_folders, write_command
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding, Severity
 from gpuimg.gpus.model import Inventory
 
-_HOOK = "nvidia-container-runtime-hook"
 _CONFIGURE = "sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl restart docker"
 
 
@@ -42,13 +42,14 @@ def check_routes(engine: Engine, inventory: Inventory | None) -> Check:
     docker = engine.kind == "docker"
     offered = {
         # No engine says whether it has the hook. Docker looks on PATH for it, and so can we.
-        EngineRoute.GPUS: docker and not engine.remote and shutil.which(_HOOK),
+        EngineRoute.GPUS: docker and not engine.remote and shutil.which(HOOK),
         EngineRoute.RUNTIME: docker and "nvidia" in engine.info.get("Runtimes", ()),
         EngineRoute.CDI: cdi_devices(engine) if docker else any(spec.devices for spec in specs),
     }
     routes = [route for route, present in offered.items() if present]
     # A faulty spec is fatal only where there is no other way.
-    findings = [*check_specs(specs, inventory, "warning" if set(routes) - {EngineRoute.CDI} else "error")]
+    findings = [*check_specs(engine, specs, inventory, "warning" if route_around_cdi(engine) else "error")]
+    findings += check_selinux(engine)
     if not routes:
         findings.append(_no_route(engine, specs, has_gpus=bool(inventory and inventory.usable)))
     elif docker:
@@ -66,9 +67,9 @@ def _no_route(engine: Engine, specs: Sequence[CdiSpec], *, has_gpus: bool) -> Fi
         return _cdi_disabled(severity)
     if engine.kind == "podman" and shutil.which("nvidia-ctk"):
         cause = "Podman takes GPUs only through CDI, and there is no spec."
-        return Finding("cdi-missing", severity, cause, f"Run: {GENERATE_SPEC}")
+        return Finding("cdi-missing", severity, cause, f"Run: {write_command()}")
     cause = f"{engine.kind.title()} cannot hand out GPUs without NVIDIA's container toolkit."
-    fix = f"Install nvidia-container-toolkit, then: {_CONFIGURE if engine.kind == 'docker' else GENERATE_SPEC}"
+    fix = f"Install nvidia-container-toolkit, then: {_CONFIGURE if engine.kind == 'docker' else write_command()}"
     return Finding("toolkit-missing", severity, cause, fix)
 
 
@@ -85,7 +86,7 @@ def _check_docker(engine: Engine, routes: Sequence[EngineRoute], specs: Sequence
             reloads = engine.info.get("CgroupDriver") == "systemd"
             risk = ", so `systemctl daemon-reload` can take the GPUs from running containers" if reloads else ""
             cause = f"There is no CDI spec{risk}."
-            yield Finding("cdi-missing", "warning" if reloads else "info", cause, f"Run: {GENERATE_SPEC}")
+            yield Finding("cdi-missing", "warning" if reloads else "info", cause, f"Run: {write_command()}")
     if engine.info.get("DefaultRuntime") == "nvidia":
         cause = "nvidia is the default runtime, so a CUDA image that was given no GPU gets them all."
         fix = "Start those with -e NVIDIA_VISIBLE_DEVICES=void, as gpuimg does."

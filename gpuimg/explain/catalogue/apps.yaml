@@ -108,6 +108,11 @@ ollama-gpu-skipped:
   cause: This build of Ollama has no kernels for the GPU under this driver, and goes on without it.
   fix: 'Update the driver, which Maxwell and Pascal cards need at 570 or newer, or build one: gpuimg build ollama --archs native'
 
+flashinfer-not-writable:
+  match: "Permission denied: '(?P<folder>/[\\w./-]*-packages/flashinfer\\w*)/"
+  cause: FlashInfer writes inside its own package for some mixture-of-experts models, and only root may write to {{ folder }}.
+  fix: 'Run it as root with --user 0:0, or use an image with: RUN chmod -R a+rwX {{ folder }}'
+
 ollama-on-cpu:
   match: 'msg="inference compute".* library=cpu|no compatible GPUs were discovered'
   severity: warning

@@ -30,14 +30,17 @@ cdi-unresolvable:
     searched, or the name is not exact: a prefix of a UUID does not work.
   fix: >-
     Compare with `nvidia-ctk cdi list`. To write a new spec: sudo nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml.
-    Podman takes other folders with --cdi-spec-dir.
+    Podman takes other folders with --cdi-spec-dir. Podman before 5.1 and Docker before 26.1 pass over a spec of version
+    0.7.0; for them, add --feature-flag=no-additional-gids-for-device-nodes.
 
 cdi-stale:
   match:
     - 'failed to stat CDI host device "(?P<file>[^"]+)"'
     - '(?P<file>/[\w./-]*lib(?:nvidia-[\w-]+|cuda\w*|\w+_nvidia)\.so\.[0-9]{3}\.[0-9.]*[0-9]).{0,3}: (?i:no such file or directory)'
   cause: The CDI spec names {{ file }}, which is gone. It was written for another driver or other GPUs.
-  fix: 'Write it again, over the old one in /etc/cdi or /var/run/cdi: sudo nvidia-ctk cdi generate --output=FILE'
+  fix: >-
+    From toolkit 1.18, run: sudo systemctl restart nvidia-cdi-refresh. With an older one, write over the old spec in
+    /etc/cdi or /var/run/cdi: sudo nvidia-ctk cdi generate --output=FILE
 
 cuda-requirement:
   match: 'unsatisfied condition: cuda>=(?P<cuda>[0-9]{1,2}\.[0-9]{1,2})'
@@ -68,6 +71,11 @@ unknown-device:
     MIG device gets a new UUID when it is made again.{% elif device.startswith("GPU-") and device | length < 40 %} The
     toolkit takes only full UUIDs.{% endif %}
   fix: Take the UUID from `gpuimg gpus` and create the container again. `gpuimg run --gpu` also takes a prefix.
+
+jetson-device-id:
+  match: 'unsupported device id: .{0,2}?(?P<device>(?:GPU-)?[0-9a-f]{8}-[0-9a-f-]+)'
+  cause: The toolkit is in csv mode, as on Jetson, where it knows the GPU by its index and not as {{ device }}.
+  fix: Use --runtime=nvidia with NVIDIA_VISIBLE_DEVICES=0, as `gpuimg run` does on a Jetson.
 
 container-lost-gpus:
   match: 'Failed to initialize NVML: Unknown Error'

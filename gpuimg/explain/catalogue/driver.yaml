@@ -26,7 +26,9 @@ driver-compat-unsupported:
   cause: >-
     CUDA's libcuda does not match the kernel module. Either the image's cuda-compat copy was loaded, which only some
     data-centre cards and older drivers accept, or the driver was updated without a reboot.
-  fix: Reboot if the driver was updated. Otherwise take /usr/local/cuda/compat out of the image and of LD_LIBRARY_PATH.
+  fix: >-
+    Reboot if the driver was updated. Otherwise hide the image's copy with --tmpfs /usr/local/cuda/compat, as
+    `gpuimg run` does on GeForce. Podman needs :notmpcopyup after the path.
 
 driver-not-loaded:
   match:

@@ -30,6 +30,7 @@ _ELSEWHERE = "To plan for another machine, save its `nvidia-smi -L` and pass the
 NOT_INSTALLED = pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
 NOT_LOADED = pynvml.NVML_ERROR_DRIVER_NOT_LOADED
 UNKNOWN_FAULT = pynvml.NVML_ERROR_UNKNOWN
+_LARGEST_DESKTOP_PROCESS_MIB = 600  # GNOME's remote desktop, which also computes, has been seen with up to 504.
 _COMPUTE_MODES = {
     pynvml.NVML_COMPUTEMODE_PROHIBITED: "prohibited",
     pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS: "exclusive",
@@ -94,11 +95,28 @@ def compute_modes(inventory: Inventory) -> dict[Gpu, str]:
     return {gpu: _COMPUTE_MODES[mode] for gpu, mode in modes.items() if mode in _COMPUTE_MODES}
 
 
+def device_minors() -> dict[str, int]:
+    """The N of each GPU's /dev/nvidiaN, by UUID. A MIG device has its GPU's. Without a driver there are none."""
+    try:
+        inventory = read_inventory()
+    except NoDriverError:
+        return {}
+    with session():
+        handles = {gpu.uuid: ask(pynvml.nvmlDeviceGetHandleByUUID, _whole_uuid(gpu)) for gpu in inventory}
+        minors = {uuid: ask(pynvml.nvmlDeviceGetMinorNumber, handle) for uuid, handle in handles.items() if handle}
+    return {uuid: minor for uuid, minor in minors.items() if minor is not None}
+
+
+def _whole_uuid(gpu: Gpu) -> str:
+    return (gpu.mig and gpu.mig.parent) or gpu.uuid
+
+
 def _read_gpu(handle: Any, index: int, driver: Version | None) -> Gpu:
     name = ask(pynvml.nvmlDeviceGetName, handle)
     capability = ask(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
     pci = ask(pynvml.nvmlDeviceGetPciInfo, handle)
     mig_mode = ask(pynvml.nvmlDeviceGetMigMode, handle)
+    cuda = ask(pynvml.nvmlSystemGetCudaDriverVersion)
     memory_mib, usage = _read_memory_and_usage(handle)
     return Gpu(
         uuid=_read_uuid(handle),
@@ -110,6 +128,7 @@ def _read_gpu(handle: Any, index: int, driver: Version | None) -> Gpu:
         pci_bus_id=clean_pci_bus_id(pci.busId) if pci else None,
         mig_enabled=bool(mig_mode) and mig_mode[0] == pynvml.NVML_DEVICE_MIG_ENABLE,
         usage=usage,
+        cuda=Version.parse(f"{cuda // 1000}.{cuda % 1000 // 10}") if cuda else None,
     )
 
 
@@ -144,8 +163,15 @@ def _read_memory_and_usage(handle: Any) -> tuple[int | None, Usage]:
     memory = memory or ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
     load = ask(pynvml.nvmlDeviceGetUtilizationRates, handle)
     processes = tuple(map(_read_process, ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()))
-    usage = Usage(memory.used // MIB if memory else None, load.gpu if load else None, processes)
+    drawing = {found.pid for found in ask(pynvml.nvmlDeviceGetGraphicsRunningProcesses, handle) or ()}
+    desktop = tuple(process for process in processes if process.pid in drawing and _is_small(process))
+    work = tuple(process for process in processes if process not in desktop)
+    usage = Usage(memory.used // MIB if memory else None, load.gpu if load else None, work, desktop)
     return (memory.total // MIB if memory else None), usage
+
+
+def _is_small(process: Process) -> bool:
+    return process.memory_mib is not None and process.memory_mib <= _LARGEST_DESKTOP_PROCESS_MIB
 
 
 def _read_process(found: Any) -> Process:

@@ -15,13 +15,18 @@ build:
   recipe: ollama
   version: 0.40.16
 
+# Its client is always pointed at loopback: it would ask a proxy for the server's own 0.0.0.0.
 model:
   fetch:
+    - env
+    - OLLAMA_HOST=127.0.0.1:{port}
     - sh
     - -c
-    - until ollama list >/dev/null 2>&1; do sleep 1; done; ollama show "$0" >/dev/null 2>&1 || ollama pull "$0"
+    - >-
+      for try in $(seq 600); do ollama list >/dev/null 2>&1 && break; sleep 1; done;
+      ollama show "$0" >/dev/null 2>&1 || ollama pull "$0"
     - "{model}"
-  present: [ollama, show, "{model}"]
+  present: [env, "OLLAMA_HOST=127.0.0.1:{port}", ollama, show, "{model}"]
 args: [serve]
 env:
   HOME: /var/tmp
@@ -41,5 +46,6 @@ data:
   size: 50Gi
 health:
   path: /
-  command: [ollama, list] # The image has no curl, and `ollama --version` succeeds without a server.
+  # The image has no curl, and `ollama --version` succeeds without a server.
+  command: [env, "OLLAMA_HOST=127.0.0.1:{port}", ollama, list]
   start_seconds: 600

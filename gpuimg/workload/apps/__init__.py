@@ -16,6 +16,7 @@ class App:
 
     protection = "may have no authentication"  # of its port, in words that follow its name
     links_its_gpus = False  # whether it fails on several GPUs that cannot talk to each other
+    cpu_findings: tuple[str, ...] = ()  # the ids of `explain` that say only that it runs on the CPU
 
     def read_model(self, workload: Workload, *, quick: bool) -> Shape | None:
         """Read its model's shape. This is the only hook that may use the network before the app starts."""
@@ -23,6 +24,10 @@ class App:
 
     def tune(self, workload: Workload) -> Workload:
         """Fit its arguments and variables to the GPUs and the model."""
+        return workload
+
+    def for_digest(self, workload: Workload) -> Workload:
+        """Undo the differences from release 0.1.0 that are no reason to replace a running container."""
         return workload
 
     def check(self, workload: Workload) -> Iterable[Finding]:

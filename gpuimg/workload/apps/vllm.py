@@ -1,4 +1,4 @@
-"""vLLM: a parallel size that suits the model, a data type that suits the card, and whether it will fit."""
+"""vLLM: a parallel size that suits the model, a share of memory that is free, and whether it will fit."""
 
 import math
 import os
@@ -18,6 +18,7 @@ from gpuimg.workload.model import Workload
 from gpuimg.workload.model_shape import Shape, shape_of_folder, shape_on_hub
 
 TENSOR, PIPELINE, DATA = "--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size"
+MEMORY_SHARE = "--gpu-memory-utilization"
 SHORT_FLAGS = {"-tp": TENSOR, "-pp": PIPELINE, "-dp": DATA, "-q": "--quantization"}
 NO_FLOAT16 = frozenset({"gemma2", "gemma3", "gemma3_text", "glm4", "shieldgemma2"})
 # The first that a model accepts proves it. Not every one completes text, has a chat template or even embeds.
@@ -30,6 +31,9 @@ _FIRST_WITH_BFLOAT16 = Arch(8, 0)
 _GIB = 1024 * MIB
 _OVERHEAD_BYTES = _GIB  # for each GPU; the low end of what is reported
 _SHORTEST_USEFUL_CONTEXT = 2048
+_DEFAULT_SHARE = 0.92  # of a card's total memory; vLLM aborts if less is free
+_UNIFIED_SHARE = 0.7
+_HEADROOM_MIB = 1024  # for its own CUDA context, and for a desktop to grow
 
 
 class Vllm(App):
@@ -45,7 +49,7 @@ class Vllm(App):
             if mount.from_host and f"{model}/".startswith(f"{mount.target}/"):
                 return shape_of_folder(Path(mount.source + model.removeprefix(mount.target)))
         is_default = workload.profile.model and model == workload.profile.model.default
-        if quick and is_default and workload.gpu_count == 1 and not _lacks_bfloat16(workload):
+        if quick and is_default and workload.gpu_count == 1:
             return None
         return shape_on_hub(model, token=workload.secret_values.get("HF_TOKEN") or os.environ.get("HF_TOKEN"))
 
@@ -63,12 +67,13 @@ class Vllm(App):
                 cause = f"Cannot read the config of {workload.model}, so {TENSOR} {tensor} is a guess."
                 fix = f"If vLLM refuses it, add: -- {PIPELINE} {workload.gpu_count}"
                 findings.append(Finding("vllm-heads-unknown", "info", cause, fix))
-        if _lacks_bfloat16(workload) and "--dtype" not in flags:
-            added += ["--dtype", "float32" if shape and shape.model_type in NO_FLOAT16 else "float16"]
+        if _lacks_bfloat16(workload) and _has_bfloat16(workload) and "--dtype" not in flags:
+            added += ["--dtype", _dtype_without_bfloat16(shape)]  # vLLM would choose by the first card alone.
         env = dict(workload.env)
         if _is_mixed(workload):
             env.setdefault(ORDER, PCI_ORDER)  # It asks NVML and CUDA about the same numbers.
-        return replace(workload, args=(*workload.args, *added), env=env, findings=tuple(findings))
+        tuned = replace(workload, args=(*workload.args, *added), env=env, findings=tuple(findings))
+        return tuned if _limits_memory(flags) else _with_memory_share(tuned)
 
     def check(self, workload: Workload) -> Iterator[Finding]:
         flags, shape = _flags(workload), workload.model_shape
@@ -79,7 +84,7 @@ class Vllm(App):
         if _is_mixed(workload):
             cause = "The GPUs differ. vLLM gives each an equal share, so the smallest and oldest sets the limit."
             yield Finding("vllm-mixed-gpus", "warning", cause, "Choose GPUs of one kind, or use ollama.")
-        if workload.share and not flags.keys() & {"--gpu-memory-utilization", "--kv-cache-memory-bytes"}:
+        if workload.share and not _limits_memory(flags):
             cause = "vLLM takes all of a GPU's memory, which leaves none to share."
             yield Finding("vllm-shared-gpu", "warning", cause, "Limit it: -- --gpu-memory-utilization 0.45")
         if shape:
@@ -110,6 +115,48 @@ def _flags(workload: Workload) -> dict[str, str]:
 
 def _lacks_bfloat16(workload: Workload) -> bool:
     return any(gpu.arch and gpu.arch < _FIRST_WITH_BFLOAT16 for gpu in workload.gpus)
+
+
+def _has_bfloat16(workload: Workload) -> bool:
+    return any(gpu.arch and gpu.arch >= _FIRST_WITH_BFLOAT16 for gpu in workload.gpus)
+
+
+def _dtype_without_bfloat16(shape: Shape | None) -> str:
+    return "float32" if shape and shape.model_type in NO_FLOAT16 else "float16"
+
+
+def _limits_memory(flags: dict[str, str]) -> bool:
+    return bool(flags.keys() & {MEMORY_SHARE, "--kv-cache-memory-bytes"})
+
+
+def _with_memory_share(workload: Workload) -> Workload:
+    """Lower vLLM's share of memory to what the GPUs can spare, and say so."""
+    fix = f"To choose it yourself, add: -- {MEMORY_SHARE} SHARE"
+    share = _free_share(workload)
+    if any(gpu.has_unified_memory for gpu in workload.gpus):
+        cause = f"The GPU's memory is the machine's RAM, so vLLM gets only {_UNIFIED_SHARE:.0%} of it."
+        finding = Finding("vllm-memory-share", "info", cause, fix)
+        workload = replace(workload, args=(*workload.args, MEMORY_SHARE, str(_UNIFIED_SHARE)))
+    elif share >= _DEFAULT_SHARE:
+        return workload
+    elif share > 0:
+        cause = f"vLLM gets {share:.0%} of the GPU's memory: what is free now, less {_HEADROOM_MIB} MiB."
+        finding = Finding("vllm-memory-share", "info", cause, fix)
+        workload = replace(workload, live_args=(MEMORY_SHARE, str(share)))
+    else:
+        cause = "Other programs leave vLLM none of the GPU's memory."
+        finding = Finding("vllm-no-memory", "error", cause, "End them, or choose another GPU. See `gpuimg gpus`.")
+    return replace(workload, findings=(*workload.findings, finding))
+
+
+def _free_share(workload: Workload) -> float:
+    """The share that the fullest GPU can spare, in whole percents. It is 1 without a live reading."""
+    percents = [
+        100 * (gpu.memory_mib - gpu.usage.memory_mib - _HEADROOM_MIB) // gpu.memory_mib
+        for gpu in workload.gpus
+        if gpu.memory_mib and gpu.usage.memory_mib is not None
+    ]
+    return min(percents, default=100) / 100
 
 
 def _is_mixed(workload: Workload) -> bool:
@@ -147,10 +194,12 @@ def _check_fit(workload: Workload, flags: dict[str, str], shape: Shape) -> Itera
     if not sizes or not shape.weight_bytes or flags.keys() & {"--quantization", "--cpu-offload-gb"}:
         return
     holders = max(workload.gpu_count // _number(flags, DATA, 1), 1)
-    weights = shape.weight_bytes * (2 if flags.get("--dtype") == "float32" else 1)
+    dtype = flags.get("--dtype") or (_lacks_bfloat16(workload) and _dtype_without_bfloat16(shape))
+    weights = shape.weight_bytes * (2 if dtype == "float32" else 1)
     context = _number(flags, "--max-model-len", _SHORTEST_USEFUL_CONTEXT)
     needed = weights + shape.cache_bytes_per_token * context + _OVERHEAD_BYTES * holders
-    available = min(sizes) * MIB * holders
+    share = _free_share(workload) if workload.live_args else 1
+    available = min(sizes) * MIB * holders * share
     if needed > available:
         cause = (
             f"{workload.model} will probably not fit: it needs about {needed / _GIB:.1f} GiB "

@@ -69,6 +69,10 @@ ollama-gpu-skipped:
     level=INFO msg="skipping CUDA device — compute capability not in compiled architectures" device="Quadro P4000"
     level=INFO msg="inference compute" id=cpu library=cpu compute=""
   quiet: level=INFO msg="inference compute" id=GPU-3a23 library=CUDA compute=8.6
+flashinfer-not-writable:
+  log: "PermissionError: [Errno 13] Permission denied: '/usr/local/lib/python3.12/dist-packages/flashinfer_cubin/cubins/flashinfer'"
+  says: chmod -R a+rwX /usr/local/lib/python3.12/dist-packages/flashinfer_cubin
+  quiet: 'File "/usr/local/lib/python3.12/dist-packages/flashinfer/jit/cubin_loader.py", line 252, in ensure_symlink'
 ollama-on-cpu:
   log: level=INFO source=types.go:60 msg="inference compute" id=cpu library=cpu compute="" name=cpu
   quiet: 'load_backend: loaded CPU backend from /usr/lib/ollama/libggml-cpu-haswell.so'

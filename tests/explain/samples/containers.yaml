@@ -34,6 +34,10 @@ unknown-device:
   log: 'nvidia-container-cli: device error: GPU-3a23: unknown device: unknown'
   says: only full UUIDs
   quiet: 'usb 1-1: unknown device'
+jetson-device-id:
+  log: 'failed to get device spec generators: unsupported device id: "91c7e2b8-04d3-5f6a-b1c0-72e95d3a48f6"'
+  says: NVIDIA_VISIBLE_DEVICES=0
+  quiet: 'cx24113: unsupported device id: 0xff'
 container-lost-gpus:
   log: 'Failed to initialize NVML: Unknown Error'
   quiet: 'Failed to initialize NVML: Insufficient Permissions'

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpuimg.deploy.docker import arguments
-from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup
+from gpuimg.deploy.docker.gpu_routes import EngineRoute, EngineSetup, toolkit_names
 from gpuimg.text.values import Mount
 from gpuimg.text.yaml_writer import dump
 from gpuimg.workload.model import Workload
@@ -20,14 +20,16 @@ def render_compose(workloads: Sequence[Workload], setup: EngineSetup) -> str:
 
 def _service(workload: Workload, setup: EngineSetup) -> dict[str, Any]:
     profile, port, confined = workload.profile, arguments.published_port(workload), arguments.is_confined(workload)
+    variables = arguments.variables(workload, setup) | arguments.waivers(workload, setup)
     service = {
         "image": workload.image,
         "container_name": workload.name,
-        "command": list(workload.args),
+        "command": [*workload.args, *workload.live_args],
         **_gpus(workload, setup),
         "ports": port and [port],
-        "environment": arguments.variables(workload, setup) | dict.fromkeys(workload.secrets),
+        "environment": variables | dict.fromkeys(workload.secrets),
         "volumes": [_volume(mount) for mount in workload.all_mounts],
+        "tmpfs": arguments.hides_compat(workload) and [arguments.COMPAT_FOLDER],
         "shm_size": workload.shm_mib and f"{workload.shm_mib}m",
         "user": workload.user,
         "cap_drop": confined and ["ALL"],
@@ -51,7 +53,7 @@ def _gpus(workload: Workload, setup: EngineSetup) -> dict[str, Any]:
         return {"runtime": "nvidia"}
     if setup.route is EngineRoute.CDI:
         return {"devices": arguments.cdi_names(workload, setup)}
-    request = {"driver": "nvidia", "device_ids": list(workload.uuids), "capabilities": ["gpu"]}
+    request = {"driver": "nvidia", "device_ids": toolkit_names(workload.gpus), "capabilities": ["gpu"]}
     return {"deploy": {"resources": {"reservations": {"devices": [request]}}}}
 
 
