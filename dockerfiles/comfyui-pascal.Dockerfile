@@ -15,6 +15,7 @@ FROM ${BASE_IMAGE} AS venv
 ARG DEBIAN_FRONTEND=noninteractive
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
+        binutils \
         ca-certificates \
         python3-venv \
     && rm -rf /var/lib/apt/lists/*
@@ -30,7 +31,6 @@ COPY --from=helpers /install.py /uv/install
 FROM venv AS system
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        binutils \
         ibverbs-providers \
         libibverbs1 \
     && rm -rf /var/lib/apt/lists/*
@@ -244,7 +244,7 @@ RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
     /uv/install -r /src/requirements.txt
 
 
-FROM system AS final
+FROM system AS filled
 # The libraries that this build of torch links, and no others.
 RUN --mount=from=torch-build,source=/libraries,target=/libraries \
     apt-get update \
@@ -289,6 +289,9 @@ WORKDIR /data
 ENV HOME=/home/app \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     NVIDIA_VISIBLE_DEVICES=void
+
+
+FROM filled AS final
 ARG TORCH_CUDA_ARCH_LIST
 LABEL gpuimg.format=1 \
     gpuimg.profile=comfyui \
@@ -296,7 +299,6 @@ LABEL gpuimg.format=1 \
     gpuimg.torch=2.14.1 \
     gpuimg.cuda=12.6 \
     gpuimg.archs=$TORCH_CUDA_ARCH_LIST
-
 RUN --mount=from=helpers,source=/check_image.py,target=/check_image.py \
     /check_image.py --archs "$TORCH_CUDA_ARCH_LIST" --exact --cuda 12.6 --features cudnn distributed nccl
 RUN comfyui --cpu --quick-test-for-ci && find /data -mindepth 1 -delete

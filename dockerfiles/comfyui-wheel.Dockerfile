@@ -14,6 +14,7 @@ FROM ${BASE_IMAGE} AS venv
 ARG DEBIAN_FRONTEND=noninteractive
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
+        binutils \
         ca-certificates \
         python3-venv \
     && rm -rf /var/lib/apt/lists/*
@@ -30,7 +31,6 @@ FROM venv AS system
 # torch.compile calls a C compiler, with Python's headers.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        binutils \
         g++ \
         ibverbs-providers \
         libibverbs1 \
@@ -42,55 +42,62 @@ ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
     UV_CONSTRAINT=/opt/venv/constraints.txt
 
 
-# This fills uv's cache while the system's packages install, and sorts what torch needs into layers.
-FROM uv AS downloads
+# What torch needs, sorted into layers. They pull side by side, and images with the same NVIDIA libraries share those.
+FROM uv AS pins
 WORKDIR /layers
 RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
     --mount=from=uv,source=/uv,target=/uv \
-    /uv/install --link-mode symlink torch==2.16.0 \
+    echo torch==2.16.0 >/wanted \
+    && /uv/install --resolve /wanted >/all \
     && touch cudnn cublas cuda python torch \
-    && /uv/uv pip freeze >/all \
     && awk '/^nvidia-(cudnn|nccl)/ { print >"cudnn"; next } \
         /^nvidia-(cublas|cusparselt|nvshmem)/ { print >"cublas"; next } \
         /^nvidia-/ { print >"cuda"; next } \
         /^torch==/ { print >"torch"; next } \
         { print >"python" }' /all
 
-
-# Several layers pull side by side, and images with the same NVIDIA libraries share those.
-FROM system AS official
+# These two compile their bytecode while NVIDIA's libraries are unpacked.
+FROM venv AS python-layer
 RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
     --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=downloads,source=/layers/cudnn,target=/pins \
-    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
-    /uv/install --compile-bytecode --no-deps -r /pins \
-    && /trim.sh
-RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
-    --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=downloads,source=/layers/cublas,target=/pins \
-    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
-    /uv/install --compile-bytecode --no-deps -r /pins \
-    && /trim.sh
-RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
-    --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=downloads,source=/layers/cuda,target=/pins \
-    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
-    /uv/install --compile-bytecode --no-deps -r /pins \
-    && /trim.sh
-RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
-    --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=downloads,source=/layers/python,target=/pins \
-    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
-    /uv/install --compile-bytecode --no-deps -r /pins \
-    && /trim.sh
-RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
-    --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=downloads,source=/layers/torch,target=/pins \
+    --mount=from=pins,source=/layers/python,target=/pins \
     --mount=from=helpers,source=/trim.sh,target=/trim.sh \
     /uv/install --compile-bytecode --no-deps -r /pins \
     && /uv/install --compile-bytecode numpy \
-    && cat /pins >>/opt/venv/constraints.txt \
     && /trim.sh
+
+FROM venv AS torch-layer
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=pins,source=/layers/torch,target=/pins \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/uv pip uninstall --quiet setuptools \
+    && /uv/install --compile-bytecode --no-deps -r /pins \
+    && cp /pins /opt/venv/constraints.txt \
+    && /trim.sh
+
+FROM system AS official
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=pins,source=/layers/cudnn,target=/pins \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/uv pip uninstall --quiet setuptools \
+    && /uv/install --no-deps -r /pins \
+    && /trim.sh
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=pins,source=/layers/cublas,target=/pins \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/install --no-deps -r /pins \
+    && /trim.sh
+RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
+    --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=pins,source=/layers/cuda,target=/pins \
+    --mount=from=helpers,source=/trim.sh,target=/trim.sh \
+    /uv/install --no-deps -r /pins \
+    && /trim.sh
+COPY --from=python-layer /opt/venv /opt/venv
+COPY --from=torch-layer /opt/venv /opt/venv
 RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
     --mount=from=uv,source=/uv,target=/uv \
     /uv/install --compile-bytecode --hold torchvision==0.29.2
@@ -116,7 +123,7 @@ FROM scratch AS comfyui-source
 COPY --from=comfyui-checkout /src /
 
 
-FROM official AS final
+FROM official AS filled
 
 RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
     --mount=from=uv,source=/uv,target=/uv \
@@ -134,6 +141,9 @@ WORKDIR /data
 ENV HOME=/home/app \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     NVIDIA_VISIBLE_DEVICES=void
+
+
+FROM filled AS final
 ARG TORCH_CUDA_ARCH_LIST
 LABEL gpuimg.format=1 \
     gpuimg.profile=comfyui \
@@ -141,7 +151,6 @@ LABEL gpuimg.format=1 \
     gpuimg.torch=2.16.0 \
     gpuimg.cuda=13.2 \
     gpuimg.archs=$TORCH_CUDA_ARCH_LIST
-
 RUN --mount=from=helpers,source=/check_image.py,target=/check_image.py \
     /check_image.py --archs "$TORCH_CUDA_ARCH_LIST" --cuda 13.2 --packages triton
 RUN comfyui --cpu --quick-test-for-ci && find /data -mindepth 1 -delete

@@ -15,6 +15,7 @@ FROM ${BASE_IMAGE} AS venv
 ARG DEBIAN_FRONTEND=noninteractive
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
+        binutils \
         ca-certificates \
         python3-venv \
     && rm -rf /var/lib/apt/lists/*
@@ -30,7 +31,6 @@ COPY --from=helpers /install.py /uv/install
 FROM venv AS system
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        binutils \
         ibverbs-providers \
         libibverbs1 \
     && rm -rf /var/lib/apt/lists/*
@@ -159,7 +159,7 @@ RUN --mount=from=torch-source,target=/fetched/torch \
     ls /fetched
 
 
-FROM system AS final
+FROM system AS filled
 # The libraries that this build of torch links, and no others.
 RUN --mount=from=torch-build,source=/libraries,target=/libraries \
     apt-get update \
@@ -185,6 +185,9 @@ WORKDIR /workspace
 ENV HOME=/home/app \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     NVIDIA_VISIBLE_DEVICES=void
+
+
+FROM filled AS final
 ARG TORCH_CUDA_ARCH_LIST
 LABEL gpuimg.format=1 \
     gpuimg.profile=torch \
@@ -192,7 +195,6 @@ LABEL gpuimg.format=1 \
     gpuimg.torch=2.14.1 \
     gpuimg.cuda=12.6 \
     gpuimg.archs=$TORCH_CUDA_ARCH_LIST
-
 RUN --mount=from=helpers,source=/check_image.py,target=/check_image.py \
     /check_image.py --archs "$TORCH_CUDA_ARCH_LIST" --exact --cuda 12.6 --features cudnn distributed nccl
 ENV TORCH_CUDA_ARCH_LIST=$TORCH_CUDA_ARCH_LIST

@@ -15,6 +15,7 @@ FROM ${BASE_IMAGE} AS venv
 ARG DEBIAN_FRONTEND=noninteractive
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
+        binutils \
         ca-certificates \
         python3-venv \
     && rm -rf /var/lib/apt/lists/*
@@ -31,7 +32,6 @@ FROM venv AS system
 # torch.compile calls a C compiler, with Python's headers.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        binutils \
         g++ \
         ibverbs-providers \
         libibverbs1 \
@@ -321,7 +321,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 
-FROM system AS final
+FROM system AS filled
 # The libraries that this build of torch links, and no others.
 RUN --mount=from=torch-build,source=/libraries,target=/libraries \
     apt-get update \
@@ -390,6 +390,9 @@ WORKDIR /workspace
 ENV HOME=/home/app \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     NVIDIA_VISIBLE_DEVICES=void
+
+
+FROM filled AS final
 ARG TORCH_CUDA_ARCH_LIST
 LABEL gpuimg.format=1 \
     gpuimg.profile=vllm \
@@ -397,7 +400,6 @@ LABEL gpuimg.format=1 \
     gpuimg.torch=2.14.0 \
     gpuimg.cuda=13.2 \
     gpuimg.archs=$TORCH_CUDA_ARCH_LIST
-
 RUN --mount=from=helpers,source=/check_image.py,target=/check_image.py \
     /check_image.py --archs "$TORCH_CUDA_ARCH_LIST" --exact --cuda 13.2 --features cudnn distributed nccl --packages triton
 ENV TORCH_CUDA_ARCH_LIST=$TORCH_CUDA_ARCH_LIST

@@ -6,7 +6,7 @@ import re
 import socket
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -22,7 +22,8 @@ class _Files(SimpleHTTPRequestHandler):
         if self.server.needs_login and self.headers["Authorization"] != f"Basic {login}":
             self.send_error(401)
         else:
-            super().do_GET()
+            with suppress(ConnectionError):  # uv hangs up once it has a wheel's metadata.
+                super().do_GET()
 
     def log_message(self, *_):
         pass

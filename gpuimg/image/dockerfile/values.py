@@ -103,7 +103,7 @@ def _torch_values(plan: FullPlan) -> dict[str, Any]:
             "compiler_packages": list(torch.package.apt) if torch else [],
             "min_nccl": release.min_nccl if finds_nccl else None,
             "features": kept,
-            "feature_packages": [package for name in kept for package in features()[name].apt],
+            "feature_packages": _feature_packages(kept, values["python_package"]),
             "torch": torch,
             "backend": _backend(release.version),
             "torch_extras": list(_torch_extras(plan)),
@@ -133,6 +133,11 @@ def _official_values(plan: FullPlan) -> dict[str, Any]:
         "official_companions": [pin for name, pin in pins.items() if name in COMPANIONS],
         "official_app": pins.get(request.profile.build.recipe),
     }
+
+
+def _feature_packages(kept: frozenset[str], python: str) -> list[str]:
+    for_compile = ["g++", f"{python}-dev"] if "compile" in kept else []
+    return [package for name in kept for package in features()[name].apt] + for_compile
 
 
 def _has_ca_bundle(request: Request) -> bool:

@@ -2,6 +2,7 @@
 """Run `uv pip install` with pip's settings, which uv does not read itself. uv lies beside this file.
 
 With --hold, the wheels and pins named go into the constraints file, so that no later install replaces them.
+With --resolve, nothing is installed: it prints the pins of all that the file named requires.
 """
 
 import ast
@@ -52,9 +53,10 @@ for name in ("no-index", "pre"):
 for name in ("no-binary", "only-binary"):
     options += [f"--{name}={package}" for word in settings.get(name, []) for package in word.split(",") if package]
 
-arguments = [argument for argument in sys.argv[1:] if argument != "--hold"]
+arguments = [argument for argument in sys.argv[1:] if argument not in ("--hold", "--resolve")]
+action = ["compile", "--no-annotate", "--no-header"] if "--resolve" in sys.argv else ["install"]
 uv = Path(__file__).with_name("uv")
-if failure := subprocess.run([uv, "pip", "install", *options, *arguments], env=environment, check=False).returncode:
+if failure := subprocess.run([uv, "pip", *action, *options, *arguments], env=environment, check=False).returncode:
     sys.exit(failure)
 
 if "--hold" in sys.argv:
