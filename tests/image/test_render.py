@@ -150,7 +150,9 @@ def test_features_follow_the_archs_and_the_switches(render):
 
 def test_companions_come_from_the_same_place_as_torch(render):
     official = render("comfyui", "--archs", "6.1", "--method", "wheel")
-    assert re.findall(r"whl/cu126 .*?(\S+==\S+)", official) == ["torch==2.14.1", "torchvision==0.29.1"]
+    assert re.findall(r"\S+==[\d.]+", official) == ["torch==2.14.1", "torchvision==0.29.1"]
+    elsewhere = [line.split()[-2] for line in official.splitlines() if "/uv/install " in line and "cu126" not in line]
+    assert elsewhere == ["numpy", "-r"]  # The last is ComfyUI's own list.
     assert "DEVEL_IMAGE" not in official
     assert "AS torchvision-build" in render("--archs", "6.1", "--pip", "TorchVision>0.1")
 
