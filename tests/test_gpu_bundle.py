@@ -1,6 +1,7 @@
 """`make gpu-bundle`, and the script in it that runs the GPU tests."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -94,5 +95,4 @@ def test_the_bundle_runs_without_a_network_on_a_bare_python(tmp_path, nvml):
     report = (tmp_path / "gpu-report.txt").read_text()
     assert report.count(" collected ") == len(list(ROOT.glob(TEST_FILES)))
     assert "inspect: native   GPU: no GPU" in report
-    missing = {line.rpartition(" ")[2] for line in report.splitlines() if "No module named" in line}
-    assert missing == {"'torch'"}
+    assert set(re.findall(r"No module named \W+([\w.]+)", report)) == {"torch"}
