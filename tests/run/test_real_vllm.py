@@ -40,7 +40,7 @@ def declared_flags(source):
 
 
 def test_every_flag_exists(source, tmp_path):
-    emitted = flags_in(served(tmp_path, SMOL, cards(6, "7.5")).args)
+    emitted = flags_in(served(tmp_path, SMOL, [*cards(3, "7.5"), *cards(3, "8.6")]).args)
     assert {vllm.TENSOR, vllm.PIPELINE, "--dtype", "--port"} < emitted.keys()
     advised = {*VLLM.secret_flags, *VLLM.device_flags, *vllm.SHORT_FLAGS, *vllm.SHORT_FLAGS.values()}
     advised |= {"--gpu-memory-utilization", "--kv-cache-memory-bytes", "--cpu-offload-gb", "--nnodes"}
