@@ -1,15 +1,16 @@
-"""What `gpuimg exec` adds to a command, on 8 fake GPUs, and how selecting grows with the inventory."""
+"""On 8 fake GPUs, what `exec` adds to a command and what a hung engine costs; and how selecting scales."""
 
 import json
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import GPUIMG, report, side_by_side
+from benchmarks.measure import GPUIMG, cost, report, side_by_side
 from gpuimg import labels
 from tests.lab.gpu_engine import GpuEngine
 from tests.lab.nvml import FakeNvml, identical
 
 LIMIT_SECONDS = 0.4
+HUNG_LIMIT_SECONDS = 10
 
 
 def main():
@@ -23,6 +24,8 @@ def main():
             holder = ["--label", f"{labels.GPUS}={identical(1)[0].uuid}", engine.add_image("holder"), "sleep", "600"]
             engine.docker("run", "--detach", *holder)
             overhead("a container on Docker holding a GPU", env | engine.env)
+            with engine.hung():
+                hung_engine(env | engine.env)
         large_inventory(folder)
 
 
@@ -30,6 +33,13 @@ def overhead(setting, env):
     bare, wrapped = side_by_side(["true"], [*GPUIMG, "exec", "--gpu", "auto", "--", "true"], runs=11, env=env)
     report(f"seconds that exec adds, with {setting}", wrapped.seconds - bare.seconds, at_most=LIMIT_SECONDS)
     report("  of CPU time", wrapped.cpu_seconds - bare.cpu_seconds)
+
+
+def hung_engine(env):
+    """GPU 0 is the container's, so it is refused."""
+    for words, exit_code in (("gpus", 0), ("exec --gpu 0 -- true", 1), ("exec --gpu 1 -- true", 0)):
+        slowest = max(cost([*GPUIMG, *words.split()], env=env, exit_code=exit_code).seconds for _ in range(2))
+        report(f"seconds until `{words}` answers, with the engine hung", slowest, at_most=HUNG_LIMIT_SECONDS)
 
 
 def large_inventory(folder):

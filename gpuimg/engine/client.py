@@ -17,7 +17,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from gpuimg import labels
 from gpuimg.engine.connection import NoEngineError, open_api
-from gpuimg.engine.records import Container, Image, Kind
+from gpuimg.engine.records import Container, Image, Kind, ListedContainer
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.signals import shell_exit_code
 
@@ -181,10 +181,13 @@ class Engine:
 
     def containers(self, with_labels: LabelFilter) -> list[Container]:
         """The containers that have these labels, running or not, by name."""
+        found = (container for entry in self.listed_containers(with_labels) if (container := self.container(entry.id)))
+        return sorted(found, key=lambda container: container.name)
+
+    def listed_containers(self, with_labels: LabelFilter) -> list[ListedContainer]:
         with self._asking("its containers"):
             listed = self._api.containers(all=True, filters=_filters(with_labels))
-        found = (container for entry in listed if (container := self.container(entry["Id"])))
-        return sorted(found, key=lambda container: container.name)
+        return [ListedContainer.from_api(entry) for entry in listed]
 
     def logs(self, container: str, *, tail: int | None = None) -> str:
         """What a container has printed on both streams, or its last `tail` lines."""

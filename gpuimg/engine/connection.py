@@ -33,16 +33,28 @@ def chosen_kind() -> Kind | None:
 
 def open_api() -> tuple["APIClient", str]:
     """A client, and the address it reached. The address is empty for a Podman service of our own."""
+    settings = _settings_if_docker()
+    return (_client(**settings), settings["base_url"]) if settings else _podman()
+
+
+def chosen_host() -> str:
+    """The address that `open_api` would give, without asking the engine."""
+    settings = _settings_if_docker()
+    return str(settings["base_url"]) if settings else os.environ.get("CONTAINER_HOST", "")
+
+
+def _settings_if_docker() -> dict[str, Any] | None:
+    """The settings of Docker's client, or None if the engine is Podman."""
     wanted = chosen_kind()
     if wanted == "podman":
-        return _podman()
+        return None
     settings = _docker_settings()
     host = settings["base_url"]
     # Only an absent default socket gives way to Podman: a Docker that is down may still hold GPUs and names.
     absent = host == _default_host() and not Path(host.removeprefix("unix://")).exists()
     if absent and not wanted and "DOCKER_HOST" not in os.environ and shutil.which("podman"):
-        return _podman()
-    return _client(**settings), host
+        return None
+    return settings
 
 
 def local_docker_listens() -> bool:

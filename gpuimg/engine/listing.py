@@ -1,52 +1,122 @@
-"""Listing containers, for a command that cannot spare the time to import Docker's client."""
+"""Asking an engine which of its containers have GPUs, within a time limit and without importing Docker's client."""
 
 import json
 import os
 import shutil
 import socket
+import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from queue import Empty, SimpleQueue
+from typing import Any
 from urllib.parse import quote
 
-from gpuimg.engine.client import Container, Engine, LabelFilter, _filters
-from gpuimg.engine.connection import _default_host, chosen_kind
+from gpuimg import labels
+from gpuimg.engine.client import Engine, _filters
+from gpuimg.engine.connection import NoEngineError, _default_host, chosen_host, chosen_kind
+from gpuimg.engine.records import ListedContainer
+from gpuimg.errors import GpuimgError
 
-_ANSWER_SECONDS = 60
+ANSWER_SECONDS = 5
 
 
-class ContainerLister(Protocol):
-    def containers(self, with_labels: LabelFilter) -> list[Container]: ...
+class SilentEngineError(GpuimgError):
+    """The engine did not say what its containers hold. `problem` completes "The engine at ..."."""
 
 
-class DefaultEngine:
-    """Lists the containers of the user's engine, by asking a local socket directly. All else is left to `Engine`."""
+class AbsentEngineError(SilentEngineError):
+    """Nothing is at the address. Perhaps nothing ever was."""
 
-    def __init__(self) -> None:
-        self._socket = _plain_socket()
-        self._engine = None if self._socket else Engine.connect_if_any()
 
-    def containers(self, with_labels: LabelFilter) -> list[Container]:
-        """The containers that have these labels. There are none where no engine answers."""
-        if self._socket and not self._engine:
-            try:
-                listed = self._get(f"/containers/json?all=1&filters={quote(json.dumps(_filters(with_labels)))}")
-                return [Container.from_api(self._get(f"/containers/{entry['Id']}/json")) for entry in listed]
-            except (FileNotFoundError, ConnectionRefusedError, PermissionError):
-                return []
-            except (OSError, ValueError):
-                self._engine = Engine.connect_if_any()
-        return self._engine.containers(with_labels) if self._engine else []
+class HungEngineError(SilentEngineError):
+    """The engine is there and may be used, but gave no answer."""
 
-    def _get(self, path: str) -> Any:
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(_ANSWER_SECONDS)
-            connection.connect(str(self._socket))
-            connection.sendall(f"GET {path} HTTP/1.0\r\nHost: docker\r\n\r\n".encode())
-            with connection.makefile("rb") as answer:
-                head, _, body = answer.read().partition(b"\r\n\r\n")
-        if head.split()[1:2] != [b"200"]:
-            raise ValueError(head)
-        return json.loads(body)
+
+class GpuContainers:
+    """Lists the containers with GPUs of `engine`, by default the one that the user's own command reaches."""
+
+    def __init__(self, engine: Engine | None = None) -> None:
+        self._engine = engine
+        self._socket = None if engine else _plain_socket()
+        self.address = _one_spelling(f"unix://{self._socket}" if self._socket else _host_of(engine))
+
+    def ask(self) -> list[ListedContainer]:
+        """Those that are active. Raises SilentEngineError if there is no answer."""
+        try:
+            listed = _ask_socket(self._socket) if self._socket else _within_the_limit(self._ask_client)
+        except TimeoutError as error:
+            kind = SilentEngineError if self.address.startswith(("tcp:", "http", "ssh:")) else HungEngineError
+            raise kind(f"did not answer within {ANSWER_SECONDS} s") from error
+        except (OSError, ValueError, GpuimgError) as error:
+            raise _why_silent(error) from error
+        return [container for container in listed if container.active]
+
+    def _ask_client(self) -> list[ListedContainer]:
+        self._engine = self._engine or Engine.connect()
+        return self._engine.listed_containers({labels.GPUS: None})
+
+
+def _why_silent(error: BaseException) -> SilentEngineError:
+    """Judge by the innermost error, which Docker's client wraps several times."""
+    cause = error
+    while inner := cause.__cause__ or cause.__context__:
+        cause = inner
+    if isinstance(cause, PermissionError):
+        return SilentEngineError("is not open to this user")
+    if isinstance(cause, FileNotFoundError | NotADirectoryError | ConnectionRefusedError | NoEngineError):
+        return AbsentEngineError("is not running")
+    return SilentEngineError("did not list its containers")
+
+
+def _within_the_limit(ask: Callable[[], list[ListedContainer]]) -> list[ListedContainer]:
+    """The client's own limits are for each request, and for none of SSH's start or Podman's."""
+    outcomes: SimpleQueue[list[ListedContainer] | Exception] = SimpleQueue()
+
+    def work() -> None:
+        try:
+            outcomes.put(ask())
+        except Exception as error:
+            outcomes.put(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        outcome = outcomes.get(timeout=ANSWER_SECONDS)
+    except Empty:
+        raise TimeoutError from None
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _ask_socket(path: Path) -> list[ListedContainer]:
+    query = f"all=1&filters={quote(json.dumps(_filters({labels.GPUS: None})))}"
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(ANSWER_SECONDS)
+        try:
+            connection.connect(str(path))
+        except BlockingIOError as error:  # So many have asked in vain that its backlog is full.
+            raise TimeoutError from error
+        connection.sendall(f"GET /containers/json?{query} HTTP/1.0\r\nHost: docker\r\n\r\n".encode())
+        with connection.makefile("rb") as answer:
+            head, _, body = answer.read().partition(b"\r\n\r\n")
+    if head.split()[1:2] != [b"200"]:
+        raise ValueError(head)
+    entries: list[Any] = json.loads(body)
+    return [ListedContainer.from_api(entry) for entry in entries]
+
+
+def _host_of(engine: Engine | None) -> str:
+    try:
+        return engine.host if engine else chosen_host()
+    except NoEngineError:  # The settings name no engine, which `ask` will find too.
+        return _default_host()
+
+
+def _one_spelling(host: str) -> str:
+    """Name an engine as all its users do. Podman without a service has no address, and is each user's own."""
+    if host.startswith("unix://"):
+        return f"unix://{os.path.realpath(host.removeprefix('unix://'))}"
+    return host or f"podman:{Path('~').expanduser()}"
 
 
 def _plain_socket() -> Path | None:

@@ -7,6 +7,11 @@ from typing import Any, Literal
 from gpuimg import labels
 
 Kind = Literal["docker", "podman"]
+_ACTIVE_STATES = ("running", "paused", "restarting", "stopping")
+
+
+def _gpus(its_labels: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(filter(None, its_labels.get(labels.GPUS, "").split(",")))
 
 
 def _variables(config: Mapping[str, Any]) -> dict[str, str]:
@@ -85,9 +90,24 @@ class Container:
     @property
     def active(self) -> bool:
         """Whether it has its GPUs and ports, or is about to take them again."""
-        return self.state in ("running", "paused", "restarting", "stopping")
+        return self.state in _ACTIVE_STATES
 
     @property
     def gpus(self) -> tuple[str, ...]:
         """The UUIDs that gpuimg gave it."""
-        return tuple(filter(None, self.labels.get(labels.GPUS, "").split(",")))
+        return _gpus(self.labels)
+
+
+@dataclass(frozen=True)
+class ListedContainer:
+    """What the engine's list says of a container. Unlike inspecting each, that takes one request."""
+
+    id: str
+    name: str
+    gpus: tuple[str, ...]
+    active: bool
+
+    @classmethod
+    def from_api(cls, entry: Mapping[str, Any]) -> "ListedContainer":
+        name = min(entry.get("Names") or [entry["Id"]], key=len).removeprefix("/")  # Links add longer names.
+        return cls(entry["Id"], name, _gpus(entry.get("Labels") or {}), entry["State"] in _ACTIVE_STATES)

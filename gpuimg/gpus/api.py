@@ -42,7 +42,8 @@ class _Use:
     after: dict[str, str] = field(default_factory=dict)
 
     def undo(self) -> None:
-        self.reservation.release()
+        for lock in self.reservation.locks:
+            lock.revoke()  # Forked workers have it too, and would keep the next call from the same GPU.
         for name, value in self.after.items():
             if os.environ.get(name) == value:
                 del os.environ[name]
@@ -79,7 +80,7 @@ def use(
     [reservation] = reserve(
         [request],
         lambda: GpuSource(only_visible(load_inventory(), os.environ)),
-        notify=lambda text: warnings.warn(text, stacklevel=4),
+        notify=_warn_the_caller,
     )
     try:
         variables = reservation.assignment.process_variables(machine) | reservation.variables
@@ -90,6 +91,14 @@ def use(
     _uses[os.getpid()] = _Use(reservation, before, variables)
     os.environ.update(variables)
     return list(reservation.gpus)
+
+
+def _warn_the_caller(text: str) -> None:
+    """Warn from the user's own line, however deep in this package the news arose."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("gpuimg."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(text, stacklevel=level)
 
 
 def _cuda_has_started() -> bool:

@@ -9,7 +9,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,26 +25,32 @@ if sys.platform != "win32":
 _FORMAT_VERSION = 1
 _SUFFIX = ".hold"
 _TURN_SECONDS = 120
+_PID_DIGITS = 10
 _MOVE_IT = "Set GPUIMG_LOCKS to a folder that every user of these GPUs can write to."
 
 
 @dataclass(frozen=True)
 class Holder:
-    """A process or container that gpuimg gave GPUs to."""
+    """A process or container that gpuimg gave GPUs to, or a waiter that it keeps them for."""
 
-    kind: Literal["process", "container"]
+    kind: Literal["process", "container", "waiter"]
     id: str
     name: str
     gpus: tuple[str, ...]
     user: str | None = None
     pid: int | None = None
+    unconfirmed: bool = False  # its engine is silent now
 
     def __str__(self) -> str:
+        if self.kind == "waiter":
+            return f"{self.brief}, which is ahead in the queue"
         return f"the container {self.name}" if self.kind == "container" else self.brief
 
     @property
     def brief(self) -> str:
-        return self.name if self.kind == "container" else f"{self.name} (pid {self.pid}, user {self.user})"
+        if self.kind == "container":
+            return f"{self.name} (unconfirmed)" if self.unconfirmed else self.name
+        return f"{self.name} (pid {self.pid}, user {self.user})"
 
 
 def lock_folder() -> Path:
@@ -63,13 +69,13 @@ def turn() -> Iterator[None]:
     if sys.platform == "win32":
         raise GpuimgError("GPUs cannot be reserved on Windows.", "Run gpuimg in WSL.")
     folder = lock_folder()
-    with _using(folder):
+    with using_folder(folder):
         if not folder.is_dir():
-            _make_shared(folder)
+            make_shared(folder, 0o1777)
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         deadline = time.monotonic() + _TURN_SECONDS
-        with _using(folder):
+        with using_folder(folder):
             while not _try_lock(descriptor, fcntl.LOCK_EX):
                 if time.monotonic() > deadline:
                     problem = f"Another process has kept {folder} locked for {_TURN_SECONDS} s."
@@ -80,34 +86,57 @@ def turn() -> Iterator[None]:
         os.close(descriptor)
 
 
-class Lock:
-    """Holds a GPU until it is released, or every process that has its descriptor ends. Take it in your `turn`."""
+class LockedFile:
+    """A record that counts until every process that has its descriptor lets go. Make it in your `turn`."""
 
-    def __init__(self, name: str, uuid: str) -> None:
-        self.id = f"{os.getpid()}-{os.urandom(6).hex()}"
-        self._path = lock_folder() / f"{self.id}{_SUFFIX}"
-        record = {"version": _FORMAT_VERSION, "name": name, "gpus": [uuid], "user": _user(), "pid": os.getpid()}
-        with _using(self._path.parent):
-            self._file = self._path.open("xb")
+    def __init__(self, suffix: str, name: str, uuids: Sequence[str]) -> None:
+        self.id = f"{time.monotonic_ns():020}-{os.urandom(4).hex()}"  # IDs sort by age.
+        self._path = lock_folder() / f"{self.id}{suffix}"
+        self._record = {"version": _FORMAT_VERSION, "name": name, "gpus": list(uuids), "user": _user()}
+        with using_folder(self._path.parent):
+            self._file = self._path.open("xb", buffering=0)
             os.fchmod(self.fileno(), 0o644)
-            self._file.write(json.dumps(record).encode())
-            self._file.flush()
+            self.name_process(os.getpid())
             fcntl.flock(self._file, fcntl.LOCK_EX)
 
     def fileno(self) -> int:
         return self._file.fileno()
 
+    def name_process(self, pid: int) -> None:
+        """Set the process that others are told of. The record keeps its length, so they can read it meanwhile."""
+        padding = " " * (_PID_DIGITS - len(str(pid)))
+        os.pwrite(self.fileno(), (json.dumps(self._record | {"pid": pid}) + padding).encode(), 0)
+
     def release(self) -> None:
+        """Let go. It still counts while a process that inherited it lives."""
+        self._file.close()
+        if _read_if_locked(self._path) is None:
+            self.revoke()
+
+    def revoke(self) -> None:
+        """End it, even for the processes that inherited it."""
         with suppress(OSError):
             self._path.unlink()
         self._file.close()
 
 
+class Lock(LockedFile):
+    """Holds one GPU."""
+
+    def __init__(self, name: str, uuid: str) -> None:
+        super().__init__(_SUFFIX, name, [uuid])
+
+
 def process_holders(*, tidy: bool = False) -> list[Holder]:
-    """The processes that hold GPUs now. `tidy` removes what ended ones left, which is safe only in your `turn`."""
+    """The processes that hold GPUs now."""
+    return read_locked(_SUFFIX, tidy=tidy)
+
+
+def read_locked(suffix: str, *, tidy: bool = False) -> list[Holder]:
+    """The records of one kind that count now. `tidy` removes the others, which is safe only in your `turn`."""
     folder = lock_folder()
-    with _using(folder):
-        paths = sorted(path for path in folder.iterdir() if path.suffix == _SUFFIX) if folder.is_dir() else []
+    with using_folder(folder):
+        paths = sorted(path for path in folder.iterdir() if path.suffix == suffix) if folder.is_dir() else []
     holders = []
     for path in paths:
         if record := _read_if_locked(path):
@@ -149,12 +178,12 @@ def _try_lock(descriptor: int, mode: int) -> bool:
     return True
 
 
-def _make_shared(folder: Path) -> None:
-    """Like /tmp from its first instant: a chmod afterwards would leave a moment in which others are refused."""
+def make_shared(folder: Path, mode: int) -> None:
+    """Make a folder that is open to all at once. A later chmod would leave a moment in which others are refused."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     umask = os.umask(0)
     try:
-        folder.mkdir(0o1777, exist_ok=True)
+        folder.mkdir(mode, exist_ok=True)
     finally:
         os.umask(umask)
 
@@ -167,7 +196,7 @@ def _user() -> str:
 
 
 @contextmanager
-def _using(folder: Path) -> Iterator[None]:
+def using_folder(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,24 +1,27 @@
 """Picking GPUs and holding them, in one step that no other gpuimg can come between.
 
-A process holds by its lock, and a container by its label while it is active. Whoever starts a container keeps the
-lock at least until then. Locks are always read before labels, so the hand-over is never missed.
+A process holds by its lock, and a container by its label while it is active. Whoever starts a container enters it in
+the engine's record and keeps the lock at least until it runs, so the hand-over is never missed.
 """
 
 import os
 import random
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from gpuimg import labels
-from gpuimg.engine.client import NoEngineError
-from gpuimg.engine.listing import ContainerLister, DefaultEngine
+from gpuimg.engine.client import Container, Engine
+from gpuimg.engine.listing import GpuContainers
 from gpuimg.findings import Notify
 from gpuimg.gpus.assignment import NO_GPUS, Assignment
+from gpuimg.gpus.container_holders import OVERRIDE, EngineRecord, Survey, refresh_record
 from gpuimg.gpus.locks import Holder, Lock, process_holders, turn
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.picking import BusyError, users_of
 from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
+from gpuimg.gpus.waiting import PlaceInLine
 
 # The reservations that this process runs under. Their GPUs are its own to hand out again.
 INHERITED = "GPUIMG_RESERVATION"
@@ -30,6 +33,7 @@ class Reservation:
 
     assignment: Assignment = NO_GPUS
     locks: tuple[Lock, ...] = ()  # one for each GPU, so that each can go back alone
+    engine: GpuContainers | None = None  # set if the GPUs are for its containers
 
     @property
     def gpus(self) -> tuple[Gpu, ...]:
@@ -41,11 +45,15 @@ class Reservation:
         return {INHERITED: ",".join([*inherited(), *(lock.id for lock in self.locks)])}
 
     def split(self) -> list["Reservation"]:
-        return [Reservation(Assignment((gpu,)), (lock,)) for gpu, lock in zip(self.gpus, self.locks, strict=True)]
+        pairs = zip(self.gpus, self.locks, strict=True)
+        return [Reservation(Assignment((gpu,)), (lock,), self.engine) for gpu, lock in pairs]
 
     def release(self) -> None:
+        """Let go. A process or container that was started under it goes on holding."""
         for lock in self.locks:
             lock.release()
+        if self.engine and self.locks:
+            refresh_record(self.engine)
 
     def __enter__(self) -> "Reservation":
         return self
@@ -57,55 +65,119 @@ class Reservation:
 def reserve(
     requests: Sequence[GpuRequest],
     read_source: Callable[[], GpuSource],
-    engine: ContainerLister | None = None,
+    engine: Engine | None = None,
     *,
     replacing: Collection[str] = (),
     notify: Notify = lambda _: None,
 ) -> list[Reservation]:
     """Resolve the requests and hold their GPUs: all of them, or none.
 
-    `read_source` is called for each attempt. The containers of `engine`, by default the user's, count as holders,
-    apart from those named in `replacing`. Raises BusyError if the GPUs are taken and no request is to wait.
+    `read_source` is called for each attempt. Give `engine` if the GPUs are for its containers. Those that it has, or
+    else those of the user's engine, count as holders, apart from those named in `replacing`.
+    Raises BusyError if the GPUs are taken and no request is to wait.
     """
     if all(request.selector.kind == "none" for request in requests):
         return [Reservation() for _ in requests]
-    engine = engine or DefaultEngine()
-    announced = False
-    while True:
+    with closing(Applicant(requests, engine, replacing, notify)) as applicant:
+        return applicant.reserve(read_source)
+
+
+class Applicant:
+    """One command's attempts to get GPUs. Between them it keeps its place in line."""
+
+    def __init__(
+        self, requests: Sequence[GpuRequest], engine: Engine | None, replacing: Collection[str], notify: Notify
+    ) -> None:
+        self._requests, self._engine, self._replacing, self._notify = requests, engine, replacing, notify
+        self._place = PlaceInLine()
+        self._last_warning: str | None = None
+
+    def reserve(self, read_source: Callable[[], GpuSource]) -> list[Reservation]:
+        """Attempt once, or until it succeeds if a request is to wait."""
+        wait, announced = any(request.wait for request in self._requests), False
+        while True:
+            try:
+                reservations = self.attempt(read_source(), stay_in_line=wait)
+            except BusyError as error:
+                if not wait:
+                    sharing = all(request.share for request in self._requests)
+                    advice = "Add --wait." if sharing else "Add --wait to queue, or --share to run alongside."
+                    raise BusyError(error.problem, f"{error.fix}\n{advice}".strip()) from None
+                if not announced:
+                    self._notify(f"Waiting. {error}")
+                    announced = True
+                time.sleep(random.uniform(0.3, 1.0))  # Uneven, so that many waiters do not ask in step.
+            else:
+                self._mention_other_programs(reservations)
+                return reservations
+
+    def attempt(self, source: GpuSource, *, stay_in_line: bool) -> list[Reservation]:
+        """Make one attempt. Raises BusyError if the GPUs are taken."""
         try:
-            reservations = try_to_reserve(requests, read_source(), engine, replacing)
-        except BusyError as error:
-            if not any(request.wait for request in requests):
-                sharing = all(request.share for request in requests)
-                advice = "Add --wait." if sharing else "Add --wait to queue, or --share to run alongside."
-                raise BusyError(error.problem, f"{error.fix}\n{advice}".strip()) from None
-            if not announced:
-                notify(f"Waiting. {error}")
-                announced = True
-            time.sleep(random.uniform(0.3, 1.0))  # Uneven, so that many waiters do not ask in step.
-        else:
-            alone = [held for request, held in zip(requests, reservations, strict=True) if not request.share]
-            for gpu in (gpu for held in alone for gpu in held.gpus if gpu.in_use):
-                notify(f"{gpu} is also in use by {users_of(gpu)}.")
-            return reservations
+            if not self._replacing:  # While locks alone say no, spare the engine.
+                self._choose(source, process_holders())
+            return self._take(source, self._survey())
+        except BusyError:
+            if stay_in_line:
+                self._place.join(self._requests, source)
+            raise
+
+    def close(self) -> None:
+        self._place.leave()
+
+    @cached_property
+    def _containers(self) -> GpuContainers:
+        return GpuContainers(self._engine)
+
+    def _survey(self) -> Survey:
+        survey = Survey.take(self._containers)
+        if survey.warning and survey.warning != self._last_warning:
+            self._notify(survey.warning)
+        self._last_warning = survey.warning
+        if survey.knows_nothing and not all(request.share for request in self._requests):
+            raise BusyError("No GPU is known to be free while the engine is silent.", OVERRIDE)
+        return survey
+
+    def _take(self, source: GpuSource, survey: Survey) -> list[Reservation]:
+        with turn():
+            survey.save()
+            processes = process_holders(tidy=True)
+            containers = survey.holders(processes)
+            waiters = self._place.promised(source, by_gpu([*containers, *processes]))
+            try:
+                assignments = self._choose(source, [*containers, *processes, *waiters])
+            except BusyError as error:
+                if survey.silence and containers:
+                    raise BusyError(error.problem, f"{error.fix}\n{OVERRIDE}".strip()) from None
+                raise
+            self._place.leave()
+            engine = self._containers if self._engine else None
+            pairs = zip(self._requests, assignments, strict=True)
+            return [_hold(request.name, assignment, engine) for request, assignment in pairs]
+
+    def _choose(self, source: GpuSource, holders: Sequence[Holder]) -> list[Assignment]:
+        own = inherited()
+        others = [holder for holder in holders if holder.id not in own]
+        return _resolve_free(self._requests, with_holders(source, others, self._replacing))
+
+    def _mention_other_programs(self, reservations: Sequence[Reservation]) -> None:
+        alone = [held for request, held in zip(self._requests, reservations, strict=True) if not request.share]
+        for gpu in (gpu for held in alone for gpu in held.gpus if gpu.in_use):
+            self._notify(f"{gpu} is also in use by {users_of(gpu)}.")
 
 
-def try_to_reserve(
-    requests: Sequence[GpuRequest],
-    source: GpuSource,
-    engine: ContainerLister,
-    replacing: Collection[str] = (),
-) -> list[Reservation]:
-    """Make one attempt. Raises BusyError if the GPUs are taken."""
+def keep_gpus_of(container: Container, engine: Engine) -> Reservation:
+    """Hold a container's GPUs for it, so that it can be stopped and started again."""
     with turn():
-        processes = [holder for holder in process_holders(tidy=True) if holder.id not in inherited()]
-        if not replacing:
-            _resolve_free(requests, with_holders(source, processes))  # While locks alone say no, spare the engine.
-        source = with_holders(source, [*container_holders(engine), *processes], replacing)
-        return [
-            Reservation(assignment, tuple(Lock(request.name, uuid) for uuid in assignment.uuids))
-            for request, assignment in zip(requests, _resolve_free(requests, source), strict=True)
-        ]
+        return _hold(container.name, Assignment(tuple(map(Gpu, container.gpus))), GpuContainers(engine))
+
+
+def _hold(name: str, assignment: Assignment, engine: GpuContainers | None) -> Reservation:
+    """Lock the GPUs, and enter them in the record of the engine that they are for. Call it in your `turn`."""
+    locks = {uuid: Lock(name, uuid) for uuid in assignment.uuids}
+    if engine and locks:
+        EngineRecord(engine.address).add(Holder("container", lock.id, name, (uuid,)) for uuid, lock in locks.items())
+    return Reservation(assignment, tuple(locks.values()), engine)
 
 
 def inherited() -> list[str]:
@@ -138,21 +210,18 @@ def _resolve_free(requests: Sequence[GpuRequest], source: GpuSource) -> list[Ass
     return assignments
 
 
-def all_holders(engine: ContainerLister | None) -> list[Holder]:
-    """Who holds GPUs now. A container that is just taking over from its lock counts once."""
+def all_holders(engine: Engine | None) -> list[Holder]:
+    """Who holds GPUs now: processes, and the containers of `engine`."""
+    return surveyed_holders(Survey.take(GpuContainers(engine))) if engine else process_holders()
+
+
+def surveyed_holders(survey: Survey) -> list[Holder]:
+    """The survey's containers, and the processes. A container that is just taking over from its lock counts once."""
     processes = process_holders()
-    containers = container_holders(engine)
+    containers = survey.holders(processes)
     started = {(holder.name, uuid) for holder in containers for uuid in holder.gpus}
     others = [holder for holder in processes if any((holder.name, gpu) not in started for gpu in holder.gpus)]
     return containers + others
-
-
-def container_holders(engine: ContainerLister | None) -> list[Holder]:
-    try:
-        containers = engine.containers({labels.GPUS: None}) if engine else []
-    except NoEngineError:  # Its containers went with it, and a queue of processes need not.
-        return []
-    return [Holder("container", found.id, found.name, found.gpus) for found in containers if found.active]
 
 
 def by_gpu(holders: Iterable[Holder]) -> dict[str, list[Holder]]:

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from gpuimg.engine.client import Engine
+from gpuimg.engine.listing import GpuContainers
 from gpuimg.findings import Finding, Notify
+from gpuimg.gpus.container_holders import Survey
 from gpuimg.gpus.inventory import inventory_files, load_inventory, read_gpu_source
 from gpuimg.gpus.inventory.engine import read_engine_source
 from gpuimg.gpus.locks import Holder
 from gpuimg.gpus.model import Inventory
-from gpuimg.gpus.reservations import all_holders, by_gpu
+from gpuimg.gpus.reservations import by_gpu, surveyed_holders
 from gpuimg.gpus.visibility import Visibility, read_visibility
 
 
@@ -21,30 +23,46 @@ class GpuStatus:
     inventory: Inventory
     holders: Mapping[str, Sequence[Holder]]  # by UUID
     visibility: Visibility | None
+    engine_warning: str | None = None  # why the containers among the holders may be out of date
 
     @property
     def findings(self) -> list[Finding]:
-        return [Finding("gpu-lost", "warning", f"{gpu}.", "Run `gpuimg doctor`.") for gpu in self.inventory.lost]
+        lost = [Finding("gpu-lost", "warning", f"{gpu}.", "Run `gpuimg doctor`.") for gpu in self.inventory.lost]
+        return [*lost, Finding("engine-silent", "warning", self.engine_warning)] if self.engine_warning else lost
 
     def to_json(self) -> dict[str, Any]:
         """A saved inventory, with more in it."""
         result = self.inventory.to_json()
         for entry in result["gpus"]:
             entry["holders"] = [f"{holder.kind} {holder.brief}" for holder in self.holders.get(entry["uuid"], ())]
-        return result | {"visibility": self.visibility and self.visibility.to_json()}
+        return result | {
+            "visibility": self.visibility and self.visibility.to_json(),
+            "engine_warning": self.engine_warning,
+        }
 
 
 def status_reader(files: Sequence[Path] | None, notify: Notify) -> Callable[[], GpuStatus]:
     """Return a function that reads the status anew: this machine's, or that of a remote engine that names its GPUs."""
-    engine = Engine.connect_if_any()
-    if engine and engine.remote and not inventory_files(files):
-        remote = read_engine_source(engine).inventory
-        if {gpu.uuid for gpu in remote} - {gpu.uuid for gpu in read_gpu_source().inventory}:
-            notify(f"These are the GPUs of {remote.source}.")
-            return lambda: GpuStatus(remote, by_gpu(all_holders(engine)), None)
+    containers = GpuContainers()
+    unread = [Survey.take(containers)]  # A silent engine is waited for once, not twice.
+    remote = None if unread[0].silence or inventory_files(files) else _remote_inventory()
+    if remote:
+        notify(f"These are the GPUs of {remote.source}.")
 
     def read() -> GpuStatus:
-        inventory = load_inventory(files)
-        return GpuStatus(inventory, by_gpu(all_holders(engine)), read_visibility(inventory, os.environ))
+        survey = unread.pop() if unread else Survey.take(containers)
+        survey.save_if_possible()
+        inventory = remote or load_inventory(files)
+        visibility = None if remote else read_visibility(inventory, os.environ)
+        return GpuStatus(inventory, by_gpu(surveyed_holders(survey)), visibility, survey.warning)
 
     return read
+
+
+def _remote_inventory() -> Inventory | None:
+    """The engine's GPUs, if it is remote and names some that this machine lacks."""
+    engine = Engine.connect_if_any()
+    if not engine or not engine.remote:
+        return None
+    remote = read_engine_source(engine).inventory
+    return remote if {gpu.uuid for gpu in remote} - {gpu.uuid for gpu in read_gpu_source().inventory} else None

@@ -31,10 +31,11 @@ def test_long_names_fit_and_a_wide_terminal_gets_full_uuids(nvml, cli, monkeypat
     nvml.install(FakeGpu(P40.uuid, "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "12.0", 97887))
     lock = hold("python train_a_rather_long_model.py", P40)
     table = cli("gpus").out
-    assert lock.id.partition("-")[0] in table
+    assert f"pid {os.getpid()}" in table
     assert max(map(len, table.splitlines())) <= 80
     monkeypatch.setenv("COLUMNS", "200")
     assert P40.uuid in cli("gpus").out
+    lock.release()
 
 
 def test_json(nvml, cli):

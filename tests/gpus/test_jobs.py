@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuimg.deploy.host.machine import read_commands
+from gpuimg.deploy.host.sweep import read_commands
 from gpuimg.gpus.locks import Lock, process_holders, turn
 from tests.gpus.conftest import gpuimg, has_ended, written
 from tests.lab.nvml import identical

@@ -3,15 +3,17 @@
 import json
 import multiprocessing
 import os
+import signal
+import sys
 import tempfile
 import time
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 
-from gpuimg import labels
 from gpuimg.engine.client import Engine
-from gpuimg.engine.listing import DefaultEngine
+from gpuimg.engine.listing import GpuContainers
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.locks import process_holders
@@ -88,13 +90,75 @@ def test_racing_processes_and_containers_never_share_a_gpu(engine, race, tmp_pat
     assert engine.docker("ps", "--all", "--quiet") == ""
 
 
+# It outlasts its shell and every signal, and has closed the descriptors that it inherited.
+STUBBORN = """
+import os, signal, sys, time
+for number in (signal.SIGTERM, signal.SIGHUP):
+    signal.signal(number, signal.SIG_IGN)
+os.closerange(3, 1024)
+gpu, racer = os.environ["CUDA_VISIBLE_DEVICES"], sys.argv[1]
+try:
+    os.mkdir(gpu)
+except FileExistsError:
+    open(f"overlap-{racer}", "w")
+open(f"started-{racer}", "w")
+while not os.path.exists(f"hit-{racer}"):
+    time.sleep(0.1)
+time.sleep(1)
+open(f"ended-{racer}", "w")
+os.rmdir(gpu)
+"""
+
+
+def test_64_racers_never_overlap_through_signals_and_an_engine_restart(engine, background):
+    Path("child.py").write_text(STUBBORN)
+    service = ("--label", f"gpuimg.gpus={GPUS[0].uuid}", "--restart", "unless-stopped", "--stop-timeout", "0")
+    engine.docker("run", "--detach", "--name", "service", *service, "job", "sleep", "3600")
+    Path(GPUS[0].uuid).mkdir()
+    job = ("exec", "--gpu", "auto", "--wait", "--", "bash", "-c", f"{sys.executable} -S child.py $0; true")
+    signals = cycle([signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+
+    def count(what):
+        return len(list(Path().glob(f"{what}-*")))
+
+    def hit_until(total):
+        def hit_those_at_work():
+            for number, racer in enumerate(racers):
+                if Path(f"hit-{number}").exists():
+                    continue
+                assert racer.poll() is None, Path("errors").read_text()
+                if Path(f"started-{number}").exists():
+                    racer.send_signal(next(signals))
+                    Path(f"hit-{number}").touch()
+            return count("hit") >= total
+
+        wait_for(hit_those_at_work, f"{total} jobs", seconds=600)
+
+    try:
+        with Path("errors").open("a") as errors:
+            racers = [background(*job, number, stderr=errors) for number in range(64)]
+        hit_until(21)
+        with engine.down():
+            hit_until(42)
+        hit_until(64)
+        wait_for(lambda: count("ended") == 64 and not process_holders(), "the last jobs")
+        assert count("overlap") == 0
+        assert {racer.wait() for racer in racers} == {128 + signal.SIGTERM, 128 + signal.SIGHUP, -signal.SIGKILL}
+        assert "is not running" in Path("errors").read_text()
+        assert engine.docker("ps", "--format", "{{.Names}}") == "service"
+    finally:
+        for number in range(64):
+            Path(f"hit-{number}").touch()
+        engine.docker("rm", "--force", "service")
+
+
 def test_a_container_holds_by_its_label_until_it_dies(engine):
     started = gpuimg("run", "-d", "--gpu", "0", "--name", "chat", "--image", "job", "torch", "--", "sleep", "600")
     assert (started.returncode, process_holders()) == (0, []), started.stderr
     try:
         assert "is held by the container chat" in gpuimg("exec", "--gpu", "0", "--", "true").stderr
         assert json.loads(gpuimg("gpus", "--json").stdout)["gpus"][0]["holders"] == ["container chat"]
-        assert DefaultEngine().containers({labels.GPUS: None}) == Engine.connect().containers({labels.GPUS: None})
+        assert GpuContainers().ask() == GpuContainers(Engine.connect()).ask() != []
         by_context = {name: value for name, value in os.environ.items() if name != "DOCKER_HOST"}
         engine.docker("context", "create", "other", "--docker", f"host={engine.host}")
         engine.docker("context", "use", "other")

@@ -5,9 +5,14 @@ import os
 import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.lab.programs import LAB, PATH, Service, need, need_root, wait_for
+
+
+def _children(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 class DockerEngine(Service):
@@ -29,6 +34,10 @@ class DockerEngine(Service):
         self.host = f"unix://{sockets}/docker.sock"
         self._cgroup = f"gpuimg-{sockets.name}"
         self.env = {"PATH": PATH, "DOCKER_HOST": self.host, "DOCKER_CONFIG": str(self._client_config())}
+        self._start()
+        return self
+
+    def _start(self):
         setup = "mount -t tmpfs tmpfs /run" + ("" if self.online else " && ip link set lo up")
         namespaces = ["--mount", "--pid", "--mount-proc", *([] if self.online else ["--net"])]
         daemon = f'{setup} && exec docker-init -s -- dockerd --config-file "$0"'
@@ -42,7 +51,6 @@ class DockerEngine(Service):
                 start_new_session=True,
             )
         wait_for(self._answers, "dockerd")
-        return self
 
     def __exit__(self, *_):
         self.stop()
@@ -55,13 +63,32 @@ class DockerEngine(Service):
         """End the daemon and every container, gently if it will go."""
         if self._process.poll() is not None:
             return
-        pid = self._process.pid
-        os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGTERM)
+        os.kill(_children(self._process.pid)[0], signal.SIGTERM)
         try:
             self._process.wait(20)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+
+    @contextmanager
+    def down(self):
+        """Restart the engine, with the block in between. Containers with a restart policy come back."""
+        self.stop()
+        try:
+            yield
+        finally:
+            self._start()
+
+    @contextmanager
+    def hung(self):
+        """Suspend the daemon. Its socket takes connections, and its containers run on."""
+        [init] = _children(self._process.pid)
+        [daemon] = [pid for pid in _children(init) if Path(f"/proc/{pid}/comm").read_text() == "dockerd\n"]
+        os.kill(daemon, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(daemon, signal.SIGCONT)
 
     def command(self, *args):
         """The argument list that runs `args` where this engine's published ports can be reached."""

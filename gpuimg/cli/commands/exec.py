@@ -3,10 +3,11 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from gpuimg.cli import options
-from gpuimg.cli.options.gpus import Commands, Each, LogDir, MinMemory, NeededArchs, Share, Wait, parse_needs
+from gpuimg.cli.options.gpus import Commands, Each, LogDir, MinMemory, NeededArchs, Resume, Share, Wait, parse_needs
 from gpuimg.cli.views import note, print_findings
 from gpuimg.cli.views.jobs import run_batch
-from gpuimg.deploy.host.machine import Host, read_commands
+from gpuimg.deploy.host.machine import Host
+from gpuimg.deploy.host.sweep import Sweep
 from gpuimg.errors import InputError
 from gpuimg.explain import explain_text
 from gpuimg.gpus.resolving import GpuRequest
@@ -32,6 +33,7 @@ def command(
     share: Share = False,
     each: Each = False,
     commands: Commands = None,
+    resume: Resume = False,
     log_dir: LogDir = None,
     as_json: options.Json = False,
 ) -> None:
@@ -45,13 +47,17 @@ def command(
         gpuimg exec --gpu auto:2 --min-memory 24GB --wait -- python train.py
         gpuimg exec --gpu all --each -- python embed.py --shard {rank}/{count}
         gpuimg exec --gpu all --commands sweep.txt
+        gpuimg exec --gpu all --commands sweep.txt --resume
     """
     request = GpuRequest(Selector.parse(gpu), parse_needs(min_memory, archs), wait, share, each)
     host = Host(request, inventory, indices=indices, notify=note)
     if commands:
         if words:
             raise InputError(f"Both --commands and the command {words[0]!r} are given.", "Give one of them.")
-        raise Exit(run_batch(host.queue(read_commands(commands), commands.name, log_dir), as_json=as_json))
+        sweep = Sweep.resumed(commands, log_dir, note) if resume else Sweep(commands, log_dir)
+        raise Exit(run_batch(host.queue(sweep), as_json=as_json))
+    if resume:
+        raise InputError("--resume needs --commands.", "Name the list of commands, or leave --resume out.")
     if not words:
         fix = "Put it after --, as in: gpuimg exec --gpu 0 -- python train.py"
         raise InputError("There is no command to run.", fix)

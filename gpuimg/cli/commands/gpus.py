@@ -65,10 +65,15 @@ def _watch(read: StatusReader, as_json: bool) -> None:
             print(json.dumps(found.to_json()), flush=True)
         elif sys.stdout.isatty():
             # Writing over the last frame, and only then clearing what is left of it, avoids flicker.
-            print("\033[H" + _text(found).replace("\n", "\033[K\n") + "\033[J", flush=True)
+            print("\033[H" + _frame(found).replace("\n", "\033[K\n") + "\033[J", flush=True)
         else:
-            print(_text(found), end="\n\n", flush=True)
+            print(_frame(found), end="\n\n", flush=True)
         time.sleep(_WATCH_SECONDS)
+
+
+def _frame(found: GpuStatus | ClusterGpus) -> str:
+    warning = found.engine_warning if isinstance(found, GpuStatus) else None
+    return f"{_text(found)}\n\n{warning}" if warning else _text(found)
 
 
 def _text(found: GpuStatus | ClusterGpus) -> str:

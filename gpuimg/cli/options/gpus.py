@@ -15,6 +15,7 @@ Wait = Annotated[bool, _choosing("--wait", None, "Wait until the GPUs are free."
 Share = Annotated[bool, _choosing("--share", None, "Take GPUs even if others hold them.")]
 Each = Annotated[bool, _per_gpu("--each", None, "Start one job per GPU, with {rank}, {count} and {uuid} filled in.")]
 Commands = Annotated[Path | None, _per_gpu("--commands", "FILE", "Run each line of FILE on the next free GPU.")]
+Resume = Annotated[bool, _per_gpu("--resume", None, "Skip the lines of --commands that succeeded in its last run.")]
 LogDir = Annotated[
     Path | None, _per_gpu("--log-dir", "DIR", "Where the jobs' logs go; by default a new folder in ./gpuimg-logs.")
 ]

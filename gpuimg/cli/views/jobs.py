@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from gpuimg.cli.views import format_table, note, print_error, print_findings, print_json
+from gpuimg.cli.views import format_table, note, print_error, print_findings, print_json, warn
 from gpuimg.deploy.host.jobs import Batch, Job
 from gpuimg.explain import explain_text
 from gpuimg.gpus.model import printable
+from gpuimg.text.secrets import mask_secrets
 
 _REFRESH_SECONDS = 0.5
 _MOST_EXPLAINED = 20
@@ -29,6 +30,8 @@ def run_batch(batch: Batch, *, as_json: bool = False) -> int:
         rows = [[*_cells(job), job.exit_code, job.log.name if job.gpu else None] for job in batch.jobs]
         print(format_table(["JOB", "GPU", "STATE", "TIME", "EXIT", "LOG"], rows), flush=True)
     _explain([job for job in batch.jobs if job.state == "failed"])
+    if cut_short := [str(job.rank) for job in batch.jobs if job.cut_short and job.state == "done"]:
+        warn(f"These jobs left processes running, which were killed: {', '.join(cut_short)}. End each with `wait`.")
     note(f"{_tally(batch.jobs)}. The logs are in {batch.log_folder}")
     if batch.start_error:
         print_error(batch.start_error)
@@ -93,7 +96,7 @@ def _clock(job: Job) -> str | None:
 
 def _last_line(job: Job) -> str:
     lines = _ESCAPES.sub("", job.end_of_log(2048)).strip().splitlines() or [""]
-    return printable(lines[-1].expandtabs(1))[:200]
+    return mask_secrets(printable(lines[-1].expandtabs(1)))[:200]
 
 
 def _tally(jobs: Sequence[Job]) -> str:

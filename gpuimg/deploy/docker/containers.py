@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from gpuimg import labels
 from gpuimg.deploy.target import WorkloadStatus, gpus_cell
 from gpuimg.engine.client import Container, Engine
+from gpuimg.engine.listing import GpuContainers
 from gpuimg.errors import GpuimgError, InputError
+from gpuimg.gpus.container_holders import refresh_record
 from gpuimg.text.values import check_name
 from gpuimg.workload.model import url_of
 
@@ -66,6 +68,8 @@ def stop(engine: Engine, containers: Sequence[Container]) -> None:
     halt(engine, containers)
     for container in containers:
         engine.remove(container.id)
+    if any(container.gpus for container in containers):
+        refresh_record(GpuContainers(engine))
 
 
 def status_of(container: Container) -> WorkloadStatus:

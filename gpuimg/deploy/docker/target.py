@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuimg.deploy.docker import containers
+from gpuimg.deploy.docker import containers, starts
 from gpuimg.deploy.docker.foreground import one_per_gpu
 from gpuimg.deploy.docker.prepare import Preparer
 from gpuimg.deploy.docker.reconcile import ContainerChanges, apply_changes, find_changes
@@ -24,8 +24,9 @@ class DockerTarget(Target[ContainerChanges]):
     def prepare(self, asked: Asked) -> Iterator[ContainerChanges]:
         preparer, from_file = self.preparer, isinstance(asked, Path)
         requests = read_requests(asked, preparer.gpu_source() if from_file else None)
-        namesakes = {} if self.each else containers.lookup_all(preparer.engine, [request.name for request in requests])
-        with ending_tidily(), ExitStack() as held:
+        names = [request.name for request in requests]
+        with ending_tidily(), starts.one_at_a_time(preparer.engine, names, preparer.notify), ExitStack() as held:
+            namesakes = {} if self.each else containers.lookup_all(preparer.engine, names)
             reservations = preparer.reserve(requests, each=self.each, replacing=namesakes)
             assignments = [held.enter_context(reservation).assignment for reservation in reservations]
             if self.each:
@@ -63,5 +64,6 @@ class DockerTarget(Target[ContainerChanges]):
             doomed = list(containers.lookup_all(engine, names).values())
         else:
             doomed = [containers.find(engine, name) for name in dict.fromkeys(names)]
-        containers.stop(engine, doomed)
+        stranded = starts.find_stranded(engine, names or ())
+        containers.stop(engine, [*doomed, *stranded.values()])
         return [container.name for container in doomed]

@@ -10,20 +10,23 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gpuimg.deploy.host.error_tap import KEPT_BYTES
+from gpuimg.deploy.host.job_secrets import secret_values
 from gpuimg.deploy.host.process import start
+from gpuimg.deploy.host.tree import GRACE_SECONDS, LINGER_SECONDS, ProcessTree
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.gpus.model import Gpu
-from gpuimg.gpus.reservations import INHERITED, Reservation
+from gpuimg.gpus.reservations import Reservation
 from gpuimg.gpus.selectors import Selector
-from gpuimg.signals import handling, shell_exit_code
+from gpuimg.signals import handling
 
-GRACE_SECONDS = 10
+LOG_ROOT = Path("gpuimg-logs")
 _TICK_SECONDS = 0.05
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(rank|count|uuid)\}")  # ${count} is the shell's.
+_PLACEHOLDER = re.compile(r"\{(\{(?:rank|count|uuid)\})\}|(?<!\$)\{(rank|count|uuid)\}")  # ${count} is the shell's.
 
 
 def check_each(selector: Selector) -> None:
@@ -32,9 +35,9 @@ def check_each(selector: Selector) -> None:
 
 
 def fill(text: str, rank: int, count: int, gpu: Gpu) -> str:
-    """Fill in {rank}, {count} and {uuid}. Other braces stay."""
+    """Fill in {rank}, {count} and {uuid}. Doubled braces, as in {{rank}}, give the word itself. Others stay."""
     values = {"rank": str(rank), "count": str(count), "uuid": gpu.uuid}
-    return _PLACEHOLDER.sub(lambda match: values[match[1]], text)
+    return _PLACEHOLDER.sub(lambda match: match[1] or values[match[2]], text)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Job:
     stopped: bool = False
     started: float | None = None
     ended: float | None = None
+    cut_short: bool = False  # it left processes running, which were killed
+    secrets: Sequence[str] = field(default=(), repr=False)
 
     @property
     def state(self) -> str:
@@ -75,10 +80,15 @@ class Job:
         return self.started and (self.ended or time.monotonic()) - self.started
 
     def end_of_log(self, size: int = KEPT_BYTES) -> str:
+        """The end of its log, without the secrets that it was given."""
+        text = b""
         with suppress(OSError), self.log.open("rb") as log:
-            log.seek(max(0, self.log.stat().st_size - size))
-            return log.read(size).decode(errors="replace")
-        return ""
+            reach = size + max(map(len, self.secrets), default=0)  # The cut must not halve a secret.
+            log.seek(max(0, self.log.stat().st_size - reach))
+            text = log.read(reach)
+        for secret in map(os.fsencode, self.secrets):
+            text = text.replace(secret, b"\0" * len(secret))
+        return re.sub(b"\0+", b"***", text[-size:]).decode(errors="replace")
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -94,27 +104,33 @@ class Job:
 @dataclass(frozen=True)
 class _Running:
     job: Job
-    process: "subprocess.Popen[bytes]"
+    tree: ProcessTree
     launch: Launch
     reservation: Reservation
 
-    def send(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
 
-    def has_ended(self) -> bool:
-        """Whether it has ended. It is not reaped, so that its process group's number cannot yet be anyone else's."""
-        return os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+def new_log_folder() -> Path:
+    return LOG_ROOT / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+
+
+def new_jobs(folder: Path, count: int) -> list[Job]:
+    """Jobs whose logs are 0.log, 1.log and so on; or 0.2.log, 1.2.log beside those of an earlier run."""
+    width = len(str(count - 1))
+    endings = itertools.chain([".log"], (f".{attempt}.log" for attempt in itertools.count(2)))
+    choices = ([folder / f"{rank:0{width}}{ending}" for rank in range(count)] for ending in endings)
+    logs = next(logs for logs in choices if not any(map(os.path.lexists, logs)))
+    return [Job(rank, log) for rank, log in enumerate(logs)]
 
 
 class Batch:
-    """`count` jobs, started in order as `supply` finds GPUs for them."""
+    """Jobs, started in order as `supply` finds GPUs for them. `on_done` is told of each that succeeds."""
 
-    def __init__(self, count: int, launcher: Launcher, supply: Supply, log_folder: Path | None) -> None:
-        self.log_folder = log_folder or Path("gpuimg-logs", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
-        self.jobs = [Job(rank, log) for rank, log in enumerate(_new_logs(self.log_folder, count))]
-        self._launcher, self._supply = launcher, supply
-        self._waiting = deque(self.jobs)
+    def __init__(
+        self, jobs: Sequence[Job], launcher: Launcher, supply: Supply, on_done: Callable[[Job], None] = lambda _: None
+    ) -> None:
+        self.jobs, self.log_folder = jobs, jobs[0].log.parent
+        self._launcher, self._supply, self._on_done = launcher, supply, on_done
+        self._waiting = deque(job for job in jobs if job.state == "waiting")
         self._running: list[_Running] = []
         self._signals: list[int] = []
         self.start_error: GpuimgError | None = None  # why the remaining jobs could not start
@@ -124,7 +140,8 @@ class Batch:
         """Make a batch with one job for each reserved GPU, which is released as soon as its job ends."""
         launches = [launcher(rank, gpu) for rank, gpu in enumerate(reservation.gpus)]  # A refusal starts nothing.
         parts = iter(reservation.split())
-        return cls(len(launches), lambda rank, _: launches[rank], lambda _: next(parts), log_folder)
+        jobs = new_jobs(log_folder or new_log_folder(), len(launches))
+        return cls(jobs, lambda rank, _: launches[rank], lambda _: next(parts))
 
     @property
     def exit_code(self) -> int:
@@ -133,7 +150,7 @@ class Batch:
         return 0 if all(job.state == "done" for job in self.jobs) else 1
 
     def run(self, watch: Callable[[], None] = lambda: None) -> None:
-        """Work through the jobs, calling `watch` often. Nothing that they started outlives this call."""
+        """Work through the jobs, calling `watch` often. Nothing that holds a GPU outlives this call."""
         with handling(("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"), self._on_signal):
             try:
                 while (self._running or (self._waiting and not self.start_error)) and not self._signals:
@@ -173,29 +190,42 @@ class Batch:
         variables = {"PYTHONUNBUFFERED": os.environ.get("PYTHONUNBUFFERED", "1"), **launch.variables}
         with log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            process = start(launch.command, variables, reservation, start_new_session=True, **streams)
+            begin = partial(start, launch.command, variables, reservation, start_new_session=True, **streams)
+            tree = ProcessTree(begin, reservation)
         job.gpu, job.started = reservation.gpus[0], time.monotonic()
-        self._running.append(_Running(job, process, launch, reservation))
+        job.secrets = secret_values(launch.command, os.environ | variables)
+        self._running.append(_Running(job, tree, launch, reservation))
 
     def _collect(self) -> None:
-        for running in [running for running in self._running if running.has_ended()]:
-            self._finish(running)
+        for running in list(self._running):
+            job, tree = running.job, running.tree
+            if tree.poll() is not None:
+                job.ended = job.ended or time.monotonic()
+                if tree.wait_for_all(0) or time.monotonic() > job.ended + LINGER_SECONDS:
+                    self._finish(running)
 
     def _finish(self, running: _Running) -> None:
-        running.send(signal.SIGKILL)  # What a job leaves behind would sit on the next one's GPU.
-        if running.job.stopped:
-            _kill_strays(running.reservation)
-        running.job.exit_code, running.job.ended = shell_exit_code(running.process.wait()), time.monotonic()
+        job, tree = running.job, running.tree
+        job.cut_short = bool(tree.members())
+        tree.kill()  # What a job leaves behind would sit on the next one's GPU.
+        exit_code = tree.poll()
+        job.exit_code = 128 + signal.SIGKILL if exit_code is None else exit_code
+        job.ended = job.ended or time.monotonic()
         self._running.remove(running)
         with running.reservation, suppress(GpuimgError):  # One failed clean-up must not prevent the others.
             running.launch.clean_up()
+        if job.state == "done":
+            try:
+                self._on_done(job)
+            except GpuimgError as error:
+                self.start_error = error
 
     def _stop(self) -> None:
         """Ask the jobs to end. After the grace period, or at a second signal, make them."""
-        for job in [*self._waiting, *(running.job for running in self._running)]:
+        for job in [*self._waiting, *(running.job for running in self._running if not running.job.ended)]:
             job.stopped = True
         for running in self._running:
-            running.send(self._signals[0] if self._signals else signal.SIGTERM)
+            running.tree.signal_command(self._signals[0] if self._signals else signal.SIGTERM, group=True)
         deadline = time.monotonic() + GRACE_SECONDS
         while self._running and time.monotonic() < deadline and len(self._signals) < 2:
             time.sleep(_TICK_SECONDS)
@@ -206,23 +236,6 @@ class Batch:
     def _on_signal(self, number: int, _: object) -> None:
         if number in (signal.SIGUSR1, signal.SIGUSR2):  # Schedulers send these to ask for a checkpoint.
             for running in self._running:
-                running.send(number)
+                running.tree.signal_command(number, group=True)
         else:
             self._signals.append(number)
-
-
-def _new_logs(folder: Path, count: int) -> list[Path]:
-    """Name the logs 0.log, 1.log and so on; or 0.2.log, 1.2.log beside those of an earlier run."""
-    width = len(str(count - 1))
-    endings = itertools.chain([".log"], (f".{attempt}.log" for attempt in itertools.count(2)))
-    choices = ([folder / f"{rank:0{width}}{ending}" for rank in range(count)] for ending in endings)
-    return next(logs for logs in choices if not any(map(os.path.lexists, logs)))
-
-
-def _kill_strays(reservation: Reservation) -> None:
-    """End a job's descendants that left its process group, as torchrun's workers do. They carry its reservation."""
-    mark = re.compile(f"(?:^|\0){INHERITED}=[^\0]*{reservation.locks[0].id}".encode())
-    for environment in Path("/proc").glob("[0-9]*/environ"):
-        with suppress(OSError):
-            if mark.search(environment.read_bytes()):
-                os.kill(int(environment.parent.name), signal.SIGKILL)

@@ -14,30 +14,19 @@ from pathlib import Path
 
 from gpuimg.deploy.host.jobs import Batch, Launch, check_each, fill
 from gpuimg.deploy.host.process import ProcessExit, check_program, run_attached
-from gpuimg.engine.listing import DefaultEngine
+from gpuimg.deploy.host.sweep import Sweep
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Notify
 from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.model import Gpu, Inventory, NoDriverError
 from gpuimg.gpus.picking import BusyError
-from gpuimg.gpus.reservations import Reservation, reserve, try_to_reserve
+from gpuimg.gpus.reservations import Applicant, Reservation, reserve
 from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 from gpuimg.gpus.selectors import Selector
 from gpuimg.gpus.visibility import only_visible, read_visibility
-from gpuimg.text.files import read_text
 
 _RETRY_SECONDS = 0.5
-
-
-def read_commands(path: Path) -> list[str]:
-    """Read one shell command from each line. Blank lines and comments are skipped, and a backslash joins lines."""
-    lines = read_text(path, "list of commands", limit_mib=16).split("\n")
-    text = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
-    commands = [command.strip() for command in re.split(r"(?<!\\)\n", text) if command.strip()]
-    if not commands:
-        raise InputError(f"{path} holds no command.", "Write one shell command on each line.")
-    return commands
 
 
 class Host:
@@ -52,7 +41,11 @@ class Host:
         with self.reserve(_public_name(command)) as reservation:
             if sum(gpu.is_mig for gpu in reservation.gpus) > 1:
                 self._notify("Before driver 570, a process sees only the first of several MIG devices. See --each.")
-            return run_attached(command, self.variables(reservation.gpus), reservation)
+            outcome = run_attached(command, self.variables(reservation.gpus), reservation)
+        if outcome.survivors and reservation.gpus:
+            pids = ", ".join(map(str, outcome.survivors))
+            self._notify(f"The GPUs stay held until what the command left running has ended: pid {pids}.")
+        return outcome
 
     def each(self, command: Sequence[str], log_folder: Path | None) -> Batch:
         """Prepare one job for each GPU, to run all at once."""
@@ -66,28 +59,29 @@ class Host:
 
         return Batch.one_per_gpu(reservation, launch, log_folder)
 
-    def queue(self, commands: Sequence[str], name: str, log_folder: Path | None) -> Batch:
+    def queue(self, sweep: Sweep) -> Batch:
         """Prepare to run each shell command on the next selected GPU to be free. `auto:N` means any N at a time."""
         check_each(self._request.selector)
         shell = shutil.which("bash") or "sh"
         check_program(shell)
-        selector, engine = self._request.selector, DefaultEngine()
+        selector, commands = self._request.selector, sweep.commands
         members = Selector("all") if selector.kind == "auto" else selector
         whole_pool = replace(self._request, selector=members, each=True)
         pool = resolve([whole_pool], self._allowed())[0].gpus
         variables = {gpu.uuid: self.variables([gpu]) for gpu in pool}
-        any_one = replace(self._request, selector=Selector("auto", count=1), name=name)
+        any_one = replace(self._request, selector=Selector("auto", count=1), name=sweep.path.name)
+        applicant = Applicant([any_one], None, (), self._notify)
         supply = _Pool(
             pool,
             at_once=selector.count or len(pool),
-            first=reserve([any_one], lambda: self._among(pool), engine, notify=self._notify)[0],
-            take=lambda idle: try_to_reserve([any_one], self._among(idle), engine)[0],
+            first=None if sweep.is_finished else applicant.reserve(lambda: self._among(pool))[0],
+            take=lambda idle: applicant.attempt(self._among(idle), stay_in_line=True)[0],
         )
 
         def launch(rank: int, gpu: Gpu) -> Launch:
             return Launch([shell, "-c", fill(commands[rank], rank, len(commands), gpu)], variables[gpu.uuid])
 
-        return Batch(len(commands), launch, supply, log_folder)
+        return Batch(sweep.jobs(), launch, supply, on_done=sweep.record)
 
     def reserve(self, name: str) -> Reservation:
         """Hold the requested GPUs under a name that other users will see."""
@@ -131,7 +125,7 @@ class Host:
 
 @dataclass
 class _Pool:
-    """Supplies a queue with GPUs. One is reserved only while a job runs on it."""
+    """Supplies a queue with GPUs. One is reserved only while a job runs on it, and each job waits its turn."""
 
     gpus: Sequence[Gpu]
     at_once: int

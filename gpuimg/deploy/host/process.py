@@ -1,24 +1,25 @@
 """A process on this machine, run as if gpuimg were not between it and the user."""
 
-import ctypes
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gpuimg.deploy.host.error_tap import ErrorTap
+from gpuimg.deploy.host.tree import GRACE_SECONDS, LINGER_SECONDS, ProcessTree, signal_at_parents_end
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.gpus.reservations import Reservation
-from gpuimg.signals import shell_exit_code
 
-_PR_SET_PDEATHSIG = 1
 _SENT_BY_KERNEL = 0x80
-_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGWINCH")
+_ENDING = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")
+_PASSED_ON = (*_ENDING, "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGWINCH")
 
 
 class NotExecutableError(GpuimgError):
@@ -33,6 +34,7 @@ class NoProgramError(GpuimgError):
 class ProcessExit:
     exit_code: int
     last_errors: str  # the end of standard error, where it could be watched
+    survivors: Sequence[int] = ()  # the processes that outlasted a signal to end, and still hold the GPUs
 
 
 def check_program(program: str) -> None:
@@ -57,11 +59,11 @@ def check_program(program: str) -> None:
 def start(
     command: Sequence[str], variables: Mapping[str, str], reservation: Reservation, **options: Any
 ) -> "subprocess.Popen[bytes]":
-    """Start a child that dies with gpuimg. It shares the locks, so what survives them both keeps its GPUs held."""
-    parent, prctl = os.getpid(), ctypes.CDLL(None).prctl
+    """Start a child that dies with its parent. It shares the locks, so what survives them both keeps its GPUs held."""
+    parent = os.getpid()
 
     def prepare() -> None:
-        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        signal_at_parents_end(signal.SIGKILL)
         if os.getppid() != parent:
             os._exit(1)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -86,20 +88,43 @@ def run_attached(command: Sequence[str], variables: Mapping[str, str], reservati
     unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     try:
         with ErrorTap(enabled=bool(sys.stdout and sys.stderr) and not interactive) as tap:
-            process = start(command, variables, reservation, **tap.streams)
+            tree = ProcessTree(partial(start, command, variables, reservation, **tap.streams), reservation)
             tap.start()
-            while process.poll() is None:
-                received = signal.sigtimedwait(awaited, 1)
-                if not received or received.si_signo == signal.SIGCHLD:
-                    continue
-                if received.si_signo == signal.SIGWINCH:
-                    tap.resize()
-                # The terminal sends its keys' signals to the child too, and a second Ctrl-C would cut a clean-up short.
-                from_keys = received.si_code == _SENT_BY_KERNEL and received.si_signo in (signal.SIGINT, signal.SIGQUIT)
-                if not from_keys:
-                    process.send_signal(received.si_signo)
+            exit_code, ending = _pass_signals_on(tree, awaited, tap)
+            if ending:
+                _end_survivors(tree, ending, awaited)
+            else:
+                tree.wait_for_all(LINGER_SECONDS)
     finally:
         while signal.sigtimedwait(awaited, 0):  # They were meant for the child.
             pass
         signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
-    return ProcessExit(shell_exit_code(process.returncode), tap.text)
+    return ProcessExit(exit_code, tap.text, tree.members() if ending else ())
+
+
+def _pass_signals_on(tree: ProcessTree, awaited: set[signal.Signals], tap: ErrorTap) -> tuple[int, int | None]:
+    """Wait for the command. Returns its exit code, and the last signal that asked gpuimg alone to end it."""
+    ending = None
+    while (exit_code := tree.poll()) is None:
+        received = signal.sigtimedwait(awaited, 1)
+        if not received or received.si_signo == signal.SIGCHLD:
+            continue
+        number = signal.Signals(received.si_signo)
+        if number == signal.SIGWINCH:
+            tap.resize()
+        # The terminal sends its keys' signals to the child too, and a second Ctrl-C would cut a clean-up short.
+        from_keys = received.si_code == _SENT_BY_KERNEL and number in (signal.SIGINT, signal.SIGQUIT)
+        if not from_keys:
+            tree.signal_command(number)
+            ending = number if number.name in _ENDING else ending
+    return exit_code, ending
+
+
+def _end_survivors(tree: ProcessTree, number: int, awaited: set[signal.Signals]) -> None:
+    """Pass a signal on to what the command left, as a shell does not. Wait for the grace period, or another signal."""
+    tree.signal_all(number)
+    deadline = time.monotonic() + GRACE_SECONDS
+    while not tree.wait_for_all(0) and time.monotonic() < deadline:
+        received = signal.sigtimedwait(awaited, 0.1)
+        if received and signal.Signals(received.si_signo).name in _ENDING:
+            return

@@ -1,0 +1,141 @@
+"""Which containers hold GPUs: what their engine says, or while it is silent, what it last said.
+
+Each engine has a record in the lock folder, so that one user's knowledge serves the others. It lists the containers of
+the last answer, and those about to be started, under the IDs of their locks. An answer removes only the entries that
+were final before the question was put. So the engine is asked outside the `turn`, and a slow answer misses nothing.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpuimg.engine.listing import AbsentEngineError, GpuContainers, HungEngineError, SilentEngineError
+from gpuimg.errors import GpuimgError
+from gpuimg.gpus.locks import Holder, lock_folder, make_shared, process_holders, turn, using_folder
+from gpuimg.gpus.model import printable
+from gpuimg.text.secrets import mask_logins
+
+IGNORE_ENGINE = "GPUIMG_IGNORE_ENGINE"
+OVERRIDE = f"If you know that its containers are not on these GPUs, set {IGNORE_ENGINE}=1."
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class EngineRecord:
+    """The file that lists an engine's holders. Write it only in your `turn`."""
+
+    address: str
+
+    @property
+    def _path(self) -> Path:
+        return lock_folder() / "engines" / f"{hashlib.sha256(self.address.encode()).hexdigest()[:16]}.json"
+
+    def read(self) -> list[Holder] | None:
+        """The holders, or None if nothing is known of this engine."""
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            record = json.loads(self._path.read_bytes())
+            if record["version"] == _FORMAT_VERSION:
+                return [
+                    Holder("container", str(entry["id"]), printable(entry["name"]), tuple(map(str, entry["gpus"])))
+                    for entry in record["holders"]
+                ]
+        return None
+
+    def write(self, holders: Iterable[Holder]) -> None:
+        entries = [{"id": holder.id, "name": holder.name, "gpus": holder.gpus} for holder in holders]
+        folder = self._path.parent
+        with using_folder(folder):
+            make_shared(folder, 0o777)  # Not sticky: whoever hears from the engine replaces the record.
+            descriptor, partial = tempfile.mkstemp(dir=folder)
+            try:
+                with os.fdopen(descriptor, "w") as file:
+                    os.fchmod(descriptor, 0o644)
+                    json.dump({"version": _FORMAT_VERSION, "holders": entries}, file)
+                Path(partial).replace(self._path)
+            finally:
+                Path(partial).unlink(missing_ok=True)
+
+    def add(self, holders: Iterable[Holder]) -> None:
+        self.write([*(self.read() or ()), *holders])
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The outcome of one question to an engine."""
+
+    record: EngineRecord
+    answer: tuple[Holder, ...] = ()
+    outdated: frozenset[Holder] = frozenset()  # the entries that the answer replaces
+    silence: SilentEngineError | None = None
+
+    @classmethod
+    def take(cls, engine: GpuContainers) -> "Survey":
+        """Ask the engine. It may take seconds, so do it outside your `turn`."""
+        record = EngineRecord(engine.address)
+        known = record.read()
+        starting = {holder.id for holder in process_holders()} if known else set()
+        try:
+            answer = tuple(Holder("container", found.id, found.name, found.gpus) for found in engine.ask())
+        except SilentEngineError as error:
+            return cls(record, silence=error)
+        return cls(record, answer, frozenset(holder for holder in known or () if holder.id not in starting))
+
+    def holders(self, processes: Iterable[Holder]) -> list[Holder]:
+        """The containers that hold GPUs, apart from those for which one of `processes` still has the lock."""
+        if self.silence and _is_ignored():
+            return []
+        locks = {holder.id for holder in processes}
+        return [replace(holder, unconfirmed=bool(self.silence)) for holder in self._merged() if holder.id not in locks]
+
+    def save(self) -> None:
+        """Keep the answer for a time without one. Call it in your `turn`."""
+        if self._has_news():
+            self.record.write(self._merged())
+
+    def save_if_possible(self) -> None:
+        """The same outside a `turn`, for a command that does not depend on it."""
+        if self._has_news():
+            with suppress(GpuimgError), turn():
+                self.save()
+
+    @property
+    def knows_nothing(self) -> bool:
+        """Whether the engine is hung and has never been heard, so that any GPU may be held."""
+        return isinstance(self.silence, HungEngineError) and self.record.read() is None and not _is_ignored()
+
+    @property
+    def warning(self) -> str | None:
+        """What to tell the user of a silent engine. Of a machine without one there is nothing to say."""
+        known = self.record.read()
+        if not self.silence or (isinstance(self.silence, AbsentEngineError) and not known):
+            return None
+        if _is_ignored():
+            effect = f"Its containers do not count, since {IGNORE_ENGINE} is set."
+        elif known is None:
+            effect = "Which GPUs its containers hold is not known."
+        else:
+            effect = "What its containers last held counts as held."
+        return f"The engine at {mask_logins(self.record.address)} {self.silence.problem}. {effect}"
+
+    def _merged(self) -> list[Holder]:
+        newer = [holder for holder in self.record.read() or () if holder not in self.outdated]
+        return [*(holder for holder in newer if holder not in self.answer), *self.answer]
+
+    def _has_news(self) -> bool:
+        known = self.record.read()
+        return not self.silence and (known is None or set(known) != set(self._merged()))
+
+
+def refresh_record(engine: GpuContainers) -> None:
+    """Note what has started or stopped, for those who cannot ask the engine."""
+    with suppress(GpuimgError):
+        Survey.take(engine).save_if_possible()
+
+
+def _is_ignored() -> bool:
+    return os.environ.get(IGNORE_ENGINE) == "1"
