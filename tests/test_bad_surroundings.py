@@ -49,12 +49,14 @@ def test_a_home_that_cannot_be_written_changes_nothing(words, tmp_path):
 def test_a_full_disk_leaves_the_earlier_file_whole(tmp_path):
     need_root()
     script = f"""
-        mount -t tmpfs -o size=12k tmpfs {tmp_path} && cd {tmp_path}
-        {GPUIMG} render --archs 8.6 --method wheel -o . && cp Dockerfile before
-        {GPUIMG} render --archs 8.6 -o .; echo $?; cmp Dockerfile before && ls -A
+        mount -t tmpfs -o size=1m tmpfs {tmp_path} && cd {tmp_path}
+        {GPUIMG} render --archs 8.6 --method wheel -o . && cp Dockerfile before && files=$(find . -type f | sort)
+        mount -o remount,size=$(df --output=used -B1 . | tail -1 | xargs) {tmp_path}
+        {GPUIMG} render --archs 8.6 -o .; echo $?; cmp Dockerfile before && echo whole
+        diff <(echo "$files") <(find . -type f | sort)
     """
     done = shell('unshare --mount bash -c "$SCRIPT"', SCRIPT=script)
-    assert done.stdout.split() == ["1", "Dockerfile", "before"]
+    assert done.stdout.split() == ["1", "whole"]
     assert "No space left" in done.stderr
 
 
