@@ -33,6 +33,7 @@ _RULES = (
     RoleRule("optional", r"(^|/)vllm/(vllm_flash_attn/|third_party/.*|_)[^/]*$"),  # attention back ends, chosen by GPU
     RoleRule("optional", r"(^|/)lib/ollama/.*mlx[^/]*(/|$)"),
     RoleRule("optional", _PACKAGE + r"(flashinfer\w*|deep_gemm|deep_ep|flash_attn_3|bitsandbytes|torch/(bin|test))/"),
+    RoleRule("optional", _PACKAGE + r"PyNvVideoCodec/"),  # vLLM loads it only for video
     RoleRule("support", r"(^|/)libcudnn_ops[^/]*$", "torch"),
     RoleRule("vendor", r"(^|/)lib(cu(blas|dnn|dss|fft|file|pti|rand|solver|sparse|tensor|dadevrt)|nccl|npp)[^/]*$"),
     RoleRule("vendor", r"(^|/)libnv(idia|infer|jpeg|shmem|blas|comp|cuvid|optix)[^/]*$"),

@@ -59,6 +59,11 @@ def test_code_for_single_chips_refuses_no_other():
     assert [verdict(arch, VLLM, FLASH_3).verdict for arch in ("7.5", "8.6", "9.0")] == ["native"] * 3
 
 
+def test_vllms_video_decoder_does_not_count():
+    video = library(SITE + "PyNvVideoCodec/PyNvVideoCodec_130.so", (3, "compute_75"))
+    assert verdict("9.0", VLLM, video).verdict == "native"
+
+
 def test_vllm_needs_its_own_library_as_well_as_torchs():
     blackwell_torch = library(TORCH.path, (475, "sm_61 sm_120"))
     assert verdict("12.0", blackwell_torch, VLLM).fix.endswith("gpuimg build vllm --archs 12.0")
