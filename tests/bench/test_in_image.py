@@ -57,9 +57,11 @@ def test_an_image_without_kernels_for_the_gpu_is_refused(engine):
 def test_the_container_goes_even_if_gpuimg_is_killed(engine):
     command = engine.command(sys.executable, "-m", "gpuimg", *OPTIONS, "--gpu", "GPU-3a23", "--python", "endless")
     with subprocess.Popen(command, env=os.environ | engine.env, stderr=subprocess.PIPE, text=True) as process:
-        assert any(line.startswith("Measuring") for line in process.stderr)
-        assert engine.docker("ps", "--quiet")
-        process.kill()
+        try:
+            assert any(line.startswith("Measuring") for line in process.stderr)
+            wait_for(lambda: engine.docker("ps", "--quiet"), "the container to start")
+        finally:
+            process.kill()
     wait_for(lambda: not engine.docker("ps", "--all", "--quiet"), "the container to go")
 
 
