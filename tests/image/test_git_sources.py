@@ -39,5 +39,9 @@ def test_the_revision_of_a_git_requirement_counts_and_is_read_once(project):
     assert not needs_compiling(sources[0])
 
 
+def test_offline_a_repository_that_was_never_seen_is_compiled():
+    assert needs_compiling("git+https://example.com/unseen.git")
+
+
 def test_a_repository_that_cannot_be_read_is_not_taken_for_plain(tmp_path):
     assert needs_compiling(f"git+{tmp_path.as_uri()}/absent")

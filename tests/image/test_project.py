@@ -153,7 +153,8 @@ def test_project_files_read_the_same_however_they_were_saved(render, project, lo
         assert render({name: text.replace("\n", "\r\n").encode(encoding) for name, text in files.items()}) == clean
 
 
-def test_uvs_sources_are_followed(plan, render):
+def test_uvs_sources_are_followed(plan, render, monkeypatch):
+    monkeypatch.setattr("gpuimg.image.plan.extensions.needs_compiling", lambda _: False)
     more = f"""
 [tool.uv]
 no-build-isolation-package = ["my_ops"]

@@ -39,6 +39,11 @@ def render(ask):
     return render
 
 
+@pytest.fixture
+def _repositories_are_plain(monkeypatch):
+    monkeypatch.setattr("gpuimg.image.plan.extensions.needs_compiling", lambda _: False)
+
+
 def installed(dockerfile):
     return re.search(r"/opt/venv/requirements.txt\n(.*?)\nEOF", dockerfile, re.DOTALL)[1].splitlines()
 
@@ -138,6 +143,7 @@ def test_a_refusal_names_the_line(cli, tmp_path, monkeypatch, text, options, sai
         "flash-attn @ https://example.com/flash_attn-2.8.3-cp312-cp312-linux_x86_64.whl",
     ],
 )
+@pytest.mark.usefixtures("_repositories_are_plain")
 def test_any_other_line_is_passed_on(render, text):
     assert installed(render(text)) == ["six", text.replace("\\\n", "")]
 
@@ -184,6 +190,7 @@ def test_one_for_another_system_is_not_compiled(render):
     assert "DEVEL_IMAGE" not in render("flash_attn; sys_platform == 'win32'", "--method", "wheel")
 
 
+@pytest.mark.usefixtures("_repositories_are_plain")
 def test_a_git_requirement_brings_git(render):
     def installs_git(text):
         return bool(re.search(r"^ +git \\$", render(text, "--method", "wheel"), re.MULTILINE))

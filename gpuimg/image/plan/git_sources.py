@@ -23,16 +23,16 @@ _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:
 
 @cache
 def needs_compiling(source: str) -> bool:
-    """Look into the repository of a requirement such as git+URL@REVISION, once.
+    """Whether the build of a requirement such as git+URL@REVISION uses torch or nvcc. The answer is cached on disk.
 
-    One that cannot be read from here is compiled. That costs only time, where a guess might lose its kernels.
+    A repository that cannot be read, or may not be asked, is compiled. A needless compile costs only time.
     """
     if not source.startswith("git+"):
         return False
     answer = cache_folder("git-sources") / sha256(source.encode()).hexdigest()
     if not answer.exists():
         if is_offline() and not source.startswith("git+file:"):
-            return False
+            return True
         try:
             write_file(answer, "compiled" if _look_into(source) else "plain")
         except (OSError, ValueError, subprocess.SubprocessError):
