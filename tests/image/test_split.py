@@ -97,6 +97,12 @@ def test_an_unknown_driver_is_said_aloud(cli, fleet):
     assert cli("build", "--dry-run", "--driver", "any", *machines).err == ""
 
 
+def test_an_unknown_driver_gets_the_image_that_asks_least_and_holds_no_other_back(images, fleet):
+    found = images(*fleet(("[N/A]", T4), (NEW, A100)))
+    assert [(it["archs"], it["min_driver"]) for it in found] == [("8.0", "595"), ("7.5", "520")]
+    assert [it["min_driver"] for it in images("--method", "wheel", *fleet(("[N/A]", RTX_5090)))] == ["570"]
+
+
 def test_a_gpu_that_no_image_serves_is_named(cli, fleet):
     done = cli("build", "vllm", "--split", "--dry-run", *fleet((NEW, A100), (NEW, P40)))
     assert (done.code, "No image can serve GPU-00010000 (Tesla P40)" in done.err) == (2, True)

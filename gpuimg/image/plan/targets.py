@@ -169,11 +169,13 @@ def _gains_of_a_split(plan: FullPlan, groups: Sequence[Group]) -> Iterator[str]:
     offer = f"`gpuimg build --split` makes {len(groups)} images"
     if others := [group for group in groups if group.plan.request.platform != plan.request.platform]:
         yield f"{some_of(others[0].gpus)} cannot run this image, being on {others[0].plan.request.platform}. {offer}."
-    elif len(groups) > 1 and groups[0].plan.torch != plan.torch:
-        newest, oldest = groups[0].plan, groups[-1]
+        return
+    known = [group for group in groups if oldest_driver(group.gpus)]
+    if len(known) > 1 and known[0].plan.torch != plan.torch:
+        newest, oldest = known[0].plan, known[-1]
         yield (
             f"Every machine is held to torch {plan.torch} by {some_of(oldest.gpus)}, with arch {oldest.plan.archs} "
-            f"and driver {oldest.plan.request.driver or 'unknown'}. {offer}, with torch up to {newest.torch}."
+            f"and driver {oldest_driver(oldest.gpus)}. {offer}, with torch up to {newest.torch}."
         )
 
 
