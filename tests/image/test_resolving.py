@@ -169,6 +169,9 @@ PRIVATE = {
     "Pipenv": {"Pipfile": PIPFILE},
     "pixi": {"pixi.toml": '[pypi-dependencies]\nours = {version = "*", index = "URL"}'},
     "an extra index": {"requirements.txt": "--extra-index-url URL\nours\nsix"},
+    "an extra index beside PyTorch's": {
+        "requirements.txt": "--extra-index-url URL\n--extra-index-url URL/whl/cu128\nours\na==1+cu128; os_name=='nt'"
+    },
     "pip": {"requirements.txt": "--index-url URL\nours"},
 }
 

@@ -112,7 +112,7 @@ class Resolver:
         listed = self._listed([line for line in wanted if not line.declared], resolution)
         if any(map(_DEFAULT_INDEX.match, listed)) or any(it.get("default") for it in self._indexes(wanted)):
             resolution.arguments.append("--own-index")
-        if not self._settings.get("index") and _has_extra_index(wanted):
+        if not self._settings.get("index") and any(map(_may_be_private_index, wanted)):
             # pip would take the highest release of any index, and so a public namesake of a private package.
             resolution.arguments.append("--index-strategy=unsafe-first-match")
         if listed:
@@ -215,7 +215,6 @@ class Resolver:
         resolution.arguments += [option, f"{self._folder}/{name}"]
 
 
-def _has_extra_index(lines: Sequence[Line]) -> bool:
-    """PyTorch's index has old copies of common packages, so it must not come first."""
-    extra = [line for line in lines if line.text.startswith("--extra-index-url")]
-    return bool(extra) and not any(torch_variant_of(line.index) for line in extra)
+def _may_be_private_index(line: Line) -> bool:
+    """Whether a line adds an index other than PyTorch's, whose old copies of common packages should not win."""
+    return line.text.startswith("--extra-index-url") and not torch_variant_of(line.index)
