@@ -62,6 +62,12 @@ class FullPlan(Plan):
         return self.choice.release
 
     @property
+    def disk_gb(self) -> int:
+        """About how much disk the build takes. torch's source and objects far outweigh any other compile."""
+        compiles_torch = self.method == "source" and self.release and "torch" not in self.request.wheels
+        return 60 if compiles_torch else 15
+
+    @property
     def libraries(self) -> list[OfficialLibrary]:
         """The official wheel's libraries that a compiled torch is to have."""
         wanted = official_libraries(self.request, self.choice) if self.method == "source" else []
