@@ -32,7 +32,7 @@ __all__ = [
     "use",
 ]
 
-_HOMES = {
+_NAMES_BY_MODULE = {
     "diagnose.guard": ["guard"],
     "diagnose.inspection.api": ["inspect"],
     "errors": ["GpuimgError", "InputError"],
@@ -45,7 +45,7 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        for module, names in _HOMES.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name in names:
                 return getattr(import_module(f"gpuimg.{module}"), name)
         raise AttributeError(f"module 'gpuimg' has no attribute {name!r}")

@@ -12,11 +12,11 @@ _Result = TypeVar("_Result")
 
 
 class LateError(Exception):
-    """The work goes on, and nobody waits for it."""
+    """The time limit has passed. The work is abandoned, and keeps running in its thread."""
 
 
 def within(seconds: float, work: Callable[[], _Result]) -> _Result:
-    """Return the result of `work`, or raise LateError."""
+    """Return the result of `work`, or raise LateError if it takes longer than `seconds`."""
     with in_background(lambda _: work(), [None]) as futures:
         if wait(futures.values(), seconds).not_done:
             raise LateError
@@ -27,7 +27,7 @@ def within(seconds: float, work: Callable[[], _Result]) -> _Result:
 def in_background(
     work: Callable[[_Item], _Result], items: Iterable[_Item], at_once: int = 1
 ) -> Iterator[Mapping[_Item, Future[_Result]]]:
-    """Start `work` on each item. Unlike ThreadPoolExecutor's, these threads hold up neither Ctrl-C nor a deadline."""
+    """Run `work` on each item in daemon threads, which unlike ThreadPoolExecutor's do not delay the program's exit."""
     futures: dict[_Item, Future[_Result]] = {item: Future() for item in items}
     waiting = deque(futures)
 

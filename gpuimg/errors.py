@@ -24,7 +24,7 @@ class InputError(GpuimgError):
 
 
 class NoDriverError(GpuimgError):
-    """NVML does not start. `code` is its own number for the fault."""
+    """NVML cannot be initialised. `code` is NVML's error code."""
 
     def __init__(self, problem: str, fix: str = "", code: int | None = None) -> None:
         super().__init__(problem, fix)

@@ -1,4 +1,4 @@
-"""What every check and explanation returns."""
+"""Findings, the results of checks, and the callbacks that show them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -9,7 +9,7 @@ Severity = Literal["error", "warning", "info"]
 
 @dataclass(frozen=True)
 class Finding:
-    """An `error` is certain to fail, a `warning` may, and `info` is only worth knowing."""
+    """The result of a check. An `error` is a certain failure, a `warning` a possible one, and `info` a note."""
 
     id: str
     severity: Severity
@@ -21,7 +21,7 @@ class Finding:
         return asdict(self)
 
 
-# How code below the command line speaks to the user.
+# Callbacks through which library code shows messages and findings.
 Notify = Callable[[str], None]
 Show = Callable[[Sequence[Finding]], None]
 

@@ -8,10 +8,10 @@ PROFILE = "gpuimg.profile"
 ARCHS = "gpuimg.archs"  # as asked for: "8.0;8.6+PTX"
 TORCH = "gpuimg.torch"
 CUDA = "gpuimg.cuda"
-DRIVER = "gpuimg.driver"  # the oldest that it is made for, if that is older than its CUDA asks
+DRIVER = "gpuimg.driver"  # the oldest supported driver, if older than its CUDA version requires
 METHOD = "gpuimg.method"
 BUILD = "gpuimg.build"  # the settings that it was built with, as JSON
-ENVIRONMENT = "gpuimg.environment"  # a digest of all in a project's image that a mount of its folder does not replace
+ENVIRONMENT = "gpuimg.environment"  # a digest of a project's image, without the files that a mount replaces
 KERNELS = "gpuimg.kernels"  # what inspecting the built image found
 
 # On containers

@@ -8,7 +8,7 @@ from types import FrameType
 
 @contextmanager
 def handling(names: Iterable[str], handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
-    """Install a handler for the signals that this system has. One that is ignored, as under nohup, stays so."""
+    """Install a handler for those of the signals that this system has. An ignored one, as under nohup, stays so."""
     with ExitStack() as restore:
         for number in (signal.Signals[name] for name in names if hasattr(signal, name)):
             if signal.getsignal(number) != signal.SIG_IGN:
@@ -31,15 +31,15 @@ def ending_tidily() -> AbstractContextManager[None]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Put off SIGTERM, SIGHUP and Ctrl-C until the block has ended. A second Ctrl-C does not wait."""
+    """Defer SIGTERM, SIGHUP and Ctrl-C until the block has ended. A second Ctrl-C interrupts at once."""
     received: list[int] = []
 
-    def put_off(number: int, _: object) -> None:
+    def defer(number: int, _: object) -> None:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
         received.append(number)
 
-    with handling(("SIGTERM", "SIGHUP", "SIGINT"), put_off):
+    with handling(("SIGTERM", "SIGHUP", "SIGINT"), defer):
         yield
     if received:
         signal.raise_signal(received[0])

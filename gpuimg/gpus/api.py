@@ -1,4 +1,4 @@
-"""GPUs from Python."""
+"""The public Python functions that list, resolve and reserve GPUs."""
 
 import ctypes
 import os
@@ -22,7 +22,7 @@ File = str | os.PathLike[str]
 
 
 def list_gpus(inventory: File | None = None) -> list[Gpu]:
-    """This machine's GPUs and MIG devices, or those of a saved inventory. A UUID that it does not give is empty."""
+    """List this machine's GPUs and MIG devices, or those of a saved inventory. An unknown UUID is empty."""
     return list(load_inventory(_files(inventory)))
 
 
@@ -35,7 +35,7 @@ def resolve_gpus(
 
 @dataclass
 class _Use:
-    """What `use` did, so that the next call can start from where the first one did."""
+    """The reservation and the environment changes of one `use` call, which the next call undoes."""
 
     reservation: Reservation = field(default_factory=Reservation)
     before: dict[str, str] = field(default_factory=dict)
@@ -47,7 +47,8 @@ class _Use:
         for name, value in self.after.items():
             if os.environ.get(name) == value:
                 del os.environ[name]
-                os.environ.update({name: self.before[name]} if name in self.before else {})
+                if name in self.before:
+                    os.environ[name] = self.before[name]
 
 
 _uses: dict[int, _Use] = {}  # by process ID: a forked child must not give back its parent's GPUs
@@ -66,14 +67,15 @@ def use(
     Call it before anything starts CUDA, which reads CUDA_VISIBLE_DEVICES only once; `import torch` alone does not.
     A second call gives back the GPUs of the first. Raises GpuimgError if CUDA has started or the GPUs are held.
     """
-    chosen, needs = _selector(selector), Needs.parse(min_memory, archs)
+    chosen = _selector(selector)
+    needs = Needs.parse(min_memory, archs)
     if _cuda_has_started():
         raise GpuimgError(
             f"It is too late to use {chosen}: CUDA has started in this process, and keeps the GPUs that it saw.",
             "Call gpuimg.use() first, even before torch.cuda.is_available(). In a notebook, restart the kernel.",
         )
     _uses.pop(os.getpid(), _Use()).undo()
-    # Spawned workers run their parent's main module again, and all of them mean the parent's GPUs.
+    # Spawned workers run their parent's main module again, and must share the parent's GPUs.
     share = share or INHERITED in os.environ
     request = GpuRequest(chosen, needs, wait, share, name=Path(sys.argv[0]).name.lstrip("-") or "python")
     machine = None if chosen.kind == "none" else load_inventory()
@@ -94,7 +96,7 @@ def use(
 
 
 def _warn_the_caller(text: str) -> None:
-    """Warn from the user's own line, however deep in this package the news arose."""
+    """Issue a warning that points at the first stack frame outside gpuimg."""
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("gpuimg."):
         level, frame = level + 1, frame.f_back
@@ -102,7 +104,7 @@ def _warn_the_caller(text: str) -> None:
 
 
 def _cuda_has_started() -> bool:
-    """Ask the driver itself if some library has loaded it, so that JAX and CuPy count as torch does."""
+    """Whether CUDA is initialised. The driver is asked too, so that JAX and CuPy are detected as well as torch."""
     torch_cuda = sys.modules.get("torch.cuda")
     if torch_cuda and torch_cuda.is_initialized():
         return True

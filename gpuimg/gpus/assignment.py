@@ -9,14 +9,14 @@ from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu, Inventory
 from gpuimg.gpus.visibility import ORDER, PCI_ORDER, VARIABLE, in_cuda_order
 
-# For this kind NVIDIA's runtime asks the driver, whatever its default kind is and whichever specs the node has.
+# NVIDIA's runtime generates this CDI kind from the driver, so it works whichever specs the node has.
 _RUNTIME_CDI_KIND = "runtime.nvidia.com/gpu"
 _PLACEHOLDER = re.compile(r"\{(\{(?:rank|count|uuid)\})\}|(?<!\$)\{(rank|count|uuid)\}")  # ${count} is the shell's.
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """Particular GPUs, or a number of them for a cluster's scheduler to choose. With neither, the CPU."""
+    """Specific GPUs, or a count for a cluster's scheduler to choose. With neither, the workload runs on the CPU."""
 
     gpus: tuple[Gpu, ...] = ()
     left_to_scheduler: int = 0
@@ -47,7 +47,7 @@ class Assignment:
         return {VARIABLE: ",".join(names), ORDER: PCI_ORDER}
 
     def container_variables(self, *, isolated: bool = True) -> dict[str, str]:
-        """The variable that orders several GPUs in a container. If not `isolated`, a single GPU needs it too."""
+        """CUDA_VISIBLE_DEVICES for a container. It is needed to order several GPUs, or if others are visible too."""
         needed = len(self.gpus) > 1 or (self.gpus and not isolated)
         return {VARIABLE: ",".join(self.uuids)} if needed else {}
 

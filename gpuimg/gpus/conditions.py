@@ -1,4 +1,4 @@
-"""What a GPU that the scheduler chooses must meet, as a node affinity and as a DRA claim's selectors.
+"""The conditions on a GPU that the scheduler chooses, as a node affinity and as a DRA claim's selectors.
 
 The chart's _affinity.tpl and _gpus.tpl write the same, and a test compares them.
 """
@@ -30,19 +30,19 @@ class GpuConditions:
     min_driver: int | None = None  # a major version
     mig: str | None = None  # a profile
     mig_as_gpu: bool = False  # the plugin offers it as nvidia.com/gpu: NVIDIA's `single` strategy, and GKE
-    whole: bool = False  # so never a MIG device that is offered that way, nor a share of a card
-    # Where labels cannot tell that a node is unfit
+    whole: bool = False  # excludes MIG devices offered as nvidia.com/gpu, and shared cards
+    # Unfit nodes that the GPU labels alone would not exclude
     avoided_groups: tuple[tuple[str, str], ...] = ()  # each a label and its value
     avoided_nodes: tuple[str, ...] = ()
     card: tuple[str, str] | None = None  # a label and its value, where several pods need one model
 
     @property
     def resource(self) -> str:
-        """What to ask the device plugin for."""
+        """The name of the extended resource to request from the device plugin."""
         return plugin.mig_resource(self.mig) if self.mig and not self.mig_as_gpu else plugin.GPU_RESOURCE
 
     def hold_for(self, gpu: Gpu) -> bool:
-        """Whether what is known of a GPU lets it through the selectors."""
+        """Whether a GPU meets the conditions. Facts that are unknown count as met."""
         failures = [
             self.capabilities and gpu.arch and gpu.arch not in self.capabilities,
             self.min_memory_mib and gpu.memory_mib and gpu.memory_mib < self.min_memory_mib,
@@ -64,7 +64,7 @@ class GpuConditions:
 
     @classmethod
     def from_selectors(cls, expressions: Iterable[str]) -> "GpuConditions":
-        """Read back what `selectors` wrote."""
+        """Parse the CEL expressions that `selectors` wrote."""
         text = " ".join(expressions)
         patterns = (r"quantity\('([0-9]+)Mi", r"major\(\) >= ([0-9]+)", r"profile == '([^']+)")
         memory, driver, mig = (found[1] if (found := re.search(pattern, text)) else None for pattern in patterns)
@@ -72,7 +72,7 @@ class GpuConditions:
         return cls(capabilities, int(memory) if memory else None, int(driver) if driver else None, mig)
 
     def label_terms(self) -> list[list[Object]]:
-        """List the alternatives for a node's labels. There is always one, which may be empty."""
+        """List the node affinity's terms, of which a node must match one. There is at least one; it may be empty."""
         by_nvidia = list(self._by_nvidia_labels())
         unshared = [_lacks(plugin.MIG_SLICES_LABEL), match(_SHARING_LABEL, ["time-slicing", "mps"], "NotIn")]
         unshared_on_gke = [_lacks(plugin.GKE_MIG_LABEL), _lacks(_GKE_SHARING_LABEL)]
@@ -88,15 +88,16 @@ class GpuConditions:
         return {plugin.GKE_CARD_LABEL: card, _GKE_DRIVER_LABEL: "latest", **partition}
 
     def avoiding(self) -> Object:
-        """The term that keeps the pod off the avoided nodes and other cards. A field takes only one value."""
+        """The term that excludes the avoided nodes and other card models. `matchFields` takes one value per entry."""
         by_label = groupby(sorted(self.avoided_groups), lambda group: group[0])
         groups = [match(label, [value for _, value in pairs], "NotIn") for label, pairs in by_label]
         card = [match(self.card[0], [self.card[1]])] if self.card else []
         return term([*card, *groups], [match("metadata.name", [node], "NotIn") for node in self.avoided_nodes])
 
     def _by_capability(self) -> list[list[Object]]:
-        """List an alternative for each major version. Those of which every chip will do share one."""
-        label, minors = plugin.CAPABILITY_LABEL, _minors_by_major(self.capabilities)
+        """List a term for each major compute capability. Majors whose minors are all allowed share one term."""
+        label = plugin.CAPABILITY_LABEL
+        minors = _minors_by_major(self.capabilities)
         known = known_minors()
         complete = [major for major in minors if major in known and set(known[major]) <= set(minors[major])]
         merged = complete if len(complete) > 1 else []
@@ -108,9 +109,10 @@ class GpuConditions:
         return [*apart, [match(f"{label}.major", merged)]] if merged else apart
 
     def _by_nvidia_labels(self) -> Iterator[list[Object]]:
-        memory, sizes = self.min_memory_mib or 0, []
+        memory = self.min_memory_mib or 0
+        sizes = []
         if self.mig and self.mig_as_gpu:
-            # The product's label names the profile only after the card, which may be any.
+            # The product label has the card's name before the profile, so match on memory and slices instead.
             memory = max(memory, (plugin.nominal_mig_mib(self.mig) or 0) * _LEAST_MIG_PERCENT // 100)
             sizes.append(match(plugin.MIG_SLICES_LABEL, [self.mig.partition("g.")[0][-1]]))
         sizes += [_at_least(f"{self.resource}.memory", memory)] if memory else []
@@ -119,7 +121,7 @@ class GpuConditions:
         return ([*chip, *sizes, *recent] for chip in self._by_capability() or [[]] for recent in drivers)
 
     def _by_gke_labels(self) -> Iterator[list[Object]]:
-        """GKE labels only the card and its partition, and not the driver."""
+        """Yield the term for GKE's labels, which name the card and its partition but not the driver."""
         cards = [gpu.name for gpu in plugin.gke_cards() if self.hold_for(gpu)]
         if not cards or self.resource != plugin.GPU_RESOURCE:
             return
@@ -131,7 +133,7 @@ class GpuConditions:
         yield matches
 
     def _by_karpenter_labels(self) -> Iterator[list[Object]]:
-        """These hold until NVIDIA's feature discovery labels the node, which also tells its driver and its sharing."""
+        """Yield terms for Karpenter's labels. They match only until NVIDIA's feature discovery labels the node."""
         for provider in () if self.mig else karpenter.PROVIDERS:
             if cards := [gpu.name for gpu in provider.gpus if self.hold_for(gpu)]:
                 matches = [match(provider.card_label, cards), _lacks(f"{plugin.CAPABILITY_LABEL}.major")]

@@ -1,10 +1,10 @@
-"""Which containers hold GPUs: what their engine says, or while it is silent, what it last said.
+"""Which containers hold GPUs: the engine's answer or, while it does not respond, its last recorded one.
 
-Each engine has a record in the lock folder, so that one user's knowledge serves the others. It lists the containers of
-the last answer, and those about to be started, under the IDs of their locks. An answer removes only the entries that
-were final before the question was put. So the engine is asked outside `machine_lock`, and a slow answer misses nothing.
+Each engine has a record in the lock folder, shared by all users. It lists the containers of the last answer, and those
+about to start, under the IDs of their locks. An answer replaces only the entries whose lock was released before the
+query began. So the engine can be queried outside `machine_lock`, and a slow answer loses no newer entry.
 
-For a user who may not ask the engine, the kernel tells which containers run, and the record which GPUs each was given.
+For a user without access to the engine, the kernel shows which containers run, and the record has their GPUs.
 """
 
 import hashlib
@@ -42,7 +42,7 @@ class EngineRecord:
         return lock_folder() / "engines" / f"{hashlib.sha256(self.address.encode()).hexdigest()[:16]}.json"
 
     def read(self, part: str = "holders") -> list[Holder] | None:
-        """The holders or the other containers, or None if nothing is known of them."""
+        """Read the "holders" or the "others" from the record. Return None if it is missing or unreadable."""
         with suppress(OSError, ValueError, TypeError, KeyError):
             record = json.loads(self._path.read_bytes())
             if record["version"] == _FORMAT_VERSION:
@@ -53,14 +53,14 @@ class EngineRecord:
         return None
 
     def write(self, holders: Iterable[Holder], others: Iterable[Holder]) -> None:
-        """`others` are the containers that have stopped or were given no GPUs."""
+        """Replace the record. `others` are the containers that have stopped or have no GPUs."""
         parts = {
             part: [{"id": it.id, "name": it.name, "gpus": it.gpus} for it in entries]
             for part, entries in (("holders", holders), ("others", others))
         }
         folder = self._path.parent
         with using_folder(folder):
-            make_shared(folder, 0o777)  # Not sticky: whoever hears from the engine replaces the record.
+            make_shared(folder, 0o777)  # Not sticky, since any user may replace the record.
             descriptor, partial = tempfile.mkstemp(dir=folder)
             try:
                 with os.fdopen(descriptor, "w") as file:
@@ -76,7 +76,7 @@ class EngineRecord:
 
 @dataclass(frozen=True)
 class Survey:
-    """The outcome of one question to an engine."""
+    """The result of one query for an engine's containers."""
 
     record: EngineRecord
     answer: tuple[Holder, ...] = ()
@@ -84,7 +84,7 @@ class Survey:
     outdated: frozenset[Holder] = frozenset()  # the entries that the answer replaces
     silence: SilentEngineError | None = None
     is_blind: bool = False  # whether containers of this machine may hold GPUs that the record does not show
-    absent_docker: "Survey | None" = None  # of the Docker in whose place Podman was asked
+    absent_docker: "Survey | None" = None  # Docker's survey, if Docker is absent and Podman was asked instead
     listed: tuple[ListedContainer, ...] = ()  # the engine's whole answer
 
     @classmethod
@@ -111,7 +111,7 @@ class Survey:
 
     @classmethod
     def _from_kernel(cls, record: EngineRecord, held: frozenset[Holder]) -> "Survey | None":
-        """Find out which of the recorded containers run. Return None if their processes do not show."""
+        """Find out from the kernel which recorded containers run. Return None if their processes are hidden."""
         running = running_containers()
         if running and any(holder.id not in running.ids for holder in held):
             time.sleep(_RESTART_SECONDS)
@@ -127,31 +127,31 @@ class Survey:
         return cls(record, answer, tuple(it for it in known.values() if it not in answer), held)
 
     def holders(self, processes: Sequence[Holder]) -> list[Holder]:
-        """The containers that hold GPUs, apart from those for which one of `processes` still has the lock."""
+        """The containers that hold GPUs, except those whose lock one of `processes` still has."""
         locks = {holder.id for holder in processes}
         known = [] if self.silence and _is_ignored() else self._merged()
         own = [replace(holder, unconfirmed=bool(self.silence)) for holder in known if holder.id not in locks]
         return own + (self.absent_docker.holders(processes) if self.absent_docker else [])
 
     def save(self) -> None:
-        """Keep the answer for a time without one. Call it under `machine_lock`."""
-        if self._has_news():
+        """Write the answer to the record. Call it under `machine_lock`."""
+        if self._differs_from_record():
             self.record.write(self._merged(), self.others)
 
     def save_if_possible(self) -> None:
-        """The same outside `machine_lock`, for a command that does not depend on it."""
-        if self._has_news():
+        """Take `machine_lock` and save the answer. A failure is ignored."""
+        if self._differs_from_record():
             with suppress(GpuimgError), machine_lock():
                 self.save()
 
     @property
     def knows_nothing(self) -> bool:
-        """Whether any GPU may be held."""
+        """Whether unrecorded containers may hold GPUs, so that none is known to be free."""
         return self.is_blind and not _is_ignored()
 
     @property
     def warning(self) -> str | None:
-        """What to tell the user of a silent engine. Of a machine without one there is nothing to say."""
+        """The warning about an engine that does not respond, or None. A machine with no engine gets none."""
         warnings = [self._own_warning(), self.absent_docker.warning if self.absent_docker else None]
         return " ".join(filter(None, warnings)) or None
 
@@ -171,7 +171,7 @@ class Survey:
         newer = [holder for holder in self.record.read() or () if holder not in self.outdated]
         return [*(holder for holder in newer if holder not in self.answer), *self.answer]
 
-    def _has_news(self) -> bool:
+    def _differs_from_record(self) -> bool:
         known = self.record.read()
         if self.silence:
             return False
@@ -180,7 +180,7 @@ class Survey:
 
 
 def refresh_record(engine: GpuContainers) -> None:
-    """Note what has started or stopped, for those who cannot ask the engine."""
+    """Update an engine's record, for the users who have no access to the engine."""
     with suppress(GpuimgError):
         Survey.take(engine).save_if_possible()
 

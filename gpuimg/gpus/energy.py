@@ -1,4 +1,4 @@
-"""A GPU's energy and peak power, over the stretches of time that count."""
+"""Measuring a GPU's energy and peak power over one or more intervals."""
 
 import threading
 import time
@@ -17,9 +17,9 @@ _SAMPLE_SECONDS = 0.05
 
 
 class Meter:
-    """Reads the GPU's energy counter. Cards before Volta have none, so there the power samples are added up.
+    """Reads the GPU's energy counter. Cards before Volta have none, so their power samples are integrated.
 
-    A figure is None if the GPU gave no reading for some stretch: a part of the energy must not pass for all of it.
+    `joules` is None if any interval had no reading, so that a partial sum is never reported as the total.
     """
 
     def __init__(self, handle: Any = None) -> None:
@@ -42,7 +42,8 @@ class Meter:
     def stop(self) -> None:
         if not self._sampler:
             return
-        counter, last = self._counter(), self._sample()
+        counter = self._counter()
+        last = self._sample()
         self._stopping.set()
         self._sampler.join()
         self._sampler = None

@@ -22,7 +22,7 @@ class ForeignContainers:
     def among(
         cls, listed: Iterable[ListedContainer], engine: GpuContainers, inventory: Inventory
     ) -> "ForeignContainers":
-        if engine.is_remote and inventory.live:  # Their indices are another machine's.
+        if engine.is_remote and inventory.live:  # A remote container's indices do not refer to this machine's GPUs.
             return cls()
         names = {it.id: printable(it.name) for it in listed if it.active and not it.gpus and not it.is_workload}
         holders, with_all_gpus = [], []

@@ -1,6 +1,6 @@
-"""The labels by which Karpenter knows a node's GPUs before the node exists.
+"""The GPU labels that Karpenter knows before a node exists.
 
-It adds no node for a term that needs any other label, and ignores a pod that has a term about a node's name.
+Karpenter provisions no node for a term that needs any other label, and ignores a pod with a term on a node's name.
 """
 
 from collections.abc import Iterable, Mapping
@@ -58,12 +58,12 @@ def manages_any(nodes: Iterable[Object]) -> bool:
     return any(POOL_LABEL in labels_of(node) for node in nodes)
 
 
-def labelled_gpu(marks: Mapping[str, str]) -> Gpu | None:
+def labelled_gpu(labels: Mapping[str, str]) -> Gpu | None:
     """Describe the card that a node's labels name."""
     for provider in PROVIDERS:
         for gpu in provider.gpus:
-            if gpu.name == marks.get(provider.card_label):
-                stated = marks.get(provider.memory_label, "")
+            if gpu.name == labels.get(provider.card_label):
+                stated = labels.get(provider.memory_label, "")
                 sizes = [gpu.memory_mib or 0, *([int(stated)] if stated.isdecimal() else [])]
                 return Gpu("", name=gpu.name, arch=gpu.arch, memory_mib=min(sizes))
     return None

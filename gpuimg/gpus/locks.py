@@ -1,6 +1,6 @@
-"""How a process holds GPUs: by a lock on a file of its own, in one folder that all users share.
+"""GPU locks: each holder locks a file of its own, in one folder that all users share.
 
-The kernel drops a lock when its process ends, however that ends. A file that nobody has locked means nothing.
+The kernel drops a lock when its process ends, however that ends. An unlocked file is stale, and is ignored.
 """
 
 import getpass
@@ -55,7 +55,8 @@ class Holder:
 
 
 def lock_folder() -> Path:
-    folder, allocation = _common_folder(), Allocation.of(os.environ)
+    folder = _common_folder()
+    allocation = Allocation.of(os.environ)
     if allocation and allocation.shares_cards:  # Slurm means other jobs to use the same card.
         return folder.with_name(f"{folder.name}-job-{allocation.job}")
     return folder
@@ -64,7 +65,7 @@ def lock_folder() -> Path:
 def _common_folder() -> Path:
     if moved := os.environ.get("GPUIMG_LOCKS"):
         return Path(moved).expanduser()
-    # Neither TMPDIR nor this user's rights may decide, or two users would not meet.
+    # All users must get the same folder, so it depends neither on TMPDIR nor on this user's rights.
     with suppress(OSError):
         if Path("/run/lock").stat().st_mode & stat.S_IWOTH:
             return Path("/run/lock/gpuimg")
@@ -73,7 +74,7 @@ def _common_folder() -> Path:
 
 @contextmanager
 def machine_lock() -> Iterator[None]:
-    """Keep every other gpuimg on the machine from taking a GPU, for as long as it takes to choose one."""
+    """Take the machine-wide lock, so that no other gpuimg process reserves a GPU during the block."""
     if sys.platform == "win32":
         raise GpuimgError("GPUs cannot be reserved on Windows.", "Run gpuimg in WSL.")
     folder = lock_folder()
@@ -95,7 +96,7 @@ def machine_lock() -> Iterator[None]:
 
 
 class LockedFile:
-    """A record that counts until every process that has its descriptor lets go. Make it under `machine_lock`."""
+    """A record that is valid while any process has its descriptor open. Create it under `machine_lock`."""
 
     def __init__(self, suffix: str, name: str, uuids: Sequence[str]) -> None:
         self.id = f"{time.monotonic_ns():020}-{os.urandom(4).hex()}"  # IDs sort by age.
@@ -111,18 +112,18 @@ class LockedFile:
         return self._file.fileno()
 
     def name_process(self, pid: int) -> None:
-        """Set the process that others are told of. The record keeps its length, so they can read it meanwhile."""
+        """Write the holder's PID. The record's length is fixed, so others can read it during the write."""
         padding = " " * (_PID_DIGITS - len(str(pid)))
         os.pwrite(self.fileno(), (json.dumps(self._record | {"pid": pid}) + padding).encode(), 0)
 
     def release(self) -> None:
-        """Let go. It still counts while a process that inherited it lives."""
+        """Close the descriptor. The record stays valid while a process that inherited it lives."""
         self._file.close()
         if _read_if_locked(self._path) is None:
             self.revoke()
 
     def revoke(self) -> None:
-        """End it, even for the processes that inherited it."""
+        """Delete the record, which ends it for the processes that inherited it too."""
         with suppress(OSError):
             self._path.unlink()
         self._file.close()
@@ -141,7 +142,7 @@ def process_holders(*, tidy: bool = False) -> list[Holder]:
 
 
 def read_locked(suffix: str, *, tidy: bool = False) -> list[Holder]:
-    """The records of one kind that count now. `tidy` removes the others, which is safe only under `machine_lock`."""
+    """Read the locked records with this suffix. `tidy` deletes stale ones, which is safe only under `machine_lock`."""
     folder = lock_folder()
     with using_folder(folder):
         paths = sorted(path for path in folder.iterdir() if path.suffix == suffix) if folder.is_dir() else []
@@ -187,7 +188,7 @@ def _try_lock(descriptor: int, mode: int) -> bool:
 
 
 def make_shared(folder: Path, mode: int) -> None:
-    """Make a folder that is open to all at once. A later chmod would leave a moment in which others are refused."""
+    """Create a folder with exactly this mode. With a later chmod, other users would be refused for a moment."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     umask = os.umask(0)
     try:

@@ -28,7 +28,7 @@ def clean_uuid(text: str) -> str | None:
 
 
 def printable(text: str) -> str:
-    """Another's text, safe to show on a terminal."""
+    """Strip control characters, so that untrusted text is safe to show on a terminal."""
     return "".join(filter(str.isprintable, text))
 
 
@@ -62,12 +62,12 @@ class Process:
 
 @dataclass(frozen=True)
 class Usage:
-    """What a GPU was doing when it was read. A saved inventory says nothing of it."""
+    """A GPU's memory use, load and processes when it was read. A saved inventory has none."""
 
     memory_mib: int | None = None
     load_percent: int | None = None
     processes: tuple[Process, ...] = ()  # those that compute on it
-    desktop: tuple[Process, ...] = ()  # those that the driver lists with them, but that are part of a desktop
+    desktop: tuple[Process, ...] = ()  # those that the driver lists as compute processes, but that belong to a desktop
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Gpu:
         return bool(self.usage.processes) or filled > _BUSY_SHARE_OF_MEMORY
 
     def idle(self) -> "Gpu":
-        """As it will be once the work on it has ended. What a desktop takes stays, if that can be told apart."""
+        """A copy of the GPU without its compute processes. A desktop's memory stays counted, where it is known."""
         work_mib = sum(process.memory_mib or 0 for process in self.usage.processes)
         left_mib = self.usage.memory_mib and max(self.usage.memory_mib - work_mib, 0)
         rest = replace(self, usage=Usage(left_mib, desktop=self.usage.desktop))
@@ -177,7 +177,7 @@ class Inventory:
 
     @property
     def usable(self) -> tuple[Gpu, ...]:
-        """What `all` selects: MIG devices stand in for their GPU."""
+        """The GPUs that `all` selects. A GPU that is split by MIG is replaced by its MIG devices."""
         return tuple(gpu for gpu in self.gpus if not gpu.mig_enabled)
 
     @property
@@ -186,7 +186,7 @@ class Inventory:
         return min((gpu.driver for gpu in self.gpus if gpu.driver), default=None)
 
     def with_idle(self, uuids: Collection[str]) -> "Inventory":
-        """As it will be once the work on these GPUs has ended."""
+        """A copy of the inventory in which these GPUs are idle."""
         return replace(self, gpus=tuple(gpu.idle() if gpu.uuid in uuids else gpu for gpu in self.gpus))
 
     def to_json(self) -> dict[str, Any]:
@@ -208,7 +208,7 @@ def require_uuids(gpus: Sequence[Gpu], source: str) -> None:
 
 
 def listing(gpus: Sequence[Gpu], limit: int = 16) -> str:
-    """The candidates that an error offers, one to a line."""
+    """List GPUs one to a line, for an error message."""
     lines = []
     for gpu in gpus[:limit]:
         node = f" on {gpu.node}" if gpu.node else ""

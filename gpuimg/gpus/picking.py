@@ -19,7 +19,7 @@ class BusyError(GpuimgError):
 
 @dataclass(frozen=True)
 class Needs:
-    """What the work asks of each GPU."""
+    """The requirements that each GPU of a workload must meet."""
 
     min_memory_mib: int | None = None
     archs: ArchList | None = None  # what the work was compiled for
@@ -28,7 +28,7 @@ class Needs:
     @classmethod
     def parse(cls, min_memory: str | None, archs: str | None) -> "Needs":
         memory = None if min_memory is None else parse_gpu_memory_mib(str(min_memory))
-        any_arch = archs is None or str(archs).strip().lower() == "native"  # Every GPU runs its own.
+        any_arch = archs is None or str(archs).strip().lower() == "native"  # Every GPU runs its native arch.
         return cls(memory, None if any_arch else parse_archs(str(archs)))
 
     def objecting(self, objection: Objection) -> "Needs":
@@ -85,7 +85,8 @@ def pick(
             f"There are no {count} whole GPUs of one model on one machine.",
             f"To mix them, name them:\n{listing(candidates)}",
         )
-    holders, askers = held or {}, foreign or {}
+    holders = held or {}
+    askers = foreign or {}
     taken = {gpu: why for gpu in candidates if (why := _why_taken(gpu, holders.get(gpu.uuid), needs, share))}
     free = [gpu for gpu in candidates if gpu not in taken]
     free.sort(key=lambda gpu: _rank(gpu, gpu.uuid in holders, len(askers.get(gpu.uuid, ())), needs))
@@ -107,12 +108,12 @@ def _why_taken(gpu: Gpu, holder: str | None, needs: Needs, share: bool) -> str |
 
 
 def users_of(gpu: Gpu) -> str:
-    """The programs on a GPU that is in use."""
+    """Name the programs that use a GPU."""
     return ", ".join(map(str, gpu.usage.processes)) or f"another program ({gpu.usage.memory_mib} MiB)"
 
 
 def _rank(gpu: Gpu, held: bool, askers: int, needs: Needs) -> tuple[int, ...]:
-    """Sorts first the GPU that is idle, least asked for, whole, compiled for, newest and largest, in that order."""
+    """The sort key that prefers a GPU that is idle, least requested, whole, compiled for, newest and largest."""
     arch = gpu.arch or Arch(0, 0)
     compiled_for = any(wanted.plain == arch for wanted in needs.archs or ())
     filled = (gpu.usage.memory_mib or 0) if gpu.in_use else 0
@@ -121,7 +122,7 @@ def _rank(gpu: Gpu, held: bool, askers: int, needs: Needs) -> tuple[int, ...]:
 
 
 def _first_set(gpus: Sequence[Gpu], count: int, together: bool) -> tuple[Gpu, ...]:
-    """The first `count` that are alike, or failing that, if they need not be, the first `count`."""
+    """The first `count` GPUs of one model. If there are none and `together` is false, the first `count` of any."""
     models: dict[object, list[Gpu]] = defaultdict(list)
     for gpu in gpus:
         if not (gpu.is_mig and together and count > 1):

@@ -1,4 +1,4 @@
-"""Which of a machine's GPUs a container gets for what it asks, today and after the machine has renumbered them."""
+"""Which GPUs a container's request gives it today, and which it may give after a reboot renumbers them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +11,11 @@ from gpuimg.gpus.visibility import VARIABLE, read_visibility
 
 @dataclass(frozen=True)
 class GpuReach:
-    asked: tuple[Gpu, ...]  # those that its request stands for today
-    possible: tuple[Gpu, ...]  # those that it may come to compute on
+    asked: tuple[Gpu, ...]  # the GPUs that its request selects today
+    possible: tuple[Gpu, ...]  # the GPUs that it could ever get
     wants_all: bool = False  # it asks for whatever the machine has
     can_move: bool = False  # it chooses by a number, which another card may have after a reboot
-    unmatched: tuple[str, ...] = ()  # the names that are no GPU's
+    unmatched: tuple[str, ...] = ()  # the requested names that match no GPU
     hidden_because: str | None = None  # why its CUDA_VISIBLE_DEVICES leaves it none
 
     @classmethod
@@ -64,7 +64,7 @@ def _look_up(name: str, inventory: Inventory) -> Gpu | None:
 
 
 def _would_be_known(name: str, inventory: Inventory) -> bool:
-    """Whether the inventory tells enough to rule a name out. A pasted table has no UUIDs, and a list no bus IDs."""
+    """Whether the inventory has the kind of ID that `name` is. A pasted table lacks UUIDs, and `-L` bus IDs."""
     if name.upper().startswith(("GPU-", "MIG-")):
         return _has_uuids(inventory)
     return all(gpu.pci_bus_id if clean_pci_bus_id(name) else gpu.position for gpu in inventory if not gpu.is_mig)
@@ -75,6 +75,6 @@ def _has_uuids(inventory: Inventory) -> bool:
 
 
 def _behind_device_files(access: GpuAccess, inventory: Inventory) -> list[Gpu]:
-    """Only the driver knows which GPU each /dev/nvidiaN is."""
+    """The GPUs whose /dev/nvidiaN the container has. Only a live driver can tell."""
     minors = device_minors() if access.minors and inventory.live else {}
     return [gpu for gpu in inventory if not gpu.is_mig and minors.get(gpu.uuid) in access.minors]

@@ -1,7 +1,7 @@
-"""Picking GPUs and holding them, in one step that no other gpuimg can come between.
+"""Picking GPUs and reserving them in one atomic step.
 
-A process holds by its lock, and a container by its label while it is active. Whoever starts a container enters it in
-the engine's record and keeps the lock at least until it runs, so the hand-over is never missed.
+A process holds a GPU by its lock, and an active container by its label. The process that starts a container adds it to
+the engine's record and keeps the lock until it runs, so the GPU is held throughout the hand-over.
 """
 
 import os
@@ -24,7 +24,7 @@ from gpuimg.gpus.picking import BusyError, users_of
 from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 from gpuimg.gpus.waiting import PlaceInLine
 
-# The reservations that this process runs under. Their GPUs are its own to hand out again.
+# Lists the reservations that this process inherited. It may reserve their GPUs again.
 INHERITED = "GPUIMG_RESERVATION"
 
 
@@ -42,7 +42,7 @@ class Reservation:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What tells a child process that it runs under this reservation."""
+        """The environment variable that tells a child process that it inherits this reservation."""
         return {INHERITED: ",".join([*inherited(), *(lock.id for lock in self.locks)])}
 
     def split(self) -> list["Reservation"]:
@@ -50,7 +50,7 @@ class Reservation:
         return [Reservation(Assignment((gpu,)), (lock,), self.engine) for gpu, lock in pairs]
 
     def release(self) -> None:
-        """Let go. A process or container that was started under it goes on holding."""
+        """Release the locks. A process or container that was started under them keeps its GPUs."""
         for lock in self.locks:
             lock.release()
         if self.engine and self.locks:
@@ -73,8 +73,8 @@ def reserve(
 ) -> list[Reservation]:
     """Resolve the requests and hold their GPUs: all of them, or none.
 
-    `read_source` is called for each attempt. Give `engine` if the GPUs are for its containers. Those that it has, or
-    else those of the user's engine, count as holders, apart from those named in `replacing`.
+    `read_source` is called for each attempt. Give `engine` if the GPUs are for its containers. The containers of that
+    engine, or else of the user's default one, count as holders, except those named in `replacing`.
     Raises BusyError if the GPUs are taken and no request is to wait.
     """
     if all(request.selector.kind == "none" for request in requests):
@@ -84,19 +84,23 @@ def reserve(
 
 
 class Reserver:
-    """One command's attempts to get GPUs. Between them it keeps its place in line."""
+    """One command's attempts to reserve GPUs. It keeps its place in the queue between attempts."""
 
     def __init__(
         self, requests: Sequence[GpuRequest], engine: Engine | None, replacing: Collection[str], notify: Notify
     ) -> None:
-        self._requests, self._engine, self._replacing, self._notify = requests, engine, replacing, notify
+        self._requests = requests
+        self._engine = engine
+        self._replacing = replacing
+        self._notify = notify
         self._place = PlaceInLine()
         self._last_warning: str | None = None
         self._foreign: dict[str, list[str]] = {}  # as in GpuSource, at the last attempt
 
     def reserve(self, read_source: Callable[[], GpuSource]) -> list[Reservation]:
         """Attempt once, or until it succeeds if a request is to wait."""
-        wait, announced = any(request.wait for request in self._requests), False
+        wait = any(request.wait for request in self._requests)
+        announced = False
         while True:
             try:
                 reservations = self.attempt(read_source(), stay_in_line=wait)
@@ -108,7 +112,7 @@ class Reserver:
                 if not announced:
                     self._notify(f"Waiting. {error}")
                     announced = True
-                time.sleep(random.uniform(0.3, 1.0))  # Uneven, so that many waiters do not ask in step.
+                time.sleep(random.uniform(0.3, 1.0))  # Jitter keeps waiters from polling at the same moment.
             else:
                 self._mention_other_programs(reservations)
                 return reservations
@@ -116,7 +120,7 @@ class Reserver:
     def attempt(self, source: GpuSource, *, stay_in_line: bool) -> list[Reservation]:
         """Make one attempt. Raises BusyError if the GPUs are taken."""
         try:
-            if not self._replacing:  # While locks alone say no, spare the engine.
+            if not self._replacing:  # Fail before querying the engine if processes already hold the GPUs.
                 self._choose(source, process_holders())
             survey = self._survey()
             foreign = ForeignContainers.among(survey.listed, self._containers, source.inventory)
@@ -205,7 +209,7 @@ def with_holders(source: GpuSource, holders: Sequence[Holder], replacing: Collec
 
 
 def _resolve_free(requests: Sequence[GpuRequest], source: GpuSource) -> list[Assignment]:
-    """Resolve, and refuse GPUs that others hold. Those that a workload has already stay its own."""
+    """Resolve the requests, and refuse GPUs that others hold. A workload may keep those that it already has."""
     assignments = resolve(requests, source)
     refusals = [
         f"{gpu} is held by {source.holders[gpu.uuid][0]}."

@@ -1,4 +1,4 @@
-"""Which GPUs are meant. Every command asks `resolve`, which reads nothing and holds nothing."""
+"""Resolving selectors to GPUs. Every command calls `resolve`, which does no I/O and reserves nothing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ class GpuRequest:
     each: bool = False  # one job to a GPU, so they need not work together
     name: str = ""  # of the workload, as others will see it
     pinned: bool = True  # False for a report or a build, which need no UUID
-    node: str | None = None  # the only one of a cluster to look on
+    node: str | None = None  # restricts the search to one node of a cluster
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class GpuSource:
 
     inventory: Inventory = field(default=Inventory(()))
     gap: str = ""  # why the inventory may lack the GPUs meant; full UUIDs then pass unchecked
-    holders: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by UUID, apart from those that now ask
-    current: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the UUIDs that they have already, by name
+    holders: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by UUID, without the workloads being resolved
+    current: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the UUIDs that each workload already has
     scheduler_picks: bool = False  # `auto` stays a count
-    foreign: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by UUID, who asked for it without holding it
+    foreign: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by UUID, containers that gpuimg did not start
 
     def on(self, node: str) -> "GpuSource":
-        """Narrow it to one node of a cluster."""
+        """Keep only the GPUs of one node of a cluster."""
         inventory = Inventory(tuple(gpu for gpu in self.inventory if gpu.node == node), f"the node {node}")
         return replace(self, inventory=inventory, gap=self.gap if inventory.gpus else f"{node} publishes no UUIDs.")
 
@@ -124,7 +124,8 @@ def _pick(request: GpuRequest, source: GpuSource, neighbours: _Neighbours) -> tu
     # In this order, jobs that share spread out even before they have taken any memory.
     candidates = sorted(source.inventory.usable, key=lambda gpu: (gpu.uuid not in current, len(users[gpu.uuid])))
     held = {uuid: ", ".join(names) for uuid, names in users.items() if names}
-    count, together = request.selector.count, not request.each
+    count = request.selector.count
+    together = not request.each
     return pick(candidates, count, needs, held=held, foreign=source.foreign, share=request.share, together=together)
 
 

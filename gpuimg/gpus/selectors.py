@@ -66,7 +66,7 @@ class Selector:
         return self.kind in ("all", "auto") or any(name.kind in ("position", "pci") for name in self.names)
 
     def without_inventory(self) -> tuple[Gpu, ...] | None:
-        """The GPUs, if the selector alone says which they are: `none`, or full UUIDs. Otherwise None."""
+        """The GPUs of a selector that needs no inventory (`none`, or full UUIDs). Otherwise None."""
         if self.kind in ("all", "auto"):
             return None
         uuids = [uuid for name in self.names if name.kind == "uuid" and (uuid := clean_uuid(name.key))]
@@ -90,7 +90,7 @@ class Selector:
 
 
 def _entries(text: str) -> list[tuple[str, str]]:
-    """Each entry of a list, as typed and as bare lower case."""
+    """Split a list into pairs: each entry as typed, and in lower case without a pasted prefix such as `device=`."""
     plain = unicodedata.normalize("NFKC", text).translate(_QUOTES).strip()
     entries = [(typed, _PASTED.sub("", typed.lower())) for typed in re.split(r"\s*[,;]\s*|\s+", plain)]
     if not all(word for _, word in entries):

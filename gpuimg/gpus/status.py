@@ -33,7 +33,7 @@ class GpuStatus:
         return [*lost, Finding("engine-silent", "warning", self.engine_warning)] if self.engine_warning else lost
 
     def to_json(self) -> dict[str, Any]:
-        """A saved inventory, with more in it."""
+        """The saved-inventory format, plus the holders and what a process would see."""
         result = self.inventory.to_json()
         for entry in result["gpus"]:
             entry["holders"] = [f"{holder.kind} {holder.brief}" for holder in self.holders.get(entry["uuid"], ())]
@@ -45,9 +45,9 @@ class GpuStatus:
 
 
 def status_reader(files: Sequence[Path] | None, notify: Notify) -> Callable[[], GpuStatus]:
-    """Return a function that reads the status anew: this machine's, or that of a remote engine that names its GPUs."""
+    """Return a function that reads the current status of this machine's GPUs, or of a remote engine's."""
     containers = GpuContainers()
-    unread = [Survey.take(containers)]  # A silent engine is waited for once, not twice.
+    unread = [Survey.take(containers)]  # Reused by the first read, so a silent engine costs only one timeout.
     remote = None if unread[0].silence or inventory_files(files) else _remote_inventory()
     if remote:
         notify(f"These are the GPUs of {remote.source}.")

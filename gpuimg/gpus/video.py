@@ -25,14 +25,14 @@ def lacks_encoder(gpu: Gpu) -> bool:
 
 
 def encodes_video(image: str, command: Sequence[str], access: GpuAccess) -> bool:
-    """Whether its image or its command shows that it encodes, or it asks for video and is not known only to decode."""
+    """Whether a container encodes: its image or command shows it, or it asks for video and is no known decoder."""
     if _ENCODING_APPS.search(_app(image)) or any("nvenc" in word.lower() for word in command):
         return True
     return CAPABILITY in access.requested_capabilities and not _DECODING_APPS.search(_app(image))
 
 
 def works_on_video(image: str, command: Sequence[str], access: GpuAccess) -> bool:
-    """Whether it encodes or decodes, either of which takes the driver's video libraries."""
+    """Whether a container encodes or decodes video, and so needs the driver's video libraries."""
     decodes = _DECODING_APPS.search(_app(image)) or any(re.search("nvdec|cuvid", word.lower()) for word in command)
     return bool(decodes) or encodes_video(image, command, access)
 

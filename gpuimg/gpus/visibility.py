@@ -1,4 +1,4 @@
-"""What CUDA makes of a value of CUDA_VISIBLE_DEVICES, and which GPUs a Slurm job has.
+"""How CUDA interprets CUDA_VISIBLE_DEVICES, and which GPUs a Slurm job has.
 
 The driver's source is closed, so the rules are those of PyTorch's model of it.
 """
@@ -23,12 +23,12 @@ _LEADING_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,100})")
 class JobInventory(Inventory):
     """The GPUs that Slurm granted to this job."""
 
-    node: tuple[Gpu, ...] = ()  # all that the driver lists, among which CUDA still counts
+    node: tuple[Gpu, ...] = ()  # all that the driver lists; CUDA's indices refer to these
 
 
 @dataclass(frozen=True)
 class Visibility:
-    """What a process sees."""
+    """The GPUs that a value of CUDA_VISIBLE_DEVICES shows to a process, and those that it hides."""
 
     value: str
     visible: tuple[Gpu, ...]  # cuda:0 first
@@ -47,7 +47,7 @@ class Visibility:
 
 
 def read_visibility(inventory: Inventory, environ: Mapping[str, str]) -> Visibility | None:
-    """None where the variable is unset, and so hides nothing."""
+    """Interpret CUDA_VISIBLE_DEVICES. Return None if it is unset."""
     value = environ.get(VARIABLE)
     if value is None:
         return None
@@ -139,12 +139,12 @@ def whole_node(inventory: Inventory) -> Inventory:
 
 
 def _devices_of(gpu: Gpu, inventory: Inventory) -> list[Gpu]:
-    """Of a GPU that is split, CUDA takes the first MIG device."""
+    """The device that CUDA uses for a GPU: the GPU itself or, if it is split, its first MIG device."""
     return [part for part in inventory if part.mig and part.mig.parent == gpu.uuid][:1] if gpu.mig_enabled else [gpu]
 
 
 def only_visible(inventory: Inventory, environ: Mapping[str, str]) -> Inventory:
-    """The part of an inventory that the variable allows. A child's value would replace it, not narrow it."""
+    """Keep the GPUs that CUDA_VISIBLE_DEVICES allows, since the value that a child is given would override it."""
     seen = read_visibility(inventory, environ)
     if not seen or isinstance(inventory, JobInventory):
         return inventory
@@ -164,15 +164,16 @@ def within_job(node: Inventory, environ: Mapping[str, str]) -> Inventory:
         return node
     # Slurm numbers by PCI address, and leaves the variable unset in a job without GPUs.
     seen = read_visibility(node, environ)
-    granted = [gpu for gpu in seen.visible if not _is_anothers(gpu, node, allocation)] if seen else []
+    granted = [gpu for gpu in seen.visible if not _is_outside_job(gpu, node, allocation)] if seen else []
     gpus = tuple(gpu.idle() if allocation.shares_cards else gpu for gpu in node if gpu in granted)
     source = f"Slurm job {allocation.job}" + ("" if gpus else ", which has none (ask for one with --gres=gpu:1)")
     return JobInventory(gpus, source, node.live, node.lost, node.gpus)
 
 
-def _is_anothers(gpu: Gpu, node: Inventory, allocation: Allocation) -> bool:
-    """Whether Slurm's own list rules a GPU out, as when a script has overwritten the variable."""
-    cards, ids = in_cuda_order(node), allocation.gpu_ids
+def _is_outside_job(gpu: Gpu, node: Inventory, allocation: Allocation) -> bool:
+    """Whether Slurm's list of the job's GPUs excludes this one, as when a script has overwritten the variable."""
+    cards = in_cuda_order(node)
+    ids = allocation.gpu_ids
     # Under a cgroup the driver shows only the job's cards, and with MIG Slurm counts other things.
     is_comparable = 0 < len(ids) < len(cards) and not node.lost and not any(card.mig_enabled for card in cards)
     return is_comparable and str(cards.index(gpu)) not in ids

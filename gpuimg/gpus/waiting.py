@@ -1,4 +1,4 @@
-"""The line of commands that wait for GPUs. Each is served before those that came later and want the same ones."""
+"""The queue of commands that wait for GPUs. Those that want the same GPUs are served first come, first served."""
 
 import os
 import time
@@ -11,17 +11,17 @@ from gpuimg.gpus.picking import suitable
 from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 
 _FOR_ONE, _FOR_ALL = ".wait-one", ".wait-all"  # whether one of the GPUs in the file is enough
-_SUSPENDED_SECONDS = 30  # A waiter that has not asked for so long is passed over, until it asks again.
+_SUSPENDED_SECONDS = 30  # A waiter that has not polled for this long is skipped until it polls again.
 
 
 class PlaceInLine:
-    """One command's place. Until it joins, it is behind everyone."""
+    """One command's place in the queue. Until it joins, it is behind every waiter."""
 
     def __init__(self) -> None:
         self._ticket: LockedFile | None = None
 
     def join(self, requests: Sequence[GpuRequest], source: GpuSource) -> None:
-        """Take a place, or keep the one taken. Call it after each refusal."""
+        """Join the queue, or refresh the place already taken. Call it after each failed attempt."""
         if self._ticket:
             with suppress(OSError):
                 os.utime(self._ticket.fileno())
@@ -53,7 +53,7 @@ class PlaceInLine:
             (waiter, suffix == _FOR_ONE)
             for suffix in (_FOR_ONE, _FOR_ALL)
             for waiter in read_locked(suffix, tidy=True)
-            if (not self._ticket or waiter.id < self._ticket.id) and _is_asking(waiter.id + suffix)
+            if (not self._ticket or waiter.id < self._ticket.id) and _is_polling(waiter.id + suffix)
         ]
         return sorted(waiters, key=lambda entry: entry[0].id)
 
@@ -65,7 +65,7 @@ def _candidates(request: GpuRequest, source: GpuSource) -> Sequence[str]:
     return resolve([request], source)[0].uuids
 
 
-def _is_asking(ticket: str) -> bool:
+def _is_polling(ticket: str) -> bool:
     try:
         return time.time() - (lock_folder() / ticket).stat().st_mtime < _SUSPENDED_SECONDS
     except OSError:

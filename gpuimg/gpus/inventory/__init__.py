@@ -35,7 +35,7 @@ def load_inventory(files: Sequence[Path] | None = None) -> Inventory:
 
 
 def _without_other_jobs(saved: Inventory) -> Inventory:
-    """Narrow a saved inventory of this very machine to the job. One of other machines stays whole."""
+    """Narrow a saved inventory of this machine to the Slurm job's GPUs. Other machines' inventories are unchanged."""
     try:
         node = read_inventory()
     except NoDriverError:
@@ -48,13 +48,13 @@ def _without_other_jobs(saved: Inventory) -> Inventory:
 
 
 def read_gpu_source(files: Sequence[Path] | None = None, *, elsewhere: bool = False) -> GpuSource:
-    """Read the GPUs for a command that starts nothing. With `elsewhere`, it is about a cluster."""
+    """Read the GPUs for a command that starts nothing. Set `elsewhere` if the command is about a cluster."""
     hint = " Add --cluster to ask the cluster." if elsewhere else ""
     try:
         inventory = load_inventory(files)
     except NoDriverError as error:
         return GpuSource(gap=error.problem + hint)
-    if inventory.live and elsewhere:  # This machine may be a node, as with k3s, but only a UUID cannot be mistaken.
+    if inventory.live and elsewhere:  # This machine may be a node, as with k3s, so UUIDs are still looked up.
         return GpuSource(inventory, gap="This machine's GPUs may not be the cluster's." + hint)
     has_none = inventory.live and not whole_node(inventory).gpus
     return GpuSource(inventory, gap="This machine has no GPU." if has_none else "")
@@ -63,9 +63,9 @@ def read_gpu_source(files: Sequence[Path] | None = None, *, elsewhere: bool = Fa
 def select(
     selector: Selector, files: Sequence[Path] | None = None, needs: Needs | None = None, *, pinned: bool = False
 ) -> tuple[Gpu, ...]:
-    """Look GPUs up in order to report on them. Those that are named need not be able to work together.
+    """Look GPUs up for a report. Named GPUs need not be usable together.
 
-    Only if they are to be `pinned` must their UUIDs be known.
+    Their UUIDs must be known only if `pinned` is set.
     """
     request = GpuRequest(selector, needs or Needs(), each=selector.kind != "auto", pinned=pinned)
     [assignment] = resolve([request], GpuSource() if selector.kind == "none" else read_gpu_source(files))

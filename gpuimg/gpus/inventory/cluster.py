@@ -48,7 +48,7 @@ class ClusterHolder:
 
 @dataclass
 class ClusterGpus:
-    """A cluster's GPUs at one moment. GPUs with a UUID are kept by it, and the others as pools."""
+    """A snapshot of a cluster's GPUs. Those with a UUID are keyed by it, and the others are counted in pools."""
 
     source: str
     gpus: dict[str, Gpu] = field(default_factory=dict)
@@ -65,7 +65,7 @@ class ClusterGpus:
     warnings: list[Finding] = field(default_factory=list)
 
     def add(self, gpu: Gpu, route: Literal["dra", "hami"], fault: str | None) -> None:
-        """Add a GPU that a route offers. If two do, the first counts."""
+        """Add a GPU that DRA or HAMi offers. If both do, the first one added wins."""
         self.gpus.setdefault(gpu.uuid, gpu)
         self.routes.setdefault(gpu.uuid, route)
         if fault:
@@ -78,7 +78,7 @@ class ClusterGpus:
 
     @property
     def inventory(self) -> Inventory:
-        """All the GPUs. Those of the device plugin have no UUID, unless another source lists their node's."""
+        """All the GPUs. The device plugin's have no UUID, and are left out where another source lists their node."""
         listed = {gpu.node for gpu in self.gpus.values()}
         unnamed = [gpu for pool in self.pools if pool.gpu.node not in listed for gpu in pool.gpus]
         return Inventory(_by_node([*self.gpus.values(), *unnamed]), self.source)
@@ -93,7 +93,7 @@ class ClusterGpus:
         return cpu_of(self.nodes[node]) if node in self.nodes else None
 
     def offered_by(self, via: str) -> list[GpuPool]:
-        """What the scheduler can choose from on a route."""
+        """The pools that the scheduler can choose from on a route: "count", "dra" or "hami"."""
         if via == "count":
             return self.pools
         named = [gpu for gpu in self.named.usable if self.routes.get(gpu.uuid) == via]
@@ -130,7 +130,7 @@ def _by_node(gpus: Iterable[Gpu]) -> tuple[Gpu, ...]:
 
 
 def read_cluster_gpus(cluster: Cluster, files: Sequence[Path] = (), node: str | None = None) -> ClusterGpus:
-    """Read the GPUs of a cluster, or of one node. A missing permission does not raise: it lands in `refusals`."""
+    """Read the GPUs of a cluster, or of one node. A missing permission is recorded in `refusals`, not raised."""
     found = ClusterGpus(f"the node {node}" if node else f"the cluster {cluster.context}")
 
     def permitted(kind: str, **query: Any) -> list[Object]:
@@ -139,7 +139,8 @@ def read_cluster_gpus(cluster: Cluster, files: Sequence[Path] = (), node: str | 
             return list(cluster.find(kind, **query))
         except ForbiddenError as refusal:
             if not query.get("everywhere"):
-                found.refusals += [] if kind in ("Pod", "ResourceClaim") else [refusal]
+                if kind not in ("Pod", "ResourceClaim"):  # Their cluster-wide refusal is already recorded.
+                    found.refusals.append(refusal)
                 return []
             found.refusals.append(refusal)
             return permitted(kind, **query | {"everywhere": False})
@@ -185,7 +186,8 @@ def _add_offers(
     found.nodes = {name_of(node_object): node_object for node_object in nodes}
     for name, node_object in found.nodes.items():
         _add_hami_gpus(found, node_object)
-        found.pools += plugin_pools(node_object) if node in (None, name) else ()
+        if node in (None, name):
+            found.pools += plugin_pools(node_object)
     return by_device
 
 
@@ -199,7 +201,7 @@ def list_cluster_gpus(cluster: Cluster, files: Sequence[Path]) -> ClusterGpus:
 
 
 def count_free(cluster: Cluster, found: ClusterGpus) -> None:
-    """Fill in how many GPUs of the device plugin are free, which takes reading every pod. If refused, none is known."""
+    """Count the device plugin's free GPUs by listing every pod. Without that permission the counts stay unknown."""
     if not found.plain_pools:
         return
     taken = Counter[tuple[str | None, str | None]]()
@@ -207,7 +209,7 @@ def count_free(cluster: Cluster, found: ClusterGpus) -> None:
         for pod in cluster.find("Pod", fields=f"{_UNFINISHED},spec.nodeName!=", everywhere=True):
             taken.update({(pod["spec"]["nodeName"], name): n for name, n in asked_of_plugin(pod["spec"]).items()})
     except ForbiddenError:
-        return  # Looking for holders has reported that.
+        return  # read_cluster_gpus has recorded this refusal.
     found.pools = [
         replace(pool, free=0 if pool.fault else max(pool.count - taken[pool.gpu.node, pool.resource], 0))
         for pool in found.pools
@@ -226,7 +228,7 @@ def _add_facts_of_nodes(found: ClusterGpus) -> None:
 
 
 def gpus_in_slices(slices: Iterable[Object]) -> Iterator[tuple[tuple[str, str], Gpu, Object]]:
-    """Yield each GPU with its pool and device name, as a claim has them, and the device. Only newest slices count."""
+    """Yield ((pool name, device name), GPU, device) for each GPU in the newest generation of each pool."""
     specs = [resource_slice["spec"] for resource_slice in slices]
     newest: dict[str, int] = defaultdict(int)
     for spec in specs:
@@ -313,7 +315,7 @@ def _add_hami_gpus(found: ClusterGpus, node: Object) -> None:
 
 
 def _add_saved_gpus(found: ClusterGpus, files: Sequence[Path], node: str | None) -> None:
-    """Add saved inventories. One that names no node is about the node that it is named after, or else `node`."""
+    """Add the GPUs of saved inventories. One without a node is on the node that its file is named after, or `node`."""
     for file in files:
         for gpu in (gpu for gpu in read_saved([file]) if gpu.uuid):
             if known := found.gpus.get(gpu.uuid):
@@ -326,7 +328,8 @@ def _claim_holders(
     claims: list[Object], by_device: Mapping[tuple[str, str], Gpu]
 ) -> Iterator[tuple[str, ClusterHolder]]:
     for claim in claims:
-        status, holder = claim.get("status", {}), _holder(claim)
+        status = claim.get("status", {})
+        holder = _holder(claim)
         pods = [replace(holder, name=user["name"]) for user in status.get("reservedFor", ())]
         for result in status.get("allocation", {}).get("devices", {}).get("results", ()):
             gpu = by_device.get((result["pool"], result["device"]))
@@ -336,8 +339,8 @@ def _claim_holders(
 
 def _pod_holders(pods: list[Object]) -> Iterator[tuple[str, ClusterHolder]]:
     for pod in pods:
-        notes = annotations_of(pod)
-        for word in re.split(r"[,:;\[]", notes.get(_HAMI_ALLOCATED) or notes.get(labels.GPUS, "")):
+        annotations = annotations_of(pod)
+        for word in re.split(r"[,:;\[]", annotations.get(_HAMI_ALLOCATED) or annotations.get(labels.GPUS, "")):
             if uuid := clean_uuid(word):
                 yield uuid, _holder(pod)
 

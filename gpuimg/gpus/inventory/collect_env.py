@@ -1,4 +1,4 @@
-"""What PyTorch's `collect_env` and its copies print: `nvidia-smi -L` without its UUIDs, and then the driver."""
+"""Parsing the output of PyTorch's `collect_env` and its copies: GPU names without UUIDs, then the driver version."""
 
 import re
 from collections.abc import Iterator, Sequence

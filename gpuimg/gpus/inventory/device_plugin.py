@@ -54,7 +54,7 @@ cached_arch_of_card = cache(arch_of_card)
 
 @dataclass(frozen=True)
 class GpuPool:
-    """Alike GPUs of one node, of which a pod can ask for a number."""
+    """Identical GPUs on one node, which a pod requests by count."""
 
     gpu: Gpu  # what each is like; it has no UUID
     count: int  # as the scheduler counts: a time-sliced GPU is several
@@ -71,7 +71,8 @@ class GpuPool:
     @property
     def gpus(self) -> list[Gpu]:
         """Its GPUs, numbered only to tell them apart."""
-        gpu, numbers = self.gpu, range(max(self.count // self.shares, 1))
+        gpu = self.gpu
+        numbers = range(max(self.count // self.shares, 1))
         return [replace(gpu, mig=replace(gpu.mig, index=n)) if gpu.mig else replace(gpu, index=n) for n in numbers]
 
     def to_json(self) -> dict[str, Any]:
@@ -84,7 +85,7 @@ class GpuPool:
 
 
 def kind_of_gpu(gpu: Gpu) -> Gpu:
-    """Describe a GPU without what tells it from its like on the same node."""
+    """A GPU without its UUID, index and bus ID, so that identical GPUs of one node compare equal."""
     mig = Mig(profile=gpu.mig.profile if gpu.mig else None) if gpu.is_mig else None
     return Gpu("", None, gpu.name, gpu.arch, gpu.memory_mib, gpu.driver, node=gpu.node, mig=mig)
 
@@ -94,7 +95,7 @@ def pools_of(gpus: Iterable[Gpu]) -> list[GpuPool]:
 
 
 def gke_cards() -> list[Gpu]:
-    """The cards that GKE offers, each under the value of its label."""
+    """The cards that GKE offers, each named by the value of its accelerator label."""
     return [Gpu("", name=card, arch=cached_arch_of_card(card), memory_mib=mib) for card, mib in GKE_MEMORY_MIB.items()]
 
 
@@ -111,30 +112,30 @@ def nominal_mig_mib(profile: str) -> int | None:
 
 def plugin_pools(node: Object) -> Iterator[GpuPool]:
     """Yield a pool for each GPU resource that the node offers."""
-    marks = labels_of(node)
+    labels = labels_of(node)
     for resource, offered in sorted(node.get("status", {}).get("allocatable", {}).items()):
         if (named := _RESOURCE.fullmatch(resource)) and (count := _number(offered)):
-            shares = _number(marks.get(f"{named['base']}.replicas") or marks.get(_GKE_SHARES_LABEL)) or 1
+            shares = _number(labels.get(f"{named['base']}.replicas") or labels.get(_GKE_SHARES_LABEL)) or 1
             gpu = _labelled_gpu(node, named["base"], named["profile"])
             yield GpuPool(gpu, count, resource, shares, fault=node_fault(node), cpu=cpu_of(node))
 
 
 def _labelled_gpu(node: Object, resource: str, profile: str | None) -> Gpu:
-    marks = labels_of(node)
-    product = _PRODUCT.fullmatch(marks.get(PRODUCT_LABEL, ""))
+    labels = labels_of(node)
+    product = _PRODUCT.fullmatch(labels.get(PRODUCT_LABEL, ""))
     assert product
-    gke_card = marks.get(GKE_CARD_LABEL, "")
-    planned = karpenter.labelled_gpu(marks) or Gpu("", memory_mib=GKE_MEMORY_MIB.get(gke_card))
+    gke_card = labels.get(GKE_CARD_LABEL, "")
+    planned = karpenter.labelled_gpu(labels) or Gpu("", memory_mib=GKE_MEMORY_MIB.get(gke_card))
     card = product["card"] or gke_card or planned.name or ""
-    profile = profile or product["profile"] or marks.get(GKE_MIG_LABEL)
+    profile = profile or product["profile"] or labels.get(GKE_MIG_LABEL)
     profile = profile and re.sub(r"gb\.?(?=[a-z])", "gb+", profile)  # A label cannot hold the plus of 1g.10gb+me.
     usual_memory = nominal_mig_mib(profile) if profile else planned.memory_mib
-    capability = read_version(".".join(marks.get(f"{CAPABILITY_LABEL}.{part}", "") for part in ("major", "minor")))
+    capability = read_version(".".join(labels.get(f"{CAPABILITY_LABEL}.{part}", "") for part in ("major", "minor")))
     return Gpu(
         "",
         name=f"{card} MIG {profile}".strip() if profile else card or None,
         arch=Arch(capability.major, capability.minor) if capability else planned.arch or cached_arch_of_card(card),
-        memory_mib=_number(marks.get(f"{resource}.memory")) or usual_memory,
+        memory_mib=_number(labels.get(f"{resource}.memory")) or usual_memory,
         driver=labelled_driver(node),
         node=name_of(node),
         mig=Mig(profile=profile) if profile else None,
@@ -142,14 +143,14 @@ def _labelled_gpu(node: Object, resource: str, profile: str | None) -> Gpu:
 
 
 def labelled_driver(node: Object) -> Version | None:
-    marks = annotations_of(node) | labels_of(node)
+    labels = annotations_of(node) | labels_of(node)
     spellings = [
-        marks.get(f"{DRIVER_LABELS[0]}.full"),
+        labels.get(f"{DRIVER_LABELS[0]}.full"),
         *(
-            ".".join(filter(None, (marks.get(f"{label}.{part}") for part in ("major", "minor", "rev"))))
+            ".".join(filter(None, (labels.get(f"{label}.{part}") for part in ("major", "minor", "rev"))))
             for label in DRIVER_LABELS
         ),
-        marks.get(_GKE_DRIVER),
+        labels.get(_GKE_DRIVER),
     ]
     return next(filter(None, map(read_version, spellings)), None)
 
@@ -164,7 +165,7 @@ def asked_of_plugin(pod_spec: Object) -> Counter[str]:
 
 
 def card_in_label(value: str) -> str:
-    """The card that a product label names, without what tells of MIG or sharing."""
+    """The card that a product label names, without its MIG or sharing suffix."""
     product = _PRODUCT.fullmatch(value)
     return product["card"] if product else value
 

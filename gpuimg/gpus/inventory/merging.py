@@ -1,4 +1,4 @@
-"""Making one GPU of all that saved inventories say about it."""
+"""Merging the entries of saved inventories that describe the same GPU."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ def merge_by_uuid(gpus: Iterable[Gpu], source: str) -> list[Gpu]:
 
 
 def merge_by_position(gpus: Sequence[Gpu]) -> list[Gpu]:
-    """Join a GPU that has no UUID with the others of its number, unless anything says that they are several GPUs."""
+    """Merge the entries that have the same index, unless their facts show that they are different GPUs."""
     groups: dict[object, list[Gpu]] = defaultdict(list)
     for number, gpu in enumerate(gpus):
         groups[gpu.position or number].append(gpu)
@@ -75,11 +75,11 @@ def _are_one_gpu(group: Sequence[Gpu]) -> bool:
     if len(group) < 2 or any(len({getattr(gpu, fact) for gpu in group} - {None, ""}) > 1 for fact in facts):
         return False
     models = [gpu.name.partition(" MIG")[0] for gpu in group if gpu.name]
-    fullest = max(models, key=_fullness, default="")
+    fullest = max(models, key=_completeness, default="")
     return all(model == fullest or (_CUT in model and fullest.startswith(model.split(_CUT)[0])) for model in models)
 
 
-def _fullness(name: str) -> tuple[bool, int]:
+def _completeness(name: str) -> tuple[bool, int]:
     return _CUT not in name, len(name)
 
 
@@ -97,12 +97,12 @@ def _combined(first: Gpu, second: Gpu) -> Gpu:
     return replace(
         replace(first, **_gaps(first, second)),
         uuid=first.uuid or second.uuid,
-        name=max(filter(None, [first.name, second.name]), key=_fullness, default=None),
+        name=max(filter(None, [first.name, second.name]), key=_completeness, default=None),
         mig=replace(first.mig, **_gaps(first.mig, second.mig)) if first.mig and second.mig else first.mig,
         mig_enabled=first.mig_enabled or second.mig_enabled,
     )
 
 
 def _gaps(first: Gpu | Mig, second: Gpu | Mig) -> dict[str, Any]:
-    """What `second` says where `first` knows nothing."""
+    """The values of `second` for the fields that are None in `first`."""
     return {field.name: getattr(second, field.name) for field in fields(first) if getattr(first, field.name) is None}

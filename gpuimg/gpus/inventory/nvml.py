@@ -1,4 +1,4 @@
-"""This machine's GPUs, from the driver. Any answer may be missing, and one lost GPU hides no other."""
+"""Reading this machine's GPUs through NVML. Any value may be missing, and a lost GPU does not hide the others."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress

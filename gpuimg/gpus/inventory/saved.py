@@ -28,7 +28,7 @@ _REPORT_READERS = (read_table, read_report, read_xml_report, read_collect_env)
 
 
 def read_saved(paths: Sequence[Path]) -> Inventory:
-    """Read several files as one inventory. What they say of the same GPU adds up."""
+    """Read several files as one inventory, merging the entries for the same GPU."""
     gpus: list[Gpu] = []
     lost: list[LostGpu] = []
     for path in paths:
@@ -40,7 +40,7 @@ def read_saved(paths: Sequence[Path]) -> Inventory:
 
 
 def parse_inventory(text: str, source: str) -> Inventory:
-    """Read any of the formats, past whatever prompt or title was saved with it."""
+    """Parse an inventory in any format, ignoring any shell prompt or title that was saved with it."""
     try:
         start = _JSON_START.search(text)
         if start and ('"gpus"' in text or not _REPORT_TITLE.search(text)):
@@ -97,7 +97,7 @@ def _lost_from_json(entry: dict[str, Any]) -> LostGpu:
 
 
 def _read_output(text: str, source: str) -> tuple[list[Gpu], list[LostGpu]]:
-    """Read what programs printed. A file may hold the output of several, and each reader takes its own."""
+    """Parse the output of nvidia-smi or collect_env. A file may hold several, and each reader picks out its own."""
     lines = _INVISIBLE.sub("", text).replace("\u2026", "...").splitlines()
     for number, line in enumerate(lines, 1):
         if len(line) > _LONGEST_LINE:

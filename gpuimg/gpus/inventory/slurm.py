@@ -36,7 +36,7 @@ class SlurmPool(GpuPool):
 
     @property
     def key(self) -> str:
-        """The name under which its card is remembered. Without a type, each node may have another."""
+        """The name under which its card is saved: the type or, for GPUs without one, the node."""
         return self.type or str(self.gpu.node)
 
     def gres(self, count: int) -> str:
@@ -67,7 +67,7 @@ class SlurmGpus:
         return [Finding("slurm-type-unknown", "warning", cause, HOW_TO_TELL.format(unknown[0]))]
 
     def within(self, partitions: str | None) -> "SlurmGpus":
-        """Narrow it to a comma list of partitions."""
+        """Keep only the pools in a comma-separated list of partitions."""
         if partitions is None:
             return self
         names = partitions.split(",")
@@ -87,7 +87,7 @@ class SlurmGpus:
         return replace(self, pools=[pool for pool in self.pools if pool.type == name])
 
     def to_json(self) -> dict[str, Any]:
-        """A saved inventory, with more in it."""
+        """The saved-inventory format, plus the pools and the default partition."""
         pools = [pool.to_json() for pool in self.pools]
         return self.inventory.to_json() | {"pools": pools, "default_partition": self.default_partition}
 
@@ -124,7 +124,7 @@ def pool_of(node: SlurmNode, name: str, known: Mapping[str, Gpu]) -> SlurmPool:
 
 
 def map_types(slurm: Slurm, assignments: Iterable[str]) -> None:
-    """Remember the user's word on types or, for GPUs without one, on nodes. Each is NAME=CARD."""
+    """Save the cards that the user gives as NAME=CARD. NAME is a GPU type, or a node whose GPUs have no type."""
     keys = list(dict.fromkeys(pool.key for pool in read_slurm_gpus(slurm).pools))
     told = {}
     for assignment in assignments:
@@ -142,7 +142,7 @@ def map_types(slurm: Slurm, assignments: Iterable[str]) -> None:
 def learn_types(slurm: Slurm, options: JobOptions, notify: Notify) -> list[Finding]:
     """Read each type's card, memory and driver in a short job, and remember them. Returns the failures."""
     found = read_slurm_gpus(slurm).within(options.partition).of_type(options.gpu_type)
-    _ = slurm.settings  # The jobs may queue for hours, and what they tell must not be lost to a later silence.
+    _ = slurm.settings  # Cached now: saving needs it, and Slurm may not respond after hours in the queue.
     pools = {pool.key: pool for pool in sorted(found.pools, key=lambda pool: bool(pool.free))}
     notify(f"Waiting for {counted(len(pools), 'short job')} with one GPU each. Ctrl-C keeps what is learnt by then.")
 
@@ -175,12 +175,12 @@ def _folder() -> Path:
 
 
 def _file(slurm: Slurm) -> Path:
-    """Clusters may share a home, and mean different cards by one name."""
+    """The file of this cluster's saved GPU types. Clusters that share a home folder each get their own."""
     return _folder() / f"{slurm.settings['ClusterName']}.json"
 
 
 def _remembered(slurm: Slurm) -> dict[str, Gpu]:
-    """Read what is known beyond the names. It is kept as an inventory, whose GPUs are named after their types."""
+    """Read the saved cards by type. The file is an inventory whose GPUs are named after their types."""
     if not _folder().exists() or not _file(slurm).exists():
         return {}
     return {str(gpu.name): gpu for gpu in read_saved([_file(slurm)])}

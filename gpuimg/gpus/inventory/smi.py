@@ -1,4 +1,4 @@
-"""What nvidia-smi printed: `-L`, `--query-gpu` CSV with or without its header, or one after the other."""
+"""Parsing nvidia-smi's output: `-L`, `--query-gpu` CSV with or without its header, or both in one file."""
 
 import csv
 import re
@@ -41,7 +41,7 @@ _SHAPES = {
 
 
 def read_smi(lines: Sequence[str], *, among_other_text: bool) -> tuple[list[Gpu], list[LostGpu]]:
-    """`among_other_text`, a UUID outside a list or a CSV with a header is not taken for a GPU's."""
+    """Parse the lines. With `among_other_text`, a UUID counts only in a `-L` line or in a CSV with a header."""
     reader = _Reader(among_other_text)
     for number, line in enumerate(lines, 1):
         try:

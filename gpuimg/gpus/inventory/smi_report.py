@@ -31,7 +31,7 @@ def read_report(lines: Sequence[str]) -> Iterator[Description]:
 
 
 class _Report:
-    """One run's text. A value belongs to the heading above it, so indentation, which pasting loses, is not needed."""
+    """A parser for one text report. It goes by headings, not by indentation, which pasting loses."""
 
     def __init__(self) -> None:
         self.gpus: list[Description] = []
@@ -102,12 +102,12 @@ def _described_in_xml(gpu: Element, driver: str) -> Description:
 
 
 def _without_notes(version: str) -> str:
-    """From driver 610, "[Deprecated; ...]" follows the version."""
+    """Strip the "[Deprecated; ...]" that follows the version from driver 610 on."""
     return version.partition("[")[0]
 
 
 def _numbered(gpus: list[Description], attached: str | None) -> list[Description]:
-    """A report gives no indices, but is in their order. That tells them unless `-i` has left some GPUs out."""
+    """Index the GPUs by their order in the report, unless `-i` has left some out."""
     if read_count(attached, "number of GPUs") == len(gpus):
         for index, gpu in enumerate(gpus):
             gpu.cells["index"] = index

@@ -53,7 +53,7 @@ def read_table(lines: Sequence[str]) -> Iterator[Description]:
 
 
 def _refuse_damaged_row(line: str, number: int) -> None:
-    """To pass over it would lose a GPU without a word."""
+    """Raise an error for a partial GPU row, since skipping it would silently lose a GPU."""
     if _PART_OF_GPU_ROW.search(line):
         raise InputError(
             f"line {number} is only part of a row of nvidia-smi's table. Was it wrapped or cut?",
