@@ -1,4 +1,4 @@
-"""Requests to the API server, and its refusals as errors that say what to do."""
+"""A client for the API server, which turns its refusals into errors that name a fix."""
 
 import json
 import re
@@ -43,18 +43,20 @@ def connect(context: str | None = None, namespace: str | None = None) -> "Cluste
 
 
 class Cluster:
-    """One cluster, and the namespace that is worked in."""
+    """A connection to one cluster, with a default namespace."""
 
     def __init__(self, connection: Connection, namespace: str) -> None:
-        self.context, self.namespace = connection.context, namespace
-        self.warnings: list[str] = []  # what the server remarked on, such as a Pod Security violation
-        self._settings, self._is_current = connection.settings, connection.is_current
+        self.context = connection.context
+        self.namespace = namespace
+        self.warnings: list[str] = []  # the server's Warning headers, such as a Pod Security violation
+        self._settings = connection.settings
+        self._is_current = connection.is_current
         # The library's models take seconds to parse a large cluster, and its call_api changes between versions.
         self._pool = kubernetes_library().client.ApiClient(connection.settings).rest_client.pool_manager
 
     @property
     def flags(self) -> str:
-        """What brings kubectl or gpuimg to the same place, for the commands that are suggested."""
+        """The --context and -n options that select this cluster and namespace in a suggested command."""
         return self.flags_for(self.namespace)
 
     def flags_for(self, namespace: str) -> str:
@@ -92,24 +94,25 @@ class Cluster:
                 return
 
     def apply(self, wanted: Object, *, dry_run: bool = False) -> Object:
-        """Server-side apply. It overrides other managers' fields, so check whose the object is first."""
+        """Apply an object server-side. This overrides other managers' fields, so check its owner first."""
         query = {"fieldManager": "gpuimg", "force": "true", "fieldValidation": "Strict", "dryRun": dry_run and "All"}
         return self._json("PATCH", self._path(wanted["kind"], name_of(wanted)), query, wanted)
 
     def replace_template(self, wanted: Object) -> None:
-        """Make a Deployment's pod template exactly this one's, whoever has set its fields."""
+        """Replace a Deployment's whole pod template, including the fields that other managers set."""
         patch = [{"op": "replace", "path": "/spec/template", "value": wanted["spec"]["template"]}]
         self._json("PATCH", self._path(wanted["kind"], name_of(wanted)), {"fieldManager": "gpuimg"}, patch)
 
     def annotate(self, found: Object, annotations: Mapping[str, str]) -> None:
-        """Set annotations on this very object, and touch nothing else of it."""
+        """Set annotations on an object. The patch fails if the object has been recreated with another UID."""
         patch: list[Object] = [{"op": "test", "path": "/metadata/uid", "value": found["metadata"]["uid"]}]
-        patch += [] if annotations_of(found) else [{"op": "add", "path": "/metadata/annotations", "value": {}}]
+        if not annotations_of(found):
+            patch.append({"op": "add", "path": "/metadata/annotations", "value": {}})
         patch += [{"op": "add", "path": f"/metadata/annotations/{key}", "value": it} for key, it in annotations.items()]
         self._json("PATCH", self._path(found["kind"], name_of(found)), {"fieldManager": "gpuimg"}, patch)
 
     def delete(self, found: Object) -> None:
-        """Delete this very object, never a newer one of its name. It stays until what it owns has gone."""
+        """Delete an object by UID, never a newer one with its name. It remains until its dependents are gone."""
         options = {"propagationPolicy": "Foreground", "preconditions": {"uid": found["metadata"]["uid"]}}
         try:
             self._json("DELETE", self._path(found["kind"], name_of(found)), body=options)
@@ -125,7 +128,7 @@ class Cluster:
             "previous": previous and "true",
             "tailLines": None if tail is None else str(tail),
         }
-        with self._response("GET", f"{self._path('Pod', pod)}/log", query, patient=follow) as response:
+        with self._response("GET", f"{self._path('Pod', pod)}/log", query, no_read_timeout=follow) as response:
             yield from response.stream()
 
     def _path(self, kind: str, name: str = "", *, everywhere: bool = False) -> str:
@@ -152,13 +155,13 @@ class Cluster:
         body: _Body = None,
         accept: str = _JSON,
         *,
-        patient: bool = False,
+        no_read_timeout: bool = False,
     ) -> Iterator[Any]:
         headers = {auth["key"]: auth["value"] for auth in self._settings.auth_settings().values() if auth["value"]}
         patch_type = "json-patch+json" if isinstance(body, list) else "apply-patch+yaml"
         content_type = f"application/{patch_type}" if method == "PATCH" else _JSON
         given = urlencode({key: value for key, value in (query or {}).items() if value})
-        # Applying and deleting can be repeated, and a busy server asks for that with 429 and Retry-After.
+        # Apply and delete are idempotent, so every method is retried when a busy server answers 429.
         retries = urllib3.Retry(4, connect=1, read=1, other=0, allowed_methods=None, raise_on_status=False)
         try:
             response = self._pool.request(
@@ -166,7 +169,7 @@ class Cluster:
                 f"{self._settings.host}{path}?{given}",
                 headers={**headers, "Accept": accept, "Content-Type": content_type, "Accept-Encoding": "gzip"},
                 body=None if body is None else json.dumps(body, ensure_ascii=False).encode(),
-                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=None if patient else _READ_SECONDS),
+                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=None if no_read_timeout else _READ_SECONDS),
                 retries=retries,
                 preload_content=False,
             )

@@ -26,7 +26,7 @@ class Connection:
 
 
 def kubernetes_library() -> Any:
-    """Import Kubernetes' client library, which a command that asks no cluster does without."""
+    """Import the Kubernetes client library, which is too slow to load for commands that use no cluster."""
     import kubernetes
 
     return kubernetes
@@ -39,7 +39,7 @@ def check_namespace(namespace: str) -> str:
 
 
 def find_connection(context: str | None) -> Connection:
-    """By the kubeconfig or, where there is none, by the service account of the pod that this runs in."""
+    """Connect with the kubeconfig or, if there is none, with the service account of the pod that gpuimg runs in."""
     wanted = os.environ.get("KUBECONFIG") or "~/.kube/config"
     files = [path for name in wanted.split(os.pathsep) if name and (path := Path(name).expanduser()).exists()]
     if files:
@@ -73,14 +73,14 @@ def _from_kubeconfig(files: list[Path], context: str | None) -> Connection:
 
 
 def _save_changed(configs: dict[Path, Any], as_read: dict[Path, Any]) -> None:
-    """Keep a token that the library has refreshed, since the old one may no longer work."""
+    """Write back a token that the library has refreshed, since the old one may no longer work."""
     for file, config in configs.items():
         if config != as_read[file]:
             file.write_text(dump(config), encoding="utf-8")  # In place, so that it keeps its permissions.
 
 
 def _choose_context(configs: list[dict[str, Any]], wanted: str | None) -> tuple[str, str]:
-    """Among several files kubectl takes the first current context. The library would take the last."""
+    """Return the context's name and namespace. As in kubectl, the first file's current context wins."""
     contexts = {entry["name"]: entry["context"] for found in reversed(configs) for entry in found.get("contexts") or []}
     name = wanted or next(filter(None, (found.get("current-context") for found in configs)), None)
     if name is None or name not in contexts:

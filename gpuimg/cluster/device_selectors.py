@@ -22,12 +22,12 @@ def cel_library() -> Any:
 
 
 def selects(expression: str, device: Object) -> bool | None:
-    """Whether a selector lets a device through, or None if that cannot be told.
+    """Whether a selector matches a device, or None if it cannot be evaluated.
 
-    An attribute or capacity with an empty value is one that the device has, but that is not known.
+    An attribute or capacity with an empty value exists on the device, but its value is unknown.
     """
     words, uuids = _words(expression)
-    # The library is slow, and a cluster has thousands of devices. Those that look alike to a selector share a result.
+    # CEL is slow, so keep only what the expression mentions: devices that agree on that share a cached result.
     seen = {
         part: {name: value for name, value in device.get(part, {}).items() if name.rpartition("/")[2] in words}
         for part in _PARTS
@@ -39,13 +39,14 @@ def selects(expression: str, device: Object) -> bool | None:
 
 @cache
 def _words(expression: str) -> tuple[set[str], set[str]]:
-    """The names that an expression has, and the UUIDs."""
+    """The identifiers in an expression, and its quoted UUIDs."""
     return set(re.findall(r"\w+", expression)), set(_WHOLE_UUID.findall(expression))
 
 
 @cache
 def _evaluate(expression: str, device_json: str) -> bool | None:
-    cel, device = cel_library(), json.loads(device_json)
+    cel = cel_library()
+    device = json.loads(device_json)
     variable = cel.json_to_cel({"driver": DRA_DRIVER, **{part: {DRA_DRIVER: {}} for part in _PARTS}})
     try:
         for part in _PARTS:

@@ -16,7 +16,7 @@ class ApiKind(NamedTuple):
 
     @property
     def resource(self) -> str:
-        """As RBAC and kubectl name it."""
+        """The resource's name in RBAC and kubectl, such as deployments.apps."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
 

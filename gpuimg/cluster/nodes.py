@@ -1,4 +1,4 @@
-"""What the scheduler makes of a node: whether it takes pods, and whether a pod's conditions let it through."""
+"""The scheduler's rules for a node: its readiness, its taints, and a pod's nodeSelector and affinity."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -26,7 +26,7 @@ def node_fault(node: Object) -> str | None:
 
 
 def untolerated_taint(node: Object, tolerations: Sequence[Object]) -> str | None:
-    """The key of a taint that keeps a pod off. Those that mirror the node's own state do not count."""
+    """The key of a taint that keeps the pod off the node. Taints that only reflect the node's state are ignored."""
     for taint in node.get("spec", {}).get("taints") or ():
         is_binding = taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith("node.kubernetes.io/")
         if is_binding and not any(_tolerates(toleration, taint) for toleration in tolerations):
@@ -41,8 +41,10 @@ def _tolerates(toleration: Object, taint: Object) -> bool:
 
 
 def holds(match: Object, facts: Mapping[str, str]) -> bool:
-    """Whether one match of an affinity holds for a node's labels or fields."""
-    value, operator, values = facts.get(match["key"]), str(match["operator"]), match.get("values", ())
+    """Whether one requirement of a node affinity matches a node's labels or fields."""
+    value = facts.get(match["key"])
+    operator = str(match["operator"])
+    values = match.get("values", ())
     if operator in ("Exists", "DoesNotExist"):
         return (value is not None) == (operator == "Exists")
     if operator in ("In", "NotIn"):
@@ -66,13 +68,13 @@ def selector_matches(pod_spec: Object) -> list[Object]:
 
 
 def is_selected(node: Object, pod_spec: Object, test: MatchTest = holds) -> bool:
-    """Whether a pod's nodeSelector and required affinity let the node through."""
+    """Whether a node matches a pod's nodeSelector and required affinity."""
     has_labels = all(test(match, labels_of(node)) for match in selector_matches(pod_spec))
     return has_labels and meets_a_term(node, required_terms(pod_spec), test)
 
 
 def meets_a_term(node: Object, terms: Sequence[Object], test: MatchTest = holds) -> bool:
-    """No terms let every node through, but an empty term lets none."""
+    """Whether a node matches any term. An empty list matches every node, and an empty term matches none."""
     facts = {"matchExpressions": labels_of(node), "matchFields": {NAME_FIELD: name_of(node)}}
     return not terms or any(
         any(term.values()) and all(test(match, facts[part]) for part, matches in term.items() for match in matches)

@@ -1,4 +1,4 @@
-"""Quantities, and what a pod asks of a node as the scheduler adds it up."""
+"""Kubernetes quantities, and a pod's total resource requests as the scheduler computes them."""
 
 import math
 import re
@@ -29,12 +29,12 @@ def thousandths(quantity: str) -> int:
 
 
 def allocatable(node: Object) -> Counter[str]:
-    """What a node has for pods, in thousandths."""
+    """A node's allocatable resources, in thousandths."""
     return _amounts(node.get("status", {}).get("allocatable", {}))
 
 
 def requested(pod_spec: Object) -> Counter[str]:
-    """What a pod needs, in thousandths. An init container's share is reused, and a sidecar's is not."""
+    """A pod's resource requests, in thousandths. Sidecars add to the total; other init containers set a minimum."""
     running, starting = Counter[str](), Counter[str]()
     for container in pod_spec.get("initContainers") or ():
         if container.get("restartPolicy") == "Always":
@@ -47,7 +47,7 @@ def requested(pod_spec: Object) -> Counter[str]:
 
 
 def _requests(container: Object) -> Counter[str]:
-    """A limit without a request is the request."""
+    """A container's requests. A resource that has only a limit requests that limit."""
     resources = container.get("resources", {})
     return _amounts(resources.get("limits", {}) | resources.get("requests", {}))
 

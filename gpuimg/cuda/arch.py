@@ -36,7 +36,7 @@ class Arch:
 
     @property
     def code(self) -> str:
-        """As nvcc writes it after `sm_` and `compute_`."""
+        """The arch as nvcc writes it after `sm_` and `compute_`, such as 90a."""
         return f"{self.major}{self.minor}{self.suffix}"
 
     @property
@@ -45,7 +45,7 @@ class Arch:
 
     @property
     def is_jetson(self) -> bool:
-        """Whether it is a Jetson's up to Orin, which have a toolkit of their own."""
+        """Whether it is the arch of a Jetson up to Orin. Those boards have their own toolkit."""
         return (self.major, self.minor) in _JETSON
 
     def runs_on(self, gpu: Arch, *, unified_arm: bool = False) -> bool:

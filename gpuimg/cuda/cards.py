@@ -25,7 +25,7 @@ def _words(name: str) -> list[str]:
 
 
 def card_key(name: str) -> str:
-    """What all spellings of one model have in common."""
+    """A card's name, normalised so that all spellings of one model are equal."""
     return "".join(_words(name))
 
 
@@ -71,7 +71,7 @@ def arch_of_card(name: str) -> Arch | None:
 
 
 def arch_of_type(name: str) -> Arch | None:
-    """The arch of a GPU type of Slurm's, such as a100_80gb. No word may be left over: a2_highgpu is no A2."""
+    """The arch of a Slurm GPU type, such as a100_80gb. Every word must be recognised: a2_highgpu is not an A2."""
     words = _words(_MIG_PROFILE.sub("", name.lower()))
     found = leading_card(words)
     if not found:
@@ -88,7 +88,7 @@ def mig_profile_in(name: str) -> str | None:
 
 
 def stated_memory_mib(name: str) -> int | None:
-    """The memory that the name of a type states. That of a MIG profile comes last."""
+    """The memory size in a GPU type's name. If there are several, the last is the MIG profile's."""
     sizes = re.findall(r"(?<![a-z0-9])([0-9]{1,3})gb?(?![a-z0-9.])", name.lower())
     return int(sizes[-1]) * 1024 if sizes else None
 
@@ -109,6 +109,6 @@ def arm_only_archs() -> frozenset[Arch]:
 
 
 def arm_only_cards_in(text: str) -> list[str]:
-    """The cards named in a text that come only in Arm machines, though their archs do not."""
+    """The cards named in a text that exist only in Arm machines, although other cards of their arch do not."""
     words = _words(text)
     return [card for card in load_data("cuda/data/families.yaml")["arm_only"]["cards"] if card.lower() in words]

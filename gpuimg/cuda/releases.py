@@ -114,5 +114,5 @@ def _release(version: str, row: Mapping[str, Any]) -> Release:
 
 @cache
 def releases() -> tuple[Release, ...]:
-    """Oldest first."""
+    """All known torch releases, oldest first."""
     return tuple(sorted(load_table("torch", _release), key=lambda release: release.version))

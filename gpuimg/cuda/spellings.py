@@ -23,7 +23,7 @@ _MAX_LENGTH = 2000
 
 
 def parse_archs(text: str, keywords: Keywords | None = None) -> ArchList:
-    """`keywords` says what `native` and `all` mean. Without it they are errors."""
+    """Parse an arch list. `keywords` resolves `native` and `all`, which are errors without it."""
     if len(text) > _MAX_LENGTH:
         raise InputError(f"The arch list {text[:20]!r}... is over {_MAX_LENGTH} characters long.", _HOW)
     plain = re.sub(r"^\s*(export\s+)?torch_cuda_arch_list\s*=", "", unicodedata.normalize("NFKC", text).lower())
@@ -35,14 +35,15 @@ def parse_archs(text: str, keywords: Keywords | None = None) -> ArchList:
     for entry in re.split(r"[,;\n\u3001]", plain):
         for found, with_ptx in _read_entry(entry, keywords):
             archs += found
-            ptx += [max(found)] if with_ptx else []
+            if with_ptx:
+                ptx.append(max(found))
     if not archs:
         raise InputError(f"The arch list {text!r} is empty.", _HOW)
     return ArchList.of(archs, ptx)
 
 
 def _read_entry(entry: str, keywords: Keywords | None) -> Iterator[tuple[list[Arch], bool]]:
-    """What stands between two separators. Spaces separate too, but they are also part of cards' names."""
+    """Yield the archs of each name in one list entry, and whether PTX is wanted. A card's name may span words."""
     marked = [(word.removesuffix("ptx").rstrip("+"), word.endswith("ptx")) for word in entry.split()]
     marked = [(word, with_ptx) for word, with_ptx in marked if significant([word]) or with_ptx]
     if entry.split() and not marked:
@@ -52,7 +53,8 @@ def _read_entry(entry: str, keywords: Keywords | None) -> Iterator[tuple[list[Ar
         if card := leading_card(words):
             found, count = [card[0]], card[1]
             # As in "RTX PRO 6000 Blackwell", where the family only describes the card.
-            count += words[count : count + 1] == ["blackwell"] and words[0] in ("rtx", "pro")
+            if words[count : count + 1] == ["blackwell"] and words[0] in ("rtx", "pro"):
+                count += 1
         elif found := _read_word(words[0], keywords):
             count = 1
         else:
@@ -92,7 +94,7 @@ def _existing(arch: Arch, word: str) -> Arch:
 
 
 def _unknown(name: str) -> InputError:
-    """A card is suggested only if its name holds every typed word. One that merely looks alike may be of any arch."""
+    """The error for an unknown name. It suggests only cards with every typed word: a lookalike may be any arch."""
     problem = f"{name!r} is not a compute capability, a family or a known card."
     if not re.search(r"[0-9]{2}", name):
         close = get_close_matches(name, families(), cutoff=0.75)

@@ -27,7 +27,7 @@ def user_file() -> Path:
 
 
 def load_table(name: str, make_row: Callable[[str, Any], Row]) -> list[Row]:
-    """Each row of a table, the user's last. A row of theirs with `like: KEY` starts as a copy of that one."""
+    """Load a table's rows, followed by the user's. A user's row with `like: KEY` starts as a copy of that row."""
     rows = dict(load_data(f"cuda/data/{name}.yaml")[name])
     made = {key: make_row(key, row) for key, row in rows.items()}
     for key, row in _user_rows(name).items():

@@ -12,7 +12,7 @@ from gpuimg.text.files import load_data
 
 
 class Fault(NamedTuple):
-    """A way in which the toolkit of NVIDIA's image computes wrong results."""
+    """A known miscompilation by the toolkit in NVIDIA's image."""
 
     description: str
     archs: frozenset[Arch]
@@ -42,12 +42,12 @@ class Toolkit:
         return bool(self.fault and self.fault.mended_nvcc)
 
     def miscompiled(self, archs: ArchList) -> ArchList:
-        """Those of the archs for which its image, as published, is known to give wrong results."""
+        """The archs in the list that the toolkit in NVIDIA's image is known to miscompile."""
         return ArchList.of(arch for arch in archs if self.fault and arch.plain in self.fault.archs)
 
     @property
     def python(self) -> Version:
-        """The Python of its images' system."""
+        """The version of the system Python in its images."""
         return Version.parse(_systems()[self.ubuntu]["python"])
 
     @property
@@ -82,18 +82,18 @@ def _fault(row: Mapping[str, Any]) -> Fault:
 
 @cache
 def toolkits() -> tuple[Toolkit, ...]:
-    """Oldest first."""
+    """All known CUDA toolkits, oldest first."""
     return tuple(sorted(load_table("toolkits", _toolkit), key=lambda toolkit: toolkit.version))
 
 
 def toolkit_for(cuda: Version) -> Toolkit:
-    """That toolkit or, if the table lacks it, the nearest older one."""
+    """The toolkit of this CUDA version or, if the table lacks it, the nearest older one."""
     return next((toolkit for toolkit in reversed(toolkits()) if toolkit.version <= cuda), toolkits()[0])
 
 
 @cache
 def known_archs() -> frozenset[Arch]:
-    """What any toolkit compiles for."""
+    """Every arch that some known toolkit compiles for."""
     return frozenset().union(*(toolkit.archs for toolkit in toolkits()))
 
 
@@ -108,12 +108,12 @@ def min_driver(cuda: Version) -> Version:
 
 
 def compatibility_floor(cuda: Version) -> Version:
-    """The oldest driver that runs a toolkit's machine code. Before the table's first major, any will do."""
+    """The oldest driver that runs a toolkit's machine code. It is 0 for a major version older than the table."""
     return toolkit_for(cuda).floor if cuda.major >= toolkits()[0].version.major else Version.parse("0")
 
 
 def last_driver_before(driver: Version, arch: Arch) -> Version | None:
-    """The last branch that supports an arch, if `driver` no longer does."""
+    """The last driver branch that supports an arch, or None if `driver` still supports it."""
     for row in load_data("cuda/data/families.yaml")["dropped"]:
         if str(arch.plain) in row["archs"].split() and driver >= Version.parse(row["first_without"]):
             return Version.parse(row["last"])

@@ -9,7 +9,7 @@ from gpuimg.errors import InputError
 
 @dataclass(frozen=True, order=True)
 class Version:
-    """Ordered by number, so 12.8 equals 12.8.0, and printed as written: 580.65.06."""
+    """A dotted version. It compares by number, so 12.8 equals 12.8.0, and prints as written: 580.65.06."""
 
     _key: tuple[int, ...] = field(repr=False)
     text: str = field(compare=False)
@@ -40,7 +40,7 @@ class Version:
 
     @property
     def series(self) -> "Version":
-        """Without the patch number: 12.8 for 12.8.1."""
+        """The version without its patch number: 12.8 for 12.8.1."""
         return Version.parse(f"{self.major}.{self.minor}")
 
     def within(self, prefix: "Version") -> bool:

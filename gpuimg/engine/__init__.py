@@ -1,1 +1,1 @@
-"""The only code that talks to Docker or Podman."""
+"""The only code that talks to Docker, Podman, Compose or Apptainer."""

@@ -52,7 +52,7 @@ def temporary_folder() -> Path:
 
 
 def lack_of_room(target: Path, image_bytes: int, *, temporary_copies: int = _COPIES_WHILE_CONVERTING) -> str | None:
-    """Say which disk is too small for an image of this unpacked size to become a file in `target`, if any is."""
+    """Describe the disk that lacks the space to convert an image of this unpacked size into `target`, if any."""
     needs: dict[int, int] = Counter()
     folders: dict[int, Path] = {}
     for folder, copies in ((target, 1), (temporary_folder(), temporary_copies)):
@@ -75,7 +75,7 @@ def require_room(target: Path, image_bytes: int, *, temporary_copies: int = _COP
 
 
 def archive_source(archive: Path) -> str:
-    """Name a saved image as Apptainer does. As Docker's archive it would be compressed again, which is slow."""
+    """Apptainer's source URI for a saved image. OCI is preferred, since a Docker archive is slowly recompressed."""
     try:
         with tarfile.open(archive) as members:
             is_oci = any(os.path.normpath(member.name) == "oci-layout" for member in members)
@@ -87,7 +87,7 @@ def archive_source(archive: Path) -> str:
 
 
 def convert(source: str, target: Path, documents: Mapping[str, str]) -> None:
-    """Make a SIF with these JSON documents in it. `target` appears whole or not at all."""
+    """Build a SIF from `source` and add these JSON documents to it. `target` is written atomically."""
     with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as folder:
         partial = Path(folder, "image.sif")
         with _own_temporary_folder() as temporary:
@@ -99,13 +99,13 @@ def convert(source: str, target: Path, documents: Mapping[str, str]) -> None:
 
 
 def _compression() -> list[str]:
-    """Every kernel reads gzip, whose default level takes several times as long for a few per cent."""
+    """The options for a fast gzip. Every kernel reads gzip, but its default level is slow for little gain."""
     return ["--mksquashfs-args=-comp gzip -Xcompression-level 3"] if is_at_least("1.4") else []
 
 
 @contextmanager
 def unpacked(sif: Path) -> Iterator[Path]:
-    """Give a SIF's files as a temporary folder. Nothing in the image is run."""
+    """Unpack a SIF into a temporary folder. Nothing in the image is run."""
     with _own_temporary_folder() as folder:
         root = folder / "root"
         _run("build", "--sandbox", "--notest", "--fix-perms", f"--tmpdir={folder}", str(root), str(sif.absolute()))
@@ -114,7 +114,7 @@ def unpacked(sif: Path) -> Iterator[Path]:
 
 @contextmanager
 def _own_temporary_folder() -> Iterator[Path]:
-    """Apptainer leaves gigabytes behind when it is interrupted."""
+    """A temporary folder that gpuimg removes, since an interrupted Apptainer leaves gigabytes behind."""
     with tempfile.TemporaryDirectory(prefix="gpuimg-", dir=temporary_folder()) as folder:
         yield Path(folder)
 

@@ -1,4 +1,4 @@
-"""A container in the foreground: on this terminal, and receiving the signals that gpuimg does."""
+"""Running a container in the foreground, attached to this terminal, with gpuimg's signals forwarded to it."""
 
 import os
 import signal
@@ -14,7 +14,7 @@ from gpuimg.engine.records import Container
 from gpuimg.signals import handling, shell_exit_code
 
 _ENDING = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")
-_PASSED_ON = (*_ENDING, "SIGUSR1", "SIGUSR2", "SIGWINCH")
+_FORWARDED = (*_ENDING, "SIGUSR1", "SIGUSR2", "SIGWINCH")
 _POLL_SECONDS = 0.05
 
 
@@ -36,10 +36,12 @@ def run_inside(engine: Engine, container: str, command: Sequence[str]) -> int:
 
 
 class Attached:
-    """Starts a created container on entry. `stop_signal` is sent in place of SIGTERM."""
+    """A context manager that starts a created container and attaches to it. SIGTERM becomes `stop_signal`."""
 
     def __init__(self, engine: Engine, container: str, *, interactive: bool, stop_signal: str = "SIGTERM") -> None:
-        self._engine, self._container, self._interactive = engine, container, interactive
+        self._engine = engine
+        self._container = container
+        self._interactive = interactive
         self._stop_signal = stop_signal
         self._undelivered: list[str] = []
         self._leaving = ExitStack()
@@ -48,7 +50,7 @@ class Attached:
 
     def __enter__(self) -> "Attached":
         with ExitStack() as leaving:
-            leaving.enter_context(handling(_PASSED_ON, self._pass_on))
+            leaving.enter_context(handling(_FORWARDED, self._pass_on))
             options = ["--attach", *(["--interactive"] if self._interactive else [])]
             # In a session of its own, or Ctrl-C would reach the container through the client as well as through us.
             self._client = subprocess.Popen(
@@ -64,13 +66,13 @@ class Attached:
             if self._client and self._client.poll() is None:
                 try:
                     self._engine.send_signal(self._container, "SIGKILL")
-                    self._client.wait(5)  # It puts the terminal back as it was.
+                    self._client.wait(5)  # The client restores the terminal as it exits.
                 except (subprocess.TimeoutExpired, NoEngineError):
                     self._client.kill()
                     self._client.wait()
 
     def wait_until_started(self) -> None:
-        """Return once it runs, or has ended."""
+        """Wait until the container runs or has ended, then deliver the signals that arrived before."""
         assert self._client
         while self._client.poll() is None and (found := self._engine.container(self._container)):
             if found.state not in ("created", "configured", "initialized"):
@@ -80,7 +82,7 @@ class Attached:
             self._engine.send_signal(self._container, self._undelivered.pop(0))
 
     def wait(self) -> tuple[int, Container | None]:
-        """Its exit code, and its last state if it has not been removed."""
+        """Wait for the container to end. Return its exit code, and its last state unless it has been removed."""
         assert self._client
         code = self._client.wait()
         found = self._engine.container(self._container)
@@ -100,5 +102,5 @@ class Attached:
             if not self._engine.send_signal(self._container, name):
                 self._undelivered.append(name)
         except NoEngineError:
-            if self.asked_to_end:  # Any other signal is no reason to give the container up.
+            if self.asked_to_end:  # Failing to forward any other signal should not end the run.
                 raise

@@ -1,4 +1,4 @@
-"""Calling BuildKit or Podman's builder. The API's client has neither, so this goes through their programs."""
+"""Running BuildKit or Podman's builder through their command lines, since the API client supports neither."""
 
 import json
 import math
@@ -42,11 +42,11 @@ class BuildCall:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What the builder's program reads `secret_texts` from, so that they are in no argument or file."""
+        """The environment variables that carry `secret_texts` to the builder, so that no argument or file has them."""
         return {_variable_of(name): text for name, text in self.secret_texts.items()}
 
     def arguments(self, kind: Kind) -> list[str]:
-        """What follows `docker` or `podman`."""
+        """The command-line arguments that follow `docker` or `podman`."""
         options = [
             *(("--build-context", f"{stage}={folder}") for stage, folder in self.folders.items()),
             *(("--secret", secret) for secret in self.secrets),
@@ -90,7 +90,7 @@ class BuildCall:
         return ["--load"] if self.tags else ["--output=type=cacheonly"]
 
     def _for_podman(self) -> list[str]:
-        if only_buildx := ["builder"] * bool(self.builder) + list(self.attestations):
+        if only_buildx := ["builder"] if self.builder else self.attestations:
             raise InputError(f"Podman has no --{only_buildx[0]}.", "Leave it out, or build with Docker.")
         return [
             *("build", "--layers", "--format=docker"),
@@ -110,27 +110,27 @@ class BuildOutcome:
 
 
 def check_builder(engine: Engine) -> None:
-    if engine.kind == "docker" and _quietly(engine, "buildx", "version").returncode:
+    if engine.kind == "docker" and _run_captured(engine, "buildx", "version").returncode:
         raise GpuimgError(
             "Docker has no buildx plugin here.", "Install docker-buildx-plugin, or Debian's docker-buildx."
         )
 
 
 def is_part_of_an_engine(engine: Engine, builder: str) -> bool:
-    """Whether a builder, or the current one, keeps its results in an engine. Others have to send them somewhere."""
+    """Whether a builder, or the current one, stores its images in an engine. Other builders must export them."""
     if engine.kind == "podman":
         return True
-    done = _quietly(engine, "buildx", "inspect", f"--builder={builder}")
+    done = _run_captured(engine, "buildx", "inspect", f"--builder={builder}")
     if done.returncode:
-        raise InputError(f"Cannot use the builder {builder}: {_complaint(done)}", "See: docker buildx ls")
+        raise InputError(f"Cannot use the builder {builder}: {_last_error_line(done)}", "See: docker buildx ls")
     return bool(re.search(r"^Driver: +docker$", done.stdout, re.MULTILINE))
 
 
 @contextmanager
 def engine_behind(builder: str, engine: Engine) -> Iterator[Engine]:
-    """The engine to build with. buildx lists each of Docker's contexts as a builder, but uses one only from within."""
+    """Yield the engine to build with. If `builder` names a Docker context, switch to it, as buildx requires."""
     named = engine.kind == "docker" and builder not in ("", "default")
-    if not named or _quietly(engine, "context", "inspect", "--", builder).returncode:
+    if not named or _run_captured(engine, "context", "inspect", "--", builder).returncode:
         yield engine
         return
     before = dict(os.environ)
@@ -146,7 +146,7 @@ def engine_behind(builder: str, engine: Engine) -> Iterator[Engine]:
 def run_build(
     engine: Engine, call: BuildCall, on_line: Callable[[str], object], seconds: float = math.inf
 ) -> BuildOutcome:
-    """After `seconds`, or on Ctrl-C, the builder is given time to stop, which keeps its caches."""
+    """Run a build or a push. After `seconds`, or on Ctrl-C, the builder is stopped gently, so it keeps its caches."""
     with tempfile.TemporaryDirectory() as folder:
         record = Path(folder, "record")
         if engine.kind == "docker":
@@ -165,23 +165,23 @@ def run_build(
 
 
 def join_images(engine: Engine, builder: str, images: Sequence[str], tags: Sequence[str]) -> None:
-    """Give pushed images, one for each platform, the same tags. No layer passes through this machine's engine."""
+    """Tag pushed images, one for each platform, as one multi-platform image. No layer passes through this engine."""
     options = [f"--builder={builder}", *(f"--tag={tag}" for tag in tags)]
-    done = _quietly(engine, "buildx", "imagetools", "create", *options, *images)
+    done = _run_captured(engine, "buildx", "imagetools", "create", *options, *images)
     if done.returncode:
         fix = f"What was pushed is verified, and kept as {' and '.join(images)}. The same command goes on from there."
-        raise GpuimgError(f"Cannot tag {tags[0]} in its registry: {_complaint(done)}", fix)
+        raise GpuimgError(f"Cannot tag {tags[0]} in its registry: {_last_error_line(done)}", fix)
 
 
 def untag(engine: Engine, tag: str) -> None:
-    _quietly(engine, "rmi", "--no-prune", tag)
+    _run_captured(engine, "rmi", "--no-prune", tag)
 
 
-def _quietly(engine: Engine, *args: str) -> subprocess.CompletedProcess[str]:
+def _run_captured(engine: Engine, *args: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(engine.command(*args), capture_output=True, text=True, errors="replace", check=False)
 
 
-def _complaint(done: subprocess.CompletedProcess[str]) -> str:
+def _last_error_line(done: subprocess.CompletedProcess[str]) -> str:
     return done.stderr.strip().rpartition("\n")[2].removeprefix("ERROR: ")
 
 

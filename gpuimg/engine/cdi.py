@@ -27,7 +27,7 @@ _UNIT_FOLDERS = ("/etc/systemd/system", "/usr/lib/systemd/system", "/lib/systemd
 @dataclass(frozen=True)
 class CdiDevice:
     minors: tuple[int, ...]  # the N of each /dev/nvidiaN
-    files: tuple[str, ...]  # the host's, which a container gets with it
+    files: tuple[str, ...]  # the host's files that the device adds to a container
 
     @property
     def missing_files(self) -> list[str]:
@@ -41,7 +41,7 @@ class CdiSpec:
     version: str = ""  # of its format
 
     def is_too_new_for(self, engine: Engine) -> bool:
-        """Whether the engine cannot read its format, and so passes it over."""
+        """Whether the engine cannot read this spec's format version, and so ignores the spec."""
         return _release(self.version) >= _FORMAT_WITH_GROUPS and not is_at_least(
             engine, _FIRST_TO_READ_GROUPS[engine.kind]
         )
@@ -63,12 +63,12 @@ def write_command(path: Path | str = "/etc/cdi/nvidia.yaml") -> str:
 
 
 def specs_by_name(specs: Iterable[CdiSpec]) -> dict[str, CdiSpec]:
-    """The spec that an engine follows for each device. Of those that name it, the one in the last folder wins."""
+    """Map each device name to the spec that an engine uses for it. The spec in the last folder wins."""
     return {name: spec for spec in specs for name in spec.devices}
 
 
 def cdi_devices(engine: Engine) -> list[str] | None:
-    """The names that Docker has for NVIDIA's GPUs, or None if that cannot be told."""
+    """The CDI names of the NVIDIA GPUs that Docker knows, or None if they cannot be determined."""
     if engine.kind != "docker":
         return None
     if engine.api_version >= _API_THAT_LISTS_DEVICES:

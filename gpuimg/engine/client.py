@@ -1,7 +1,7 @@
-"""One class for Docker and Podman.
+"""One client for Docker and Podman.
 
-Questions go through Docker's API, which both serve. Whatever needs the user's terminal, registry logins or
-BuildKit goes through the engine's own program.
+Queries use Docker's API, which both serve. Whatever needs the user's terminal, registry logins or BuildKit uses the
+engine's command-line program.
 """
 
 import math
@@ -61,7 +61,7 @@ class Engine:
 
     @classmethod
     def connect(cls, host: str = "") -> "Engine":
-        """The engine at `host`, or else the one that the user's own command reaches."""
+        """Connect to the engine at `host`, or else to the one that the user's `docker` or `podman` would reach."""
         return cls(*open_api(host))
 
     @classmethod
@@ -119,6 +119,7 @@ class Engine:
             # Podman shows its progress on standard error, and Docker only its complaints.
             stderr=subprocess.PIPE if self.kind == "docker" else None,
             text=True,
+            errors="replace",
             check=False,
         )
         if done.returncode:
@@ -153,9 +154,9 @@ class Engine:
     # Containers
 
     def create(self, arguments: Sequence[str], variables: Mapping[str, str]) -> str:
-        """Make a container from the arguments of `docker create`, and return its ID.
+        """Create a container from the arguments of `docker create`, and return its ID.
 
-        `variables` join the program's environment, so that secrets stay out of its arguments.
+        `variables` are passed in the program's environment, so that secrets stay out of its arguments.
         """
         done = self._run(["create", "--pull", "never", *arguments], variables, limit=_CREATE_SECONDS)
         if done.returncode:
@@ -163,7 +164,7 @@ class Engine:
         return done.stdout.split()[-1]
 
     def run_to_end(self, arguments: Sequence[str]) -> str:
-        """Make a brief `docker run --rm`, and return its output."""
+        """Run a short-lived container with `docker run --rm`, and return its output."""
         done = self._run(["run", "--rm", "--pull", "never", *arguments])
         if done.returncode:
             raise GpuimgError(done.stderr.strip() or "It failed.")
@@ -175,7 +176,7 @@ class Engine:
             raise GpuimgError(done.stderr.strip().partition("\n")[0])
 
     def send_signal(self, container: str, name: str) -> bool:
-        """Whether it was running to receive it. Raises if the engine is frozen, as no signal would end the wait."""
+        """Signal a container, and return whether it was running. Raises NoEngineError if the engine is frozen."""
         return not self._run(["kill", "--signal", name, container], silence=_PING_EVERY_SECONDS).returncode
 
     def rename(self, container: str, name: str) -> None:
@@ -190,7 +191,7 @@ class Engine:
         return None
 
     def containers(self, with_labels: LabelFilter) -> list[Container]:
-        """The containers that have these labels, running or not, by name."""
+        """The containers that have these labels, running or not, sorted by name."""
         found = (container for entry in self.listed_containers(with_labels) if (container := self.container(entry.id)))
         return sorted(found, key=lambda container: container.name)
 
@@ -200,7 +201,7 @@ class Engine:
         return [ListedContainer.from_api(entry) for entry in listed]
 
     def gpu_access(self, container: str) -> GpuAccess:
-        """What a container asked for. One that is gone asks for nothing."""
+        """Read a container's GPU settings. They are empty if the container is gone."""
         with self._asking(f"the container {container[:12]}", may_be_gone=True):
             if self.kind == "docker":
                 return GpuAccess.of_container(self._api.inspect_container(container))
@@ -218,7 +219,7 @@ class Engine:
         return ""
 
     def print_logs(self, container: str, *, follow: bool, tail: int | None) -> int:
-        """Copy both its streams to standard output. Returns the exit code of the engine's program."""
+        """Copy a container's log to standard output. Returns the exit code of the engine's program."""
         options = [*(["--follow"] if follow else []), *([] if tail is None else ["--tail", str(tail)])]
         command = self.command("logs", *options, container)
         return shell_exit_code(subprocess.run(command, stderr=subprocess.STDOUT, check=False).returncode)
@@ -231,13 +232,13 @@ class Engine:
             return self._api.exec_inspect(started)["ExitCode"], output.decode(errors="replace")
 
     def execute_to_stderr(self, container: str, command: Sequence[str]) -> int:
-        """The same, with its output on standard error, as on a terminal if that is one."""
+        """Run a command in a running container, with its output on standard error. Returns its exit code."""
         terminal = ["--tty"] if os.isatty(2) else []
         arguments = self.command("exec", *terminal, container, *command)
         return subprocess.run(arguments, stdin=subprocess.DEVNULL, stdout=2, check=False).returncode
 
     def stop(self, *containers: str, at_once: bool = False) -> None:
-        """Stop containers side by side, each with the signal and the time that it was started with, or `at_once`."""
+        """Stop containers in parallel, each with its own stop signal and timeout. `at_once` sets the timeout to 0."""
         if containers:
             self._run(["stop", *(["-t", "0"] if at_once else []), *containers])
         for container in containers:
@@ -245,7 +246,7 @@ class Engine:
                 raise GpuimgError(f"The container {left.name} does not stop.", _CHECK_IT)
 
     def remove(self, container: str, *, with_volumes: bool = False) -> None:
-        """End and remove a container, if it is there, with all that it wrote. `with_volumes` takes its unnamed ones."""
+        """Kill and remove a container, if it exists. `with_volumes` also removes its anonymous volumes."""
         with self._asking(f"the removal of {container}", may_be_gone=True):
             self._api.remove_container(container, v=with_volumes, force=True)
 
@@ -276,7 +277,7 @@ class Engine:
 
     @contextmanager
     def export_container(self, container: str, title: str) -> Iterator[IO[bytes]]:
-        """All its files but those in mounts, as one tar stream. Errors call it `title`."""
+        """A container's files, without its mounts, as one tar stream. `title` names it in errors."""
         with (
             tempfile.TemporaryFile() as complaints,
             subprocess.Popen(self.command("export", container), stdout=subprocess.PIPE, stderr=complaints) as process,
@@ -344,10 +345,10 @@ class Engine:
         limit: float = math.inf,
         silence: float | None = None,
     ) -> subprocess.CompletedProcess[str]:
-        """Run the engine's program, and give up after `limit` seconds, or `silence` seconds without a sign of life.
+        """Run the engine's program. Give up after `limit` seconds, or if a ping goes unanswered for `silence`.
 
-        The terminal's signals do not reach it. After an interrupt it has a moment to finish, so that the caller's
-        clean-up finds what it did.
+        The terminal's signals do not reach the program. After an interrupt it gets a moment to finish, so that the
+        caller's clean-up finds what it created.
         """
         deadline = time.monotonic() + limit
         with subprocess.Popen(
@@ -376,7 +377,7 @@ class Engine:
 
     @contextmanager
     def _asking(self, what: str, *, may_be_gone: bool = False) -> Iterator[None]:
-        """Turn the client's errors into ours. With `may_be_gone`, a missing object just ends the block."""
+        """Turn the client library's errors into gpuimg's. With `may_be_gone`, a missing object just ends the block."""
         errors = docker_library().errors
         try:
             yield

@@ -1,4 +1,4 @@
-"""Reading a Compose project through `docker compose config`, so that its rules stay Compose's affair."""
+"""Reading a Compose project through `docker compose config`, so that Compose applies its own rules."""
 
 import json
 import os
@@ -34,7 +34,7 @@ _OTHER_KEY = re.compile(r"""^(["']?(apiVersion|workloads)["']?\s*:|.*"(apiVersio
 
 _YAML_FAULT = re.compile(r"(?:go-yaml load error[^\n]*? at L|yaml: line )(?=[0-9])")  # in newer and older releases
 # Compose's errors quote values, which may be secrets. Only these parts of them are shown.
-_HARMLESS_COMPLAINTS = (
+_SAFE_ERROR_PARTS = (
     r"(?<=^validating )[^\n]*",  # the schema's, which name keys and types
     r"failed to read [^\n:]*: line [0-9]+",
     r"bad YAML at line [0-9]+|did not find expected [^\n]{1,24}|could not find expected ':'|unknown anchor",
@@ -51,7 +51,7 @@ _HARMLESS_COMPLAINTS = (
 
 @dataclass(frozen=True)
 class ComposeService:
-    """What bears on a service's GPUs. Its other variables are not kept."""
+    """The parts of a Compose service that affect its GPUs. Unrelated variables are dropped."""
 
     name: str
     image: str  # empty if it has none
@@ -62,11 +62,12 @@ class ComposeService:
     access: GpuAccess
     gpu_keys: frozenset[str]  # which of `gpus`, `deploy` and `devices` ask for GPUs
     other_devices: Sequence[Any]  # the entries of `devices` that are no GPUs, as Compose gives them
-    other_reservations: Sequence[Any]  # the same of its reserved devices
+    other_reservations: Sequence[Any]  # likewise for its reserved devices
 
     @classmethod
     def from_config(cls, project: str, name: str, service: Mapping[str, Any]) -> "ComposeService":
-        devices, reserved = service.get("devices") or (), reserved_devices(service)
+        devices = service.get("devices") or ()
+        reserved = reserved_devices(service)
         other_devices = [entry for entry in devices if not names_a_gpu(device_source(entry))]
         other_reservations = [entry for entry in reserved if not DeviceRequest.of_service(entry).is_for_gpus]
         asks = {
@@ -94,33 +95,33 @@ class ComposeProject:
     name: str
     files: tuple[Path, ...]  # in the order in which they are merged
     services: Mapping[str, ComposeService]
-    has_place_for_pins: bool  # whether a plain `docker compose up` reads a last file that is not the user's own
+    has_place_for_pins: bool  # whether a plain `docker compose up` would read gpuimg's override file
 
     @classmethod
     def read(cls, path: Path, *, without_pins: bool = False) -> "ComposeProject":
-        """Read a file with those that `docker compose up` would add to it, and with every profile unless some are set.
+        """Read a file and those that `docker compose up` would merge with it. All profiles count, unless some are set.
 
         `without_pins` leaves out the override files that gpuimg wrote.
         """
         settings = _settings(path)
         if listed := _listed_files(path, settings):
-            files = [file for file in listed if file == path or _counts(file, without_pins=without_pins)]
+            files = [file for file in listed if file == path or _should_merge(file, without_pins=without_pins)]
             has_place_for_pins = listed[-1] not in files
         elif project_file_in(path.parent) == path:
             overrides = _existing(_OVERRIDE_NAMES, path.parent)[: None if without_pins else 1]
-            files = [path, *(file for file in overrides if _counts(file, without_pins=without_pins))][:2]
+            files = [path, *(file for file in overrides if _should_merge(file, without_pins=without_pins))][:2]
             has_place_for_pins = files == [path]
         else:
             files, has_place_for_pins = [path], False
 
         done = _config(files, [] if settings.get("COMPOSE_PROFILES") else [_EVERY_PROFILE], [_AS_JSON])
         if done.returncode:
-            raise _why_unread(files, done.stderr)
+            raise _read_error(files, done.stderr)
         config = json.loads(done.stdout)
         return cls(config["name"], tuple(files), _services(config), has_place_for_pins)
 
     def services_with(self, override: str) -> Mapping[str, ComposeService]:
-        """Its services once this text is merged in as a last file. There are none if Compose refuses that."""
+        """The services with `override` merged in as the last file. Empty if Compose refuses the result."""
         done = _config(self.files, ["--file=-", _EVERY_PROFILE], [_AS_JSON], override)
         return {} if done.returncode else _services(json.loads(done.stdout))
 
@@ -136,7 +137,7 @@ def is_compose_file(path: Path) -> bool:
 
 
 def project_file_in(folder: Path) -> Path | None:
-    """The file that `docker compose` takes there when it is given none."""
+    """The file that `docker compose` reads in a folder when it is given no -f."""
     return next(iter(_existing(_USUAL_NAMES, folder)), None)
 
 
@@ -169,8 +170,8 @@ def _existing(names: Sequence[str], folder: Path) -> list[Path]:
     return [folder / name for name in names if (folder / name).is_file()]
 
 
-def _counts(file: Path, *, without_pins: bool) -> bool:
-    """An empty file does not count: the shell has emptied it to take the new pins."""
+def _should_merge(file: Path, *, without_pins: bool) -> bool:
+    """Whether to merge an override file. An empty one is skipped: `> FILE` has just truncated it for new pins."""
     text = read_compose_text(file)
     return bool(text.strip()) and not (without_pins and text.startswith(PINS_HEADER))
 
@@ -207,12 +208,12 @@ def _no_compose(reason: str) -> GpuimgError:
     return GpuimgError(f"A Compose file is read with `docker compose`, and {reason}.", fix)
 
 
-def _why_unread(files: Sequence[Path], complaint: str) -> GpuimgError:
+def _read_error(files: Sequence[Path], complaint: str) -> GpuimgError:
     if _compose(["version"], files[0].parent).returncode:
         return _no_compose("Docker has no Compose plugin")
     fault = "\n".join(line for line in complaint.splitlines() if "level=warning" not in line)
     fault = _YAML_FAULT.sub("bad YAML at line ", fault)
-    parts = dict.fromkeys(re.findall("|".join(_HARMLESS_COMPLAINTS), fault, re.MULTILINE))
+    parts = dict.fromkeys(re.findall("|".join(_SAFE_ERROR_PARTS), fault, re.MULTILINE))
     problem = f"Compose cannot read {' with '.join(map(str, files))}{': ' if parts else ''}{', '.join(parts)}."
     command = shlex.join(["docker", "compose", *(word for file in files for word in ("-f", str(file))), "config", "-q"])
     return InputError(problem, f"For its full message, which may show secrets, run: {command}")

@@ -25,7 +25,7 @@ class NoEngineError(GpuimgError):
 
 
 def docker_library() -> Any:
-    """Import Docker's client library, which a command that asks no engine does without."""
+    """Import Docker's client library, which is too slow to load for commands that use no engine."""
     import docker
 
     return docker
@@ -40,9 +40,9 @@ def chosen_kind() -> Kind | None:
 
 
 def open_api(host: str = "") -> tuple["APIClient", str]:
-    """A client, and the address it reached. The address is empty for a Podman service of our own.
+    """Return an API client and its address. The address is empty for a Podman service that gpuimg started.
 
-    Without `host` it is Docker, by DOCKER_HOST or the current context, or else Podman. GPUIMG_ENGINE chooses.
+    Without `host`, use Docker, by DOCKER_HOST or the current context, or else Podman. GPUIMG_ENGINE overrides that.
     """
     settings = {"base_url": host} if host else _settings_if_docker()
     return (_client(**settings), settings["base_url"]) if settings else _podman()
@@ -59,23 +59,23 @@ def _settings_if_docker() -> dict[str, Any] | None:
     if chosen_kind() == "podman":
         return None
     settings = _docker_settings()
-    return None if settings["base_url"] == _default_host() and socket_replaced_by_podman() else settings
+    return None if settings["base_url"] == default_host() and socket_replaced_by_podman() else settings
 
 
 def socket_replaced_by_podman() -> Path | None:
-    """Docker's default socket, if it is absent and Podman is taken in its place. Docker may only be restarting."""
-    path = Path(_default_host().removeprefix("unix://"))
+    """Docker's default socket, if it is missing and Podman is used instead. Docker may only be restarting."""
+    path = Path(default_host().removeprefix("unix://"))
     is_chosen = chosen_kind() or os.environ.get("DOCKER_HOST")
     return None if is_chosen or path.exists() or not shutil.which("podman") else path
 
 
 def local_docker_listens() -> bool:
-    """A quick look, for a command that can do without an engine and should not wait for one."""
-    host = os.environ.get("DOCKER_HOST") or _default_host()
+    """Whether a local Docker socket exists. It does not connect, so it never waits."""
+    host = os.environ.get("DOCKER_HOST") or default_host()
     return host.startswith("unix://") and Path(host.removeprefix("unix://")).is_socket()
 
 
-def _default_host() -> str:
+def default_host() -> str:
     return "npipe:////./pipe/docker_engine" if os.name == "nt" else "unix:///var/run/docker.sock"
 
 
@@ -87,7 +87,7 @@ def _docker_settings() -> dict[str, Any]:
             named = os.environ.get("DOCKER_CONTEXT")
             if named and docker.ContextAPI.get_context(named) is None:
                 settings["base_url"] = _host_of_context(named)
-            settings = {"base_url": _default_host(), **docker.ContextAPI.kwargs_from_context(), **settings}
+            settings = {"base_url": default_host(), **docker.ContextAPI.kwargs_from_context(), **settings}
     except docker.errors.DockerException as error:
         raise NoEngineError(f"Docker's settings cannot be used: {error}", "Check that `docker info` works.") from error
     return settings | {"base_url": settings["base_url"].replace("http+unix://", "unix://")}

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
+from gpuimg.engine.records import variables_in
+
 ALL = "all"
 DEVICES_VARIABLE = "NVIDIA_VISIBLE_DEVICES"
 CAPABILITIES_VARIABLE = "NVIDIA_DRIVER_CAPABILITIES"
@@ -19,7 +21,7 @@ _DRIVER_CAPABILITIES = ("compute", "compat32", "graphics", "utility", "video", "
 _DEFAULT_CAPABILITIES = "compute,utility"
 _CDI_PREFIX = re.compile(r"(?:[\w.-]+\.)?nvidia\.com/gpu=")
 _GPU_NODE = re.compile(r"/dev/nvidia([0-9]{1,3})")
-_MOST_GPUS = 256  # A greater count need not be spelt out to be found too great.
+_MOST_GPUS = 256  # Caps the indices that a count expands to. No machine has more.
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,7 @@ class GpuAccess:
         devices = [entry["PathOnHost"] for entry in host.get("Devices") or ()]
         devices += _podman_devices(config.get("CreateCommand") or ())
         requests = map(DeviceRequest.of_container, host.get("DeviceRequests") or ())
-        env = {name: value for name, _, value in (entry.partition("=") for entry in config.get("Env") or ())}
-        return cls._of(requests, devices, host.get("Runtime"), env, host.get("Privileged"))
+        return cls._of(requests, devices, host.get("Runtime"), variables_in(config), host.get("Privileged"))
 
     @classmethod
     def of_service(cls, service: Mapping[str, Any]) -> "GpuAccess":
@@ -113,6 +114,7 @@ class GpuAccess:
         env: Mapping[str, str],
         privileged: bool | None,
     ) -> "GpuAccess":
+        """Build the settings from the parts that containers and services share."""
         for_gpus = [request for request in requests if request.is_for_gpus]
         devices = [*devices, *(name for request in for_gpus if request.driver == "cdi" for name in request.ids)]
         return cls(
@@ -125,7 +127,7 @@ class GpuAccess:
         )
 
     def with_defaults(self, image_env: Mapping[str, str], default_runtime: str) -> "GpuAccess":
-        """Add what a service's container takes from its image and its engine."""
+        """Add the variables that a service inherits from its image, and the engine's default runtime."""
         return replace(self, runtime=self.runtime or default_runtime, variables={**_kept(image_env), **self.variables})
 
     @property
@@ -156,13 +158,13 @@ class GpuAccess:
 
     @property
     def requested_capabilities(self) -> list[str]:
-        """The parts of the driver that its device requests name. They replace those of the variable."""
+        """The driver capabilities that its device requests name. They override NVIDIA_DRIVER_CAPABILITIES."""
         named = {name for request in self.requests for name in request.capabilities}
         return [name for name in _DRIVER_CAPABILITIES if name in named]
 
     @property
     def capabilities(self) -> list[str]:
-        """The parts of the driver that NVIDIA's hook mounts for it, or `all`. A CDI spec mounts every part."""
+        """The driver capabilities that NVIDIA's hook mounts for it, or `all`. A CDI spec mounts all of them."""
         if self.cdi_names:
             return [ALL]
         return self.requested_capabilities or _split(self.variables.get(CAPABILITIES_VARIABLE) or _DEFAULT_CAPABILITIES)
@@ -189,7 +191,7 @@ def _swarm_requests(service: Mapping[str, Any]) -> Iterator[DeviceRequest]:
 
 
 def _podman_devices(command: Sequence[str]) -> Iterator[str]:
-    """Podman shows CDI names only in the command line that made the container."""
+    """Yield the devices in the command line that created a container, the only place where Podman shows CDI names."""
     words = [part for word in command for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for flag, value in pairwise(words):
         if flag == "--device":

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpuimg.background import LateError, in_background, within
 from gpuimg.engine.client import Engine
-from gpuimg.engine.connection import NoEngineError, _default_host, chosen_host, socket_replaced_by_podman
+from gpuimg.engine.connection import NoEngineError, chosen_host, default_host, socket_replaced_by_podman
 from gpuimg.engine.gpu_access import GpuAccess
 from gpuimg.engine.records import ListedContainer
 from gpuimg.errors import GpuimgError
@@ -21,22 +21,23 @@ class SilentEngineError(GpuimgError):
 
 
 class AbsentEngineError(SilentEngineError):
-    """Nothing is at the address. Perhaps nothing ever was."""
+    """No engine listens at the address. It may be stopped, or not installed."""
 
 
 class ClosedEngineError(SilentEngineError):
-    """The engine is there, and this user may not ask it."""
+    """The engine exists, but this user has no permission to use it."""
 
 
 class GpuContainers:
-    """Lists containers and their GPUs: those of `engine`, of the one at `host`, or else of the user's own."""
+    """Lists the containers of `engine`, of the engine at `host`, or else of the default one, with their GPUs."""
 
     def __init__(self, engine: Engine | None = None, host: str = "") -> None:
-        self._engine, self._host = engine, host
+        self._engine = engine
+        self._host = host
         self._access: dict[str, GpuAccess] = {}  # by ID; a container's never changes
-        self.address = _one_spelling(host or _host_of(engine))
+        self.address = _canonical_address(host or _host_of(engine))
         replaced = None if host else socket_replaced_by_podman()
-        # Its containers come back with it, so they count as well.
+        # A stopped Docker restarts its containers when it comes back, so they count too.
         self.absent_docker = GpuContainers(host=f"unix://{replaced}") if replaced else None
 
     @property
@@ -44,9 +45,9 @@ class GpuContainers:
         return self.address.startswith(("tcp:", "http", "ssh:"))
 
     def ask(self) -> list[ListedContainer]:
-        """All of its containers. Raises SilentEngineError if there is no answer."""
+        """List all containers. Raises SilentEngineError if the engine does not answer."""
         try:
-            # The client's own limits are for each request, and for none of SSH's start or Podman's.
+            # The client's timeout is per request, and does not cover starting SSH or Podman's service.
             return within(ANSWER_SECONDS, self._ask_client)
         except LateError as error:
             raise SilentEngineError(f"did not answer within {ANSWER_SECONDS} s") from error
@@ -54,7 +55,7 @@ class GpuContainers:
             raise _why_silent(error) from error
 
     def gpu_access(self, containers: Collection[str]) -> dict[str, GpuAccess]:
-        """What each of these containers, of an answer to `ask`, asked for. One that hangs is left out."""
+        """Read the GPU settings of containers that `ask` listed. One whose query hangs or fails is left out."""
         if self._engine:
             unread = [container for container in containers if container not in self._access]
             with in_background(self._engine.gpu_access, unread, _QUESTIONS_AT_ONCE) as futures:
@@ -68,7 +69,7 @@ class GpuContainers:
 
 
 def _why_silent(error: BaseException) -> SilentEngineError:
-    """Judge by the innermost error, which Docker's client wraps several times."""
+    """Classify a failure by its innermost error, which Docker's client wraps several times."""
     cause = error
     while inner := cause.__cause__ or cause.__context__:
         cause = inner
@@ -83,11 +84,11 @@ def _host_of(engine: Engine | None) -> str:
     try:
         return engine.host if engine else chosen_host()
     except NoEngineError:  # The settings name no engine, which `ask` will find too.
-        return _default_host()
+        return default_host()
 
 
-def _one_spelling(host: str) -> str:
-    """Name an engine as all its users do. Podman without a service has no address, and is each user's own."""
+def _canonical_address(host: str) -> str:
+    """An engine's address, spelt the same for all users. Podman without a service is named after the user's home."""
     if host.startswith("unix://"):
         return f"unix://{os.path.realpath(host.removeprefix('unix://'))}"
     return host or f"podman:{Path('~').expanduser()}"

@@ -1,4 +1,4 @@
-"""Docker's running containers as the kernel shows them to every user, for those who may not ask the engine."""
+"""Finding Docker's running containers in /proc, for users who have no access to the engine."""
 
 import re
 from collections.abc import Iterator
@@ -22,16 +22,16 @@ class RunningContainers:
 
 
 def running_containers() -> RunningContainers | None:
-    """Return None unless the daemon's own process shows, as under `hidepid` or with the engine in a virtual machine."""
-    around_us = set(_ids_in(_read(Path("/proc/self/cgroup"))))
+    """List Docker's running containers. Return None if dockerd is not visible, as under `hidepid` or in a VM."""
+    enclosing = set(_ids_in(_read(Path("/proc/self/cgroup"))))
     ids: set[str] = set()
     with_gpus: set[str] = set()
     sees_daemon = False
     for process in Path("/proc").glob("[0-9]*"):
         cgroups = _read(process / "cgroup")
-        if _OTHER_ENGINES.search(cgroups) and not around_us:
+        if _OTHER_ENGINES.search(cgroups) and not enclosing:
             continue
-        container = next((found for found in _ids_in(cgroups) if found not in around_us), None)
+        container = next((found for found in _ids_in(cgroups) if found not in enclosing), None)
         if not container:
             sees_daemon = sees_daemon or _read(process / "comm") == "dockerd\n"
             continue

@@ -18,7 +18,8 @@ def _gpus(its_labels: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(filter(None, its_labels.get(labels.GPUS, "").split(",")))
 
 
-def _variables(config: Mapping[str, Any]) -> dict[str, str]:
+def variables_in(config: Mapping[str, Any]) -> dict[str, str]:
+    """The environment variables in an image's or a container's config."""
     return {name: value for name, _, value in (entry.partition("=") for entry in config.get("Env") or ())}
 
 
@@ -61,7 +62,7 @@ class Image:
             id=_image_id(found["Id"]),
             tags=tuple(found.get("RepoTags") or ()),
             labels=config.get("Labels") or {},
-            env=_variables(config),
+            env=variables_in(config),
             architecture=found.get("Architecture", ""),
             size=found.get("Size", 0),
             created=found.get("Created", ""),
@@ -112,7 +113,7 @@ class Container:
             image=config["Image"],
             image_id=_image_id(found["Image"]),
             labels=config.get("Labels") or {},
-            env=_variables(config),
+            env=variables_in(config),
             state=state["Status"],
             health=(state.get("Health") or {}).get("Status") or None,
             exit_code=state["ExitCode"],
@@ -141,7 +142,7 @@ class Container:
 
     @property
     def is_job(self) -> bool:
-        """Whether it runs to an end. Without the label, all do that the engine would not restart."""
+        """Whether it is a job rather than a service. Without the label, its restart policy decides."""
         return self.labels.get(labels.KIND, "service" if self.restarts_itself else "job") == "job"
 
     @property
@@ -162,7 +163,7 @@ class Volume:
 
 @dataclass(frozen=True)
 class ListedContainer:
-    """What the engine's list says of a container. Unlike inspecting each, that takes one request."""
+    """A container's entry in the engine's list, which takes one request for all containers."""
 
     id: str
     name: str

@@ -1,4 +1,4 @@
-"""Requests to one registry: logging in, trying again, and its refusals as errors that say what to do."""
+"""A client for one registry: authentication, retries, and errors that name a fix."""
 
 import json
 import re
@@ -26,12 +26,12 @@ from gpuimg.text.sizes import MIB
 
 ATTEMPTS = 4
 _TIMEOUT_SECONDS = (10, 40)  # to connect, and for each read
-# Bytes that trickle in never trip a read's limit, so an answer's head and each piece of its body have one as a whole.
+# A trickle of bytes never trips the read timeout, so the headers and each piece of the body also have a deadline.
 _STEP_SECONDS = 30
 _PIECE_BYTES = MIB // 8
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 60
-_PASSING_TROUBLE = (408, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 _CHECK_THE_NETWORK = "Check the name, the network and HTTPS_PROXY."
 
 _Result = TypeVar("_Result")
@@ -39,7 +39,7 @@ _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND
 
 
 class NoAnswerError(GpuimgError):
-    """The registry said neither yes nor no."""
+    """The registry gave no usable answer, so nothing is known about the image."""
 
 
 class UnreachableError(NoAnswerError):
@@ -47,7 +47,7 @@ class UnreachableError(NoAnswerError):
 
 
 class CutOffError(NoAnswerError):
-    """The connection broke, so another may do better."""
+    """The connection broke. A retry may succeed."""
 
 
 class TooSlowError(NoAnswerError):
@@ -58,16 +58,18 @@ class Registry:
     """One registry. Threads may share it."""
 
     def __init__(self, repository: Repository, find_login: Callable[[], Login | None], notify: Notify | None = None):
-        """`repository` is any of the registry's. `find_login` is called once the registry asks who is there."""
+        """`repository` is any repository of the registry. `find_login` is called when it first asks for a login."""
         self.name = repository.registry
-        self._repository, self._find_login, self._notify = repository, find_login, notify
+        self._repository = repository
+        self._find_login = find_login
+        self._notify = notify
         self._transport = Transport(repository)
         self._authorizations: dict[str, str] = {}  # by scope
-        self._one_at_a_time = threading.Lock()
+        self._login_lock = threading.Lock()
 
     @cached_property
     def url(self) -> str:
-        """Where its API is. Only a registry on loopback that speaks no TLS is asked in plain HTTP."""
+        """The API's base URL. It is plain HTTP only for a registry on loopback that has no TLS."""
         host = self._repository.api_host
         if self._repository.on_loopback:
             try:
@@ -85,10 +87,10 @@ class Registry:
             return self._request(method, url, headers={**(headers or {}), **authorization})
 
         answer = send_authorized()
-        # Whoever a redirect leads to must not be able to ask for the login.
+        # The target of a redirect must not be able to obtain the login.
         if answer.status_code != HTTPStatus.UNAUTHORIZED or urlsplit(answer.url)[:2] != urlsplit(url)[:2]:
             return answer
-        self.body(answer, MIB)  # Read to its end, the connection can be used again.
+        self.body(answer, MIB)  # Drain the body, so that the connection can be reused.
         scheme, _, parameters = answer.headers.get("WWW-Authenticate", "").partition(" ")
         if scheme.lower() == "bearer":
             granted = self._ask_for_token(dict(re.findall(r'(\w+)="([^"]*)"', parameters)), scope)
@@ -105,10 +107,11 @@ class Registry:
         self, method: str, repository: Repository, path: str, headers: Mapping[str, str] | None = None
     ) -> requests.Response:
         """Ask for something in a repository, waiting out a rate limit or an outage if it is short."""
-        url, scope = f"{self.url}{repository.path}/{path}", f"repository:{repository.path}:pull"
+        url = f"{self.url}{repository.path}/{path}"
+        scope = f"repository:{repository.path}:pull"
         for attempt in range(1, ATTEMPTS + 1):
             answer = self.send(method, url, scope, headers)
-            if answer.status_code not in _PASSING_TROUBLE:
+            if answer.status_code not in _TRANSIENT_STATUSES:
                 return answer
             answer.close()
             asked_seconds = _retry_after(answer)
@@ -149,7 +152,7 @@ class Registry:
         return bytes(data)
 
     def _login(self) -> Login | None:
-        with self._one_at_a_time:  # A credential helper may prompt.
+        with self._login_lock:  # A credential helper may prompt.
             return self._stored_login
 
     @cached_property
@@ -157,7 +160,8 @@ class Registry:
         return self._find_login()
 
     def _ask_for_token(self, challenge: Mapping[str, str], scope: str) -> requests.Response:
-        realm, login = challenge.get("realm", ""), self._login()
+        realm = challenge.get("realm", "")
+        login = self._login()
         wanted = {"service": challenge.get("service", ""), "scope": scope}
         if login and login.is_identity_token:
             form = wanted | {"grant_type": "refresh_token", "refresh_token": login.secret, "client_id": "gpuimg"}
@@ -186,7 +190,7 @@ class Registry:
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:
-        """The library's own errors are left out even of a traceback: they quote URLs, and those may be signed."""
+        """Replace the library's errors, even in tracebacks: they quote URLs, which may be signed."""
         try:
             yield
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
@@ -215,7 +219,7 @@ class Registry:
 
 
 def status_of(answer: requests.Response) -> str:
-    """Such as "404 Not Found". None of the server's own words are shown: they could repeat a login."""
+    """The status, as in "404 Not Found". The server's own text is never shown, since it could echo a login."""
     with suppress(ValueError):
         return f"{answer.status_code} {HTTPStatus(answer.status_code).phrase}"
     return str(answer.status_code)
@@ -244,7 +248,8 @@ def _certificate_fault(error: Exception) -> str | None:
 
 def push_refusal(repository: Repository, login: Login | None) -> str | None:
     """Why the registry refuses a push with this login, or None if it takes one. It starts an upload and cancels it."""
-    registry, scope = Registry(repository, lambda: login), f"repository:{repository.path}:pull,push"
+    registry = Registry(repository, lambda: login)
+    scope = f"repository:{repository.path}:pull,push"
     with registry.send("POST", f"{registry.url}{repository.path}/blobs/uploads/", scope) as answer:
         if answer.status_code in _REFUSALS:
             return status_of(answer)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gpuimg.engine.records import Image
+from gpuimg.engine.records import Image, variables_in
 from gpuimg.text.image_names import DIGEST
 from gpuimg.text.sizes import MIB
 
@@ -63,7 +63,7 @@ class Manifest(NamedTuple):
 
     @property
     def is_image(self) -> bool:
-        """Whether it is a container image, and no index, chart, signature or attestation."""
+        """Whether it is a container image, rather than an index, chart, signature or attestation."""
         has_image_config = self.config and re.search(r"image(\.config)?\.v1\+json", self.config.media_type)
         return bool(has_image_config) and all("tar" in layer.media_type for layer in self.layers)
 
@@ -83,7 +83,7 @@ class ImageConfig:
             return cls(
                 _word(document["architecture"]),
                 {name: str(value) for name, value in (settings.get("Labels") or {}).items()},
-                {name: value for name, _, value in (entry.partition("=") for entry in settings.get("Env") or ())},
+                variables_in(settings),
                 tuple(map(_digest, document["rootfs"].get("diff_ids") or ())),
             )
 
@@ -107,7 +107,7 @@ def _parsing(what: str) -> Iterator[None]:
 
 
 def _digest(text: str) -> str:
-    """Digests become parts of URLs and of file names, so nothing else may pass for one."""
+    """Validate a digest strictly, since digests become parts of URLs and file names."""
     if not re.fullmatch(DIGEST, text):
         raise ValueError(text)
     return text

@@ -39,8 +39,8 @@ class RemoteImage:
     """One platform of an image in a registry."""
 
     name: str
-    digest: str  # what the name stands for: the index, if there is one
-    cpus: tuple[str, ...]  # all that the name is offered for
+    digest: str  # the digest that the name resolves to: the index's, if there is one
+    cpus: tuple[str, ...]  # all the platforms that the name has
     config: ImageConfig
     blobs: Mapping[str, Descriptor]  # the packed layers, by the digests in `config.layers`
     _source: "_Source"
@@ -60,9 +60,10 @@ class Registries:
 
     def __init__(self, kind: Kind | None = None, notify: Notify | None = None) -> None:
         """`kind` is the engine whose logins count; by default, either's. `notify` is told of each retry."""
-        self._kind, self._notify = kind, notify
+        self._kind = kind
+        self._notify = notify
         self._registries: dict[str, Registry] = {}
-        self._one_at_a_time = threading.Lock()
+        self._lock = threading.Lock()
 
     def image(self, name: str, cpu: str | None = None) -> RemoteImage:
         """Read an image's manifests and config. If it is not offered for `cpu`, another platform is read."""
@@ -70,7 +71,7 @@ class Registries:
             fix = "Write it like registry/name:tag, with the name in small letters."
             raise InputError(f"{name!r} is not the name of an image in a registry.", fix)
         repository = Repository.of(name)
-        with self._one_at_a_time:
+        with self._lock:
             if repository.registry not in self._registries:
                 registry = Registry(repository, lambda: self._login(repository.registry), self._notify)
                 self._registries[repository.registry] = registry
@@ -119,7 +120,8 @@ class _Source:
 
     def blob(self, blob: Descriptor) -> Iterator[bytes]:
         """Stream a blob. Its last piece is held back until the whole is known to match its digest."""
-        hasher, received = hashlib.new(blob.digest.partition(":")[0]), 0
+        hasher = hashlib.new(blob.digest.partition(":")[0])
+        received = 0
         for chunk in self._resuming(f"blobs/{blob.digest}", blob.size):
             hasher.update(chunk)
             received += len(chunk)
@@ -128,7 +130,7 @@ class _Source:
             yield chunk
 
     def _resuming(self, path: str, size: int) -> Iterator[bytes]:
-        """Stream `size` bytes, going on from where a connection was cut."""
+        """Stream `size` bytes, resuming with a Range request after each broken connection."""
         received = attempt = 0
         while received < size:
             before = received
@@ -136,21 +138,22 @@ class _Source:
                 answer = self._get(path, {"Range": f"bytes={received}-"} if received else {})
                 repeated = 0 if answer.status_code == HTTPStatus.PARTIAL_CONTENT else received
                 for chunk in self.registry.chunks(answer):
-                    new, repeated = chunk[repeated:], max(repeated - len(chunk), 0)
+                    new = chunk[repeated:]
+                    repeated = max(repeated - len(chunk), 0)
                     received += len(new)
                     if new:
                         yield new
             except CutOffError:
                 pass
             except TooSlowError:
-                if received - before < MIB:  # Otherwise it was doing well, and may again.
+                if received - before < MIB:  # A connection that made progress is worth a retry.
                     raise
             if received < size:
-                attempt = 1 if received - before >= MIB else attempt + 1  # A poor line gets there in the end.
+                attempt = 1 if received - before >= MIB else attempt + 1  # Progress resets the count.
                 self._pause_after_cut(attempt)
 
     def _resolve(self, reference: str) -> str:
-        """Turn a tag into a digest if the registry tells it. Unlike a GET, this does not count as a pull."""
+        """Resolve a tag to a digest with HEAD, which does not count as a pull. Return the tag if that fails."""
         if re.fullmatch(DIGEST, reference):
             return reference
         with suppress(CutOffError):

@@ -41,10 +41,11 @@ class Transport(requests.Session):
 
 
 class _Adapter(HTTPAdapter):
-    """Every request passes through here, redirects included."""
+    """Applies the TLS context and refuses plain HTTP, for every request including redirects."""
 
     def __init__(self, context: ssl.SSLContext, *, may_be_plain: bool) -> None:
-        self._context, self._may_be_plain = context, may_be_plain
+        self._context = context
+        self._may_be_plain = may_be_plain
         super().__init__()
 
     def init_poolmanager(self, *args: Any, **options: Any) -> None:

@@ -1,4 +1,4 @@
-"""Asking Slurm's own commands, none of which is waited for long or tried twice."""
+"""Running Slurm's commands, with a time limit and no retries."""
 
 import os
 import re
@@ -60,7 +60,7 @@ class SlurmTask:
 
 
 class Slurm:
-    """All its commands together wait CONTROLLER_SECONDS for the controller, counted from the last `renew`."""
+    """A Slurm client. Its commands share a time budget of CONTROLLER_SECONDS, which `renew` resets."""
 
     def __init__(self) -> None:
         if not self.is_installed():
@@ -105,7 +105,9 @@ class Slurm:
         command = ["squeue", "--me", "--all", "--array", "--states=all"]
         rows = self._table(command, "ArrayJobID", "ArrayTaskID", "State", "Reason", "NodeList", "exit_code", "Command")
         return [
-            SlurmTask(job, int(index) if index.isdecimal() else None, state, reason, nodes, _code(status), Path(script))
+            SlurmTask(
+                job, int(index) if index.isdecimal() else None, state, reason, nodes, _exit_code(status), Path(script)
+            )
             for job, index, state, reason, nodes, status, script in rows
             if job.isdecimal()  # Another job's command may have several lines.
         ]
@@ -116,15 +118,15 @@ class Slurm:
         # A site's plugin may print more, and with several clusters a name follows.
         if done.returncode or not (job := re.search(r"^([0-9]+)(;.*)?$", done.stdout, re.MULTILINE)):
             fix = "Check --partition, --account, --time and --sbatch against the cluster's rules."
-            raise InputError(f"Slurm refused the job.\n{_complaint(done)}", fix)
+            raise InputError(f"Slurm refused the job.\n{_quoted_error(done)}", fix)
         return job[1]
 
     def release(self, job: str) -> list[SlurmTask]:
-        """Let a held job go, and return its tasks as they are then."""
-        done = self._run(["scontrol", "release", job], {})  # It also complains of a job that it lets go on waiting.
+        """Release a held job, and return its tasks' states."""
+        done = self._run(["scontrol", "release", job], {})  # It can report an error for a job that it did release.
         tasks = [task for task in self.tasks() if task.job == job]
         if done.returncode and any(task.is_held for task in tasks):
-            raise GpuimgError(f"Slurm keeps job {job} on hold.\n{_complaint(done)}", f"To remove it: scancel {job}")
+            raise GpuimgError(f"Slurm keeps job {job} on hold.\n{_quoted_error(done)}", f"To remove it: scancel {job}")
         return tasks
 
     def cancel(self, jobs: Iterable[str]) -> None:
@@ -140,9 +142,11 @@ class Slurm:
     def run_job(self, options: Sequence[str], command: Sequence[str]) -> str:
         """Run a command as a job, however long it queues, and return its output."""
         words = ["srun", "--quiet", "--export=ALL", *options, "--", *command]
-        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
+        )
         if done.returncode:
-            raise GpuimgError(f"The job failed.\n{_complaint(done)}")
+            raise GpuimgError(f"The job failed.\n{_quoted_error(done)}")
         return done.stdout
 
     def _table(self, command: Sequence[str], *columns: str) -> list[list[str]]:
@@ -154,7 +158,7 @@ class Slurm:
     def _ask(self, *command: str) -> str:
         done = self._run(command, {})
         if done.returncode:
-            raise GpuimgError(f"`{command[0]}` failed.\n{_complaint(done)}", _CHECK_IT)
+            raise GpuimgError(f"`{command[0]}` failed.\n{_quoted_error(done)}", _CHECK_IT)
         return done.stdout
 
     def _run(self, command: Sequence[str], variables: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
@@ -178,7 +182,7 @@ class Slurm:
             raise GpuimgError(f"Cannot start {command[0]}: {error.strerror}.", "Check Slurm's installation.") from error
         self._seconds_left -= time.monotonic() - started
         if done.returncode and _NO_ANSWER.search(done.stderr):
-            raise SilentControllerError(f"Slurm's controller did not answer.\n{_complaint(done)}", _CHECK_IT)
+            raise SilentControllerError(f"Slurm's controller did not answer.\n{_quoted_error(done)}", _CHECK_IT)
         return done
 
 
@@ -191,11 +195,11 @@ def gpus_in(resources: str) -> dict[str, int]:
     return dict(counts)
 
 
-def _code(wait_status: str) -> int:
+def _exit_code(wait_status: str) -> int:
     """Turn a status of wait(2) into a shell's exit code."""
     status = int(wait_status) if wait_status.isdecimal() else 0
     return shell_exit_code(-(status & 0x7F)) if status & 0x7F else status >> 8 & 0xFF
 
 
-def _complaint(done: subprocess.CompletedProcess[str]) -> str:
+def _quoted_error(done: subprocess.CompletedProcess[str]) -> str:
     return "\n".join(f"> {line}" for line in (done.stderr or done.stdout).strip().splitlines()[-5:])

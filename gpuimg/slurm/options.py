@@ -1,4 +1,4 @@
-"""What a user may ask of Slurm for a job, in sbatch's own words."""
+"""The sbatch options that a user may set for a job."""
 
 import re
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from gpuimg.errors import InputError
 
 _CHOOSE_GPUS = "Choose GPUs with --gpu auto:N and --gpu-type."
 _LEAVE_OUT = "Leave it out: gpuimg could not follow the job."
-# gpuimg's choice of GPUs, or its hold on the job, rests on these.
+# These would override gpuimg's choice of GPUs, or stop it from tracking the job.
 _REFUSED = {
     **dict.fromkeys(("--gres", "--gpus", "--gpus-per-node", "--gpus-per-socket", "--gpus-per-task"), _CHOOSE_GPUS),
     "--tres-per-task": _CHOOSE_GPUS,
@@ -42,7 +42,7 @@ class JobOptions:
         return [*(f"{flag}={value}" for flag, value in named.items() if value is not None), *self.sbatch]
 
     def value_of(self, flag: str) -> str | None:
-        """Return what `sbatch` gives a flag, or None if it is not among them."""
+        """The last value of a flag among the `sbatch` options, or None if the flag is absent."""
         given = (option.partition("=") for option in reversed(self.sbatch))
         return next((value for name, _, value in given if name == flag), None)
 
@@ -59,6 +59,6 @@ def _check(option: str) -> None:
         raise InputError(f"{option!r} is not a long option.", fix)
     if flag == "--gres" and not re.search(r"[=,](gres[:/])?(gpu|shard|mps)\b", option):
         return  # Such as local scratch space.
-    # sbatch also takes the start of a flag for the whole.
+    # sbatch accepts abbreviated flags.
     if refused := next((known for known in sorted(_REFUSED) if known.startswith(flag)), None):
         raise InputError(f"{refused} cannot be passed to sbatch.", _REFUSED[refused])

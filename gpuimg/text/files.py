@@ -1,4 +1,4 @@
-"""Reading files however they were saved, and writing them whole or not at all."""
+"""Reading users' text files, writing files atomically, and the cache folder."""
 
 import codecs
 import os
@@ -46,7 +46,7 @@ def read_text(path: Path, what: str, *, limit_mib: int = 1) -> str:
 
 
 def checked_text(data: bytes, subject: str, limit_mib: int) -> str:
-    """Decode what was read of a file or a stream, which `subject` names at the start of an error."""
+    """Decode the bytes of a file or a stream, refusing too many or binary ones. `subject` starts each error."""
     if len(data) > limit_mib * MIB:
         raise InputError(f"{subject} is over the limit of {limit_mib} MiB.", "Check that it is the right file.")
     text, encoding = decode(data)

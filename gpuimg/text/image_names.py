@@ -45,7 +45,7 @@ class Repository:
 
 
 def names_its_registry(image: str) -> bool:
-    """By Docker's rules, a first part is a registry only if it looks like a host."""
+    """Whether a name starts with a registry. As in Docker, its first part must look like a host."""
     first, slash, _ = image.partition("/")
     return bool(slash) and ("." in first or ":" in first or first == "localhost")
 
@@ -72,23 +72,23 @@ def check_image_or_file(text: str) -> None:
 
 
 def tag_of(image: str) -> str:
-    """Its tag. Without one that is `latest`, unless a digest stands in its place."""
+    """An image's tag. The default is `latest`, or empty if the name has a digest."""
     tagged, _, digest = image.partition("@")
     return tagged.rpartition("/")[2].partition(":")[2] or ("" if digest else "latest")
 
 
 def tag_or_digest(image: str) -> str:
-    """What picks the image out of its repository. A digest wins over a tag."""
+    """An image's digest if its name has one, or else its tag."""
     return image.partition("@")[2] or tag_of(image)
 
 
 def qualified(image: str) -> str:
-    """Its name with its registry and its tag, and without a digest."""
+    """An image's name with its registry and tag, and without a digest."""
     return f"{Repository.of(image)}:{tag_of(image)}"
 
 
 def is_same_tag(image: str, other: str) -> bool:
-    """Whether two names spell one tag or, where either has none, one digest."""
+    """Whether two names have the same repository and tag. Digests are compared if either has no tag."""
     picked_by = tag_of if tag_of(image) and tag_of(other) else tag_or_digest
     return (Repository.of(image), picked_by(image)) == (Repository.of(other), picked_by(other))
 

@@ -24,11 +24,12 @@ class Interpolated:
 
 
 def interpolate(template: str, variables: Mapping[str, str], *, is_private: bool = False) -> Interpolated:
-    """Fill in `variables`. One that is unset and has no default is an error, where Compose only warns.
+    """Substitute `variables`. An unset one without a default is an error, where Compose only warns.
 
-    In a template that `is_private`, a bare $word may be part of a password, so no error quotes it.
+    With `is_private`, errors never quote a bare $word, which may be part of a password.
     """
-    filled, rest = _literal(""), template
+    filled = _literal("")
+    rest = template
     while mark := _MARK.search(rest):
         filled += _literal(rest[: mark.start()])
         rest = rest[mark.end() :]

@@ -1,4 +1,4 @@
-"""Telling secrets from other text. The chart uses the patterns in capitals too, so they must suit Go."""
+"""Recognising and masking secrets. The chart uses the public patterns too, so they must be valid in Go."""
 
 import re
 

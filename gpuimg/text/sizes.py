@@ -12,7 +12,7 @@ import re
 from gpuimg.errors import InputError
 
 MIB = 1 << 20
-SIZE = r"(?i)^([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?)b?)?$"  # The chart uses it too, so it must suit Go.
+SIZE = r"(?i)^([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?)b?)?$"  # The chart uses it too, so it must be valid in Go.
 
 
 def mebibytes(text: str, *, decimal: bool = False) -> float | None:

@@ -44,7 +44,7 @@ def unrendered(source: str, line: int) -> InputError:
 
 
 def read_documents(text: str, source: str) -> list[Any]:
-    """Read every document that is not empty. An alias gives the very object that its anchor does."""
+    """Read every document that is not empty. An alias and its anchor share one object."""
     try:
         return _documents(yaml.parse(text, LOADER))
     except yaml.YAMLError as error:

@@ -75,9 +75,10 @@ def load_yaml(text: str) -> Any:
 
 
 def not_yaml(error: yaml.YAMLError, text: str, source: str) -> InputError:
-    """Report a parser's error at its line, without quoting that."""
+    """Turn a parser's error into one that gives the line's number but not its text."""
     mark = getattr(error, "problem_mark", None)
-    line, reason = mark.line if mark else 0, getattr(error, "problem", None) or str(error).splitlines()[0]
+    line = mark.line if mark else 0
+    reason = getattr(error, "problem", None) or str(error).splitlines()[0]
     tabbed = "\t" in "".join(text.split("\n")[line : line + 1])
     fix = "Indent with spaces, not tabs." if tabbed else "Check the indentation, quotes and brackets there."
     return InputError(f"{source}:{line + 1}: this is not YAML: {reason}.", fix)
@@ -94,18 +95,19 @@ class _LimitError(InputError):
 
 
 class Document:
-    """A user's YAML file. It collects mistakes, the caller's too, until `finish` raises them together."""
+    """A user's YAML file. It collects mistakes, including those that the caller reports, until `finish`."""
 
     def __init__(self, text: str, source: str, *, trusted: bool = False) -> None:
         """A `trusted` file ships with gpuimg and is tested, so no time goes into checking its values."""
-        self.source, self._trusted = source, trusted
+        self.source = source
+        self._trusted = trusted
         self._text = text if trusted else as_written(text)
         self._lines: dict[KeyPath, int] = {(): 1}
         self._mistakes: dict[KeyPath, str] = {}
         self._visits = 0
 
     def read(self, record: type[Record], *, may_be_empty: bool = False) -> Record | None:
-        """Read the file as a `record`, leaving out what is wrong. Return None if a required part is."""
+        """Read the file as a `record`, skipping invalid values. Return None if a required one is invalid or missing."""
         root = self._compose(may_be_empty=may_be_empty)
         top = root.value if isinstance(root, MappingNode) else ()
         version = next((value for key, value in top if key.value in ("version", "Version", "VERSION")), None)
@@ -181,7 +183,9 @@ class Document:
         return value
 
     def _record(self, node: Node, record: type, place: KeyPath) -> Any:
-        fields, values, given = fields_of(record), {}, set()
+        fields = fields_of(record)
+        values = {}
+        given = set()
         entries = self._entries(node, place)
         for key, child in entries.items():
             name = key.lower().replace("-", "_")
@@ -194,7 +198,7 @@ class Document:
             elif name not in fields and not name.startswith("x_"):  # `x-` keys hold anchors, as in Compose.
                 self.complain((*place, key), "There is no such key.", suggest(name, fields))
                 for meant in difflib.get_close_matches(name, fields.keys() - entries.keys(), 1):
-                    self.complain((*place, meant), "")  # Whoever misses it has nothing to add.
+                    self.complain((*place, meant), "")  # Suppresses a second error about the missing key.
         for name, field in fields.items():
             if field.required and name not in given:
                 self.complain((*place, name), "This key is missing.", f"Add it: {field.about.description}")
@@ -261,7 +265,8 @@ def as_written(text: str) -> str:
 def _words(line: str) -> tuple[str, ...]:
     """Split a command line as a shell would, and also at the unquoted no-break spaces of a web page."""
     splitter = shlex.shlex(line, posix=True)
-    splitter.whitespace_split, splitter.commenters = True, ""
+    splitter.whitespace_split = True
+    splitter.commenters = ""
     splitter.whitespace += "\xa0"
     return tuple(splitter)
 

@@ -1,4 +1,4 @@
-"""YAML that Kubernetes and Compose read as it was meant."""
+"""Writing YAML with enough quoting that Kubernetes and Compose read strings as strings."""
 
 import math
 import re

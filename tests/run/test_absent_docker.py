@@ -41,7 +41,7 @@ def default_socket(monkeypatch, nvml):
     with tempfile.TemporaryDirectory() as folder, docker_listing(podman := Path(folder, "podman.sock"), []):
         path = Path(folder, "docker.sock")
         for module in (connection, listing):
-            monkeypatch.setattr(module, "_default_host", lambda: f"unix://{path}")
+            monkeypatch.setattr(module, "default_host", lambda: f"unix://{path}")
         monkeypatch.setattr(connection, "_docker_settings", lambda: {"base_url": f"unix://{path}"})
         monkeypatch.setattr(connection, "_serve_podman", lambda: podman)
         Path(folder, "podman").touch(0o755)
