@@ -57,7 +57,7 @@ def choices(request: Request) -> list[Choice]:
 
 
 def _closeness(release: Release, request: Request) -> tuple[bool, int]:
-    """Rank highest the release nearest to a lifted pin, or else the last before a day and then the first after."""
+    """A release's rank by date. Best is the nearest to a lifted pin; else the last before --as-of, then the next."""
     if request.nearest_to:
         pinned = next(it for it in releases() if it.version == request.nearest_to)
         return True, -abs((release.released - pinned.released).days)
@@ -67,14 +67,17 @@ def _closeness(release: Release, request: Request) -> tuple[bool, int]:
 
 
 def _rank_without_torch(choice: Choice, request: Request) -> tuple[bool, bool, Version]:
-    """The packages bring their own CUDA, so the oldest current image of that major asks least of the driver."""
+    """Rank base images for a project whose packages bring their own CUDA. The lowest rank is best.
+
+    That is the oldest Ubuntu 24.04 image of the packages' CUDA major, since it asks least of the driver.
+    """
     majors = [int(found[1]) for name in request.versions if (found := re.search(r"-cu(?:da)?(1\d)", name))]
     toolkit = choice.toolkit
     return toolkit.version.major != max(majors, default=12), toolkit.ubuntu == "22.04", toolkit.version
 
 
 def cuda_series(pin: Version) -> Version:
-    """The table has 12.8; a third number only chooses the image."""
+    """The series of a --cuda value: 12.8 for 12.8.1, whose third number only chooses the image."""
     return pin.series if len(pin.parts) > 2 else pin
 
 
@@ -129,12 +132,12 @@ def python_for(choice: Choice, request: Request) -> Version | None:
 
 
 def _release_of_system_python(toolkit: Toolkit) -> Version:
-    """Ubuntu keeps its Python at one patch release. Any other series comes in its latest."""
+    """The patch release of Ubuntu's own Python, which Ubuntu never raises."""
     return Version.parse(load_data("cuda/data/toolkits.yaml")["ubuntu"][toolkit.ubuntu]["python_release"])
 
 
 def wheels_common_from(python: Version) -> date:
-    """A Python comes out in October, and most packages have wheels of it by March."""
+    """The day by which most packages had wheels for a Python: the March after its release."""
     return date(2012 + python.minor, 3, 1)
 
 

@@ -175,7 +175,7 @@ def _other_arch(arch: Arch, request: Request) -> Iterator[str]:
 
 
 def _split(request: Request) -> list[ArchList]:
-    """The archs in as few runs as can each be built; nothing if one of them cannot be at all."""
+    """Split the archs into the fewest consecutive lists that can each be built. Empty if some arch never can."""
     groups: list[ArchList] = []
     for arch in reversed(request.archs.archs):
         alone = ArchList.of([arch], request.archs.ptx & {arch})

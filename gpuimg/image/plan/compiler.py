@@ -1,4 +1,4 @@
-"""Which nvcc a plan compiles with, since some miscompile for some archs, and the driver that its code needs."""
+"""Choosing an nvcc that does not miscompile the archs, and the oldest driver that the result runs on."""
 
 from gpuimg.cuda.toolkits import Toolkit, toolkits
 from gpuimg.cuda.version import Version
@@ -47,8 +47,8 @@ def is_pinned(request: Request, choice: Choice) -> bool:
 def oldest_driver_for(request: Request, choice: Choice) -> Version:
     """The oldest driver that an image of this pair can be made for.
 
-    That is the one that NVIDIA's image demands, unless the archs need the toolkit for its mended compiler. Its machine
-    code runs on any driver of its major. Its PTX does not, so that must be for GPUs which are yet to come.
+    Usually that is the one that NVIDIA's image demands. If the toolkit was chosen only for its mended nvcc, any driver
+    of its major will do, since machine code runs on those. PTX does not, so any PTX must be for the newest archs alone.
     """
     toolkit = choice.toolkit
     is_needed = request.method == "source" and toolkit.is_mended and toolkit.miscompiled(request.archs)

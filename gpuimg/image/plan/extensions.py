@@ -14,7 +14,10 @@ from gpuimg.profiles import load_profile
 
 
 def wanted_extensions(request: Request, choice: Choice) -> list[Extension]:
-    """In the order of their installation. A companion named as a plain package is one too: a download might not fit."""
+    """The packages that must match the image's torch, in the order of installation.
+
+    torchvision and torchaudio always count, since an index's default wheel may be for another torch or toolkit.
+    """
     lines = [line for line in request.lines_for(python_for(choice, request)) if not line.is_constraint]
     named = [*request.recipe.companions, *(line.name for line in lines if line.name in COMPANIONS)]
     wanted = {name: Extension(name) for name in [*named, *request.wheels] if name != "torch"}
@@ -50,7 +53,7 @@ def compiled_extensions(request: Request, choice: Choice) -> list[Extension]:
 
 
 def _app_wheel_fits(request: Request, choice: Choice) -> bool:
-    """The app's wheel is built like its official image, which the built-in profile describes."""
+    """Whether the app's own wheel serves this plan. It is built like the image in the built-in profile."""
     assert choice.release
     built_in = load_profile(request.profile.build.recipe)
     if request.variables or request.app_version != built_in.build.version:

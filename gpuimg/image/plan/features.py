@@ -27,7 +27,7 @@ def features() -> Mapping[str, Feature]:
 
 
 def choose_features(archs: ArchList, *, lean: bool, keep: Iterable[str], drop: Iterable[str]) -> frozenset[str]:
-    """All that the archs can run or, with `lean`, none; then the user's own switches."""
+    """The features to compile: all that the archs can run (none with `lean`), plus `keep`, less `drop`."""
     kept, dropped = _named(keep), _named(drop)
     for name in sorted(kept):
         feature = features()[name]

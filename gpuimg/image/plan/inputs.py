@@ -1,4 +1,4 @@
-"""Checking the text that users add to a build, so that each stays what it is in a Dockerfile."""
+"""Parsing the values that users give a build, so that none can break out of its place in a Dockerfile."""
 
 import os
 import re
@@ -39,7 +39,7 @@ class Secret:
 
 
 def plain_text(text: str, what: str) -> str:
-    """One line, with no password in it."""
+    """Return the text, or refuse it if it has a password or is more than one line."""
     if (hidden := mask_logins(text)) != text:
         fix = (
             "Put the login in a netrc file, and add: --secret id=netrc,src=$HOME/.netrc\n"
@@ -122,7 +122,7 @@ def apt_packages(lists: Iterable[str]) -> tuple[str, ...]:
 
 
 def tag(text: str) -> str:
-    """Checked now, since the engine would first see it after the compile."""
+    """Check an image's tag. The engine would refuse a bad one only after the compile."""
     if not _TAG.fullmatch(text):
         raise InputError(f"{text!r} is not a name for an image.", "Write it like registry/name:tag, in small letters.")
     return text
@@ -155,7 +155,7 @@ def variables(assignments: Iterable[str]) -> dict[str, str]:
 
 
 def secret(text: str) -> Secret:
-    """As Docker writes it: id=NAME,src=FILE or id=NAME,env=VARIABLE. A bare name is the variable of that name."""
+    """Parse a --secret: id=NAME,src=FILE, id=NAME,env=VARIABLE, or the bare name of a variable."""
     fields = dict(field.partition("=")[::2] for field in (text if "=" in text else f"id={text}").split(","))
     name, file = fields.pop("id", ""), fields.pop("src", "") or fields.pop("source", "")
     variable = fields.pop("env", name)

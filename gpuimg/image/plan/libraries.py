@@ -66,7 +66,7 @@ def official_libraries(request: Request, choice: Choice) -> list[OfficialLibrary
         if name not in wheel.libraries or not kind.is_wanted(request):
             continue
         if name == "cudnn" and min(request.archs) < _OLDEST_FOR_CUDNN_9:
-            continue  # The devel image's serves Kepler.
+            continue  # Kepler takes the devel image's cuDNN.
         version = wheel.libraries[name]
         if name == "cudnn" and min(request.archs) < OLDEST_FOR_NEW_CUDNN:
             version = min(version, _LAST_OLD_CUDNN)

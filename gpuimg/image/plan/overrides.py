@@ -24,7 +24,7 @@ def with_overrides(request: Request) -> Request:
 
 
 def nearest(request: Request) -> Request | None:
-    """The request with the fewest of its files' pins lifted for it to have a wheel, or else to be compiled."""
+    """Lift as few of the files' pins as gives an official wheel or, failing that, a source build."""
     pinned = _pinned_release(request)
     moved = replace(_without_torch_pins(request), nearest_to=pinned)
     ways = [request, _without_toolkit_pins(request), moved, _without_python_pins(moved)]
@@ -48,6 +48,8 @@ def _pinned_release(request: Request) -> Version | None:
 
 
 def _without_toolkit_pins(request: Request) -> Request:
+    """Lift the files' choice of CUDA: endings such as +cu126, PyTorch's indexes and conda's toolkit."""
+
     def without_build(line: Line) -> Line:
         version = line.exact_version.partition("+")[0]
         if version or (line.requirement and line.requirement.url):
@@ -63,7 +65,7 @@ def _without_toolkit_pins(request: Request) -> Request:
 
 
 def _without_torch_pins(request: Request) -> Request:
-    """Lift the pins of torch, of what is built for one torch, and of what a newer torch needs newer."""
+    """Lift the pins of torch, of the packages built against it, and of its own requirements such as sympy."""
     names = (*pins.FOLLOWING_TORCH, *pins.NEEDED_BY_TORCH)
     lifted = [line for line in request.requirements if line.name in names and line.is_pin]
     if not any(line.name in pins.FOLLOWING_TORCH for line in lifted):
@@ -89,7 +91,7 @@ def _with_python_option(request: Request) -> Request:
 
 
 def _with_preferred_python(request: Request) -> Request:
-    """.python-version is its author's choice among those allowed, so it holds only where it costs no compile."""
+    """Follow .python-version, unless other pins rule it out or it would turn a wheel into a source build."""
     line = request.project and request.project.preferred_python
     if not line or request.python or line in request.python_ranges:
         return request
@@ -114,6 +116,7 @@ def _lifting(lines: Sequence[Line], lifted: Sequence[Line]) -> Iterator[Line]:
 
 
 def _noting(request: Request, option: str, lifted: Sequence[Line]) -> Request:
+    """Add the plan's note of the pins that an option overrode."""
     first_of_each = {line.name: line for line in reversed(lifted)}
     notes = [f"{option} overrides {', '.join(map(str, reversed(first_of_each.values())))}."] if lifted else []
     return replace(request, notes=(*request.notes, *notes))

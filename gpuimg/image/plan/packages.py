@@ -24,7 +24,7 @@ def with_compiler_if_needed(request: Request) -> Request:
 
 
 def lines_to_install(lines: Sequence[Line], request: Request, choice: Choice) -> list[Line]:
-    """Those of `lines` that are left to uv."""
+    """The lines that uv installs: all but torch, its libraries and companions, and what is compiled."""
     installed_before = {
         "torch",
         *pins.COMPANIONS,
@@ -32,7 +32,7 @@ def lines_to_install(lines: Sequence[Line], request: Request, choice: Choice) ->
     }
     left_out = library_pins(request, choice)
     kept = [line for line in lines if line.name not in installed_before and line not in left_out]
-    # torch has been fetched by now, so PyTorch's index serves only those who ask for one of its builds.
+    # torch is installed already, so PyTorch's index is kept only for a pin such as +cu128.
     needs_torch_index = any("+cu" in line.exact_version for line in kept)
     return [line for line in kept if needs_torch_index or line.requirement or not torch_variant_of(line.index)]
 
@@ -46,7 +46,7 @@ def library_pins(request: Request, choice: Choice) -> list[Line]:
 
 
 def locked_libraries(request: Request, choice: Choice) -> list[str]:
-    """The lock's pins of torch's libraries, where the image gets the very wheel of torch that they were locked for."""
+    """The lock's pins of torch's libraries, if the image gets the same wheel of torch that was locked."""
     toolkit = pins.pinned_toolkit(request) if request.is_locked and request.method == "wheel" else None
     if not toolkit or toolkit.cuda != choice.toolkit.version:
         return []

@@ -30,7 +30,7 @@ _TORCH_LIBRARY = re.compile(
 class PinnedToolkit(NamedTuple):
     cuda: Version
     line: Line
-    is_named: bool = True  # False for that of a locked wheel from PyPI, which nobody chose
+    is_named: bool = True  # False if it is only implied, by a locked wheel from PyPI
 
 
 @cache
@@ -57,7 +57,7 @@ def releases_of(name: str, torch: Release, request: Request) -> list[str]:
 
 
 def fits(line: Line, torch: Release, request: Request) -> bool:
-    """Whether a line that chooses torch allows this one."""
+    """Whether a pin of torch, or of a package built against it, allows this release of torch."""
     return any(map(line.allows, releases_of(line.name, torch, request)))
 
 
@@ -83,7 +83,7 @@ def is_past_the_tables(line: Line, request: Request) -> bool:
 
 
 def pinned_torch(request: Request) -> Version | None:
-    """The one release of torch that a line names, unless it is too old. The tables may lack it."""
+    """The release that a `torch==` line names, even one newer than the tables. None if it is older than them."""
     for line in request.lines_for():
         exact = line.name == "torch" and re.fullmatch(r"(\d{1,3}\.\d{1,3}\.\d{1,3})(\+.*)?", line.exact_version)
         if exact and (version := Version.parse(exact[1])) >= releases()[0].version:
@@ -92,7 +92,7 @@ def pinned_torch(request: Request) -> Version | None:
 
 
 def pinned_toolkit(request: Request) -> PinnedToolkit | None:
-    """The toolkit of the wheel of torch that pip or uv would install for these lines, if they say."""
+    """The toolkit that the lines imply: by an ending such as +cu128, by PyTorch's index, or by a lock."""
     lines = request.lines_for() if request.has_torch else []
     family = [line for line in lines if line.name in TORCH_FAMILY]
     for line in family:

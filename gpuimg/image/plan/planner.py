@@ -48,8 +48,8 @@ class FullPlan(Plan):
     request: Request = field(repr=False)  # with its method settled
     choice: Choice = field(repr=False)
     shortcut: str = field(repr=False)  # says so when an official wheel would save the compile
-    digest: str = field(repr=False)  # of what was asked for, apart from the archs and the driver
-    environment: str = field(repr=False)  # the same, less the project's files that no build reads
+    digest: str = field(repr=False)  # of the request, apart from the archs and the driver
+    environment: str = field(repr=False)  # that digest without the project's files that no build reads
     tags: tuple[str, ...] = field(repr=False)  # `tag` first, and then the image's other names
 
     @property
@@ -75,7 +75,7 @@ class FullPlan(Plan):
 
     @property
     def toolkit(self) -> Toolkit:
-        """With the image that a three-part --cuda names."""
+        """The chosen toolkit, with the exact image if --cuda names one, as in 12.8.1."""
         pin = self.request.cuda
         return replace(self.choice.toolkit, image_version=pin) if pin and len(pin.parts) > 2 else self.choice.toolkit
 
@@ -131,7 +131,7 @@ def make_plan(asked: Request) -> FullPlan:
 
 
 def _depends_on_python(request: Request, choice: Choice) -> bool:
-    """Whether a base image's own Python, which may be any recent one, could be the wrong one."""
+    """Whether the plan needs one Python in particular, and so cannot take whichever a custom base image has."""
     is_capped = not all(line.allows_series(every_python()[0]) for line in request.python_ranges)
     is_moved = request.python_ranges and python_for(choice, request) != choice.toolkit.python
     is_old = request.project and choice.release and choice.release.max_python < every_python()[1]
@@ -139,7 +139,7 @@ def _depends_on_python(request: Request, choice: Choice) -> bool:
 
 
 def _refuse_compiler_without_archs(request: Request) -> None:
-    """JAX and its like compile as they run, with the ptxas of a wheel."""
+    """Refuse archs that the ptxas wheel of a project without torch lacks. JAX compiles with it at run time."""
     for name in ("nvidia-cuda-nvcc-cu12", "nvidia-cuda-nvcc") if request.is_torch_free else ():
         if version := request.versions.get(name):
             known = ArchList.of(toolkit_for(Version.parse(version).series).archs)

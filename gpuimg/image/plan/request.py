@@ -44,14 +44,14 @@ class Request:
     python_ranges: tuple[Line, ...] = ()  # what a project allows
     cuda_range: Line | None = None
     as_of: date | None = None  # the day whose releases to take
-    wants_nearest: bool = False  # whether torch may leave its files' pins
+    wants_nearest: bool = False  # --torch nearest
 
-    # What overriding and resolving have settled
-    overrides_torch: bool = False  # whether it has left them
+    # Filled in by overrides.py and trial.py
+    overrides_torch: bool = False  # whether the files' pins of torch were lifted
     nearest_to: Version | None = None  # the release of torch to stay close to
     python_near: Version | None = None
     is_torch_free: bool = False
-    versions: Mapping[str, str] = field(default_factory=dict)  # all the project's packages; "" where only a build tells
+    versions: Mapping[str, str] = field(default_factory=dict)  # of each resolved package; "" if not known yet
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -105,7 +105,7 @@ class Request:
         return [parse_line(inputs.pip_package(text), place) for text in self.profile.build.pip]
 
     def lines_for(self, python: Version | None = None) -> list[Line]:
-        """The lines, from wherever they come, whose markers hold in the image: with that Python, or with any."""
+        """All the request's lines whose markers hold in the image: with that Python, or with any if it is None."""
         if python not in self._applying:
             lines = (*self.requirements, *self.profile_packages, *self.pip)
             self._applying[python] = [line for line in lines if line.applies(self.platform, python)]

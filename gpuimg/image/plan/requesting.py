@@ -85,7 +85,7 @@ def _with_version(profile: Profile, version: str) -> Profile:
 
 
 def _own_day(project: Project | None) -> date | None:
-    """The day that a project's files name or, if it has no lock and has lain still, that of its last commit."""
+    """The default --as-of: the project's `exclude-newer`, else its last commit if that is old and it has no lock."""
     if not project or any(line.is_locked for line in project.dependencies.lines):
         return None
     with suppress(KeyError, ValueError):
@@ -118,7 +118,7 @@ def _read_packages(settings: ImageSettings, profile: Profile, platform: str) -> 
 
 
 def _check_links(project: Project, lines: Sequence[Line]) -> None:
-    """A folder of packages reaches the build only among the project's files."""
+    """Refuse a folder of wheels that is not among the project's files, since the build could not see it."""
     settings, files = project.dependencies.uv, project.files
     addresses = {*(line.index for line in lines), *settings.get("find-links", ())}
     addresses |= {index["url"] for index in settings.get("index", ())}

@@ -38,7 +38,7 @@ class Line:
     place: str  # such as "line 3 of requirements.txt"
     requirement: Requirement | None = None
     path: Path | None = None  # of a local folder or wheel, whose `requirement` has only its extras and marker
-    index: str = ""  # the one that this option names, or that this package must come from
+    index: str = ""  # the index that this option names, or that this package must come from
     is_constraint: bool = False  # it limits a package's version, and installs nothing
     is_locked: bool = False  # it is installed as it is, without its own requirements
     declared: str = ""  # its text in pyproject.toml, which uv reads together with that file's sources
@@ -152,7 +152,7 @@ def parse_line(text: str, place: str, folder: Path = Path()) -> Line:
     if _IS_LOCAL.match(bare) and (local := _LOCAL.fullmatch(bare)):
         path = Path(host_path(local["path"], folder))
         return Line(text, place, _parse_requirement(f"local{local['rest'] or ''}"), path)
-    # A clone could not be edited in an image, and uv refuses to try.
+    # uv refuses -e for a remote package, and an image has no use for it.
     text = _EDITABLE.sub("", text)
     if requirement := _parse_requirement(bare):
         return Line(text, place, requirement)
@@ -178,7 +178,7 @@ def _parse_requirement(text: str) -> Requirement | None:
 
 
 def torch_variant_of(index: str) -> str:
-    """Such as cu128, for one of PyTorch's indexes or a mirror of one. For any other it is empty."""
+    """The variant, such as cu128, of one of PyTorch's indexes or a mirror of one. Empty for any other index."""
     named = _TORCH_INDEX.search(index)
     return named[1] if named else ""
 

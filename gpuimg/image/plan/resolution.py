@@ -1,4 +1,4 @@
-"""What uv is given to resolve a request's packages: in the image, and beforehand on this machine."""
+"""The files and arguments with which uv resolves a request's packages, in the image and in the plan's trial."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,10 @@ class Resolution:
 
 
 class Resolver:
-    """`folder` is where the files are to be, and `project` where the project's folders of packages are."""
+    """Makes the `Resolution` for each kind of install.
+
+    `folder` is where uv will find the generated files, and `project` where it will find the project's wheel folders.
+    """
 
     def __init__(self, request: Request, choice: Choice, folder: str, project: str, *, may_build: bool = True) -> None:
         self._request, self._choice, self._folder, self._project = request, choice, folder, project
@@ -45,13 +48,13 @@ class Resolver:
 
     @property
     def day(self) -> date | None:
-        """The day as of which to resolve. It is late enough for the image's Python to have had wheels."""
+        """The --as-of date, moved later if the image's Python had few wheels by then."""
         python = python_for(self._choice, self._request)
         return max(self._request.as_of, wheels_common_from(python)) if self._request.as_of and python else None
 
     @property
     def overrides(self) -> list[str]:
-        """The image's torch and what follows it, where they are not what the other packages were written for."""
+        """Pins for uv's --override, needed when the image's torch is not the one that other packages require."""
         request, release = self._request, self._choice.release
         own = [it for it in self._settings.get("override-dependencies", ()) if requirement_name(str(it)) == "torch"]
         if not release or not (request.overrides_torch or own or release.released > (request.as_of or date.max)):
@@ -61,7 +64,7 @@ class Resolver:
 
     @property
     def limits(self) -> list[str]:
-        """What an old torch and old code need of other packages without saying so. A project's own pin wins."""
+        """Upper bounds that an old torch or old code needs but does not declare. A project's exact pin wins."""
         request, release = self._request, self._choice.release
         limits = [*(release.limits if release else ())]
         if request.as_of and request.as_of < _PKG_RESOURCES_REMOVED:
@@ -73,7 +76,7 @@ class Resolver:
         return [limit for limit in limits if requirement_name(limit) not in pinned]
 
     def _rules(self, *, is_dated: bool) -> Resolution:
-        """The overrides and the day."""
+        """Start a resolution with the overrides and the --as-of date."""
         resolution = Resolution()
         if overrides := self.overrides:
             self._add(resolution, "--override", "overrides.txt", overrides)
@@ -123,9 +126,9 @@ class Resolver:
         return resolution
 
     def of_built_wheels(self, lines: Sequence[Line]) -> Resolution:
-        """The project's indexes, limits and day, for what its compiled packages turn out to require.
+        """Install the requirements of wheels built in the image, under the project's indexes, constraints and date.
 
-        Its folders of links are not at hand in those steps.
+        The project's wheel folders are left out, since those steps do not mount them.
         """
         remote = copy(self)
         indexes = [index for index in self._settings.get("index", ()) if not index["url"].startswith("/")]
@@ -135,13 +138,13 @@ class Resolver:
         return remote.of_lines([line for line in settings if not line.index.startswith("/")])
 
     def of_build_tools(self, lines: Sequence[Line], tools: Sequence[Line]) -> Resolution | None:
-        """Install the requirements of the project's builds, if it has indexes of its own that they may be on."""
+        """Install the project's build requirements from its own indexes. None if it has no such index."""
         options = [line for line in lines if line.is_option]
         has_indexes = options or self._indexes(tools) or self._settings.get("find-links")
         return self.of_lines(options, tools, is_dated=False) if tools and has_indexes else None
 
     def of_source(self, extension: Extension) -> Resolution | None:
-        """Choose the archive of a package to compile, unless its requirement and pip's own index say all."""
+        """Find the source archive of a package to compile. None if its requirement alone is enough to fetch it."""
         request = self._request
         lines = request.lines_for(python_for(self._choice, request))
         own = [line for line in lines if line.name == extension.name]
@@ -167,7 +170,7 @@ class Resolver:
         return listed
 
     def _pyproject(self, lines: Sequence[Line], resolution: Resolution) -> str:
-        """The project's own requirements and settings, less what the image gets in another way."""
+        """A pyproject.toml with these lines and the project's uv settings, less torch's. Empty if none is needed."""
         names = {line.name for line in lines if not self._follows_torch(line.name)}
         settings: dict[str, Any] = {key: value for key, value in self._settings.items() if key != "sources"}
         if self._request.as_of or self._request.settings.as_of:
@@ -192,18 +195,19 @@ class Resolver:
         return requirement_name(requirement) in pins.TORCH_FAMILY and bool(self._choice.release)
 
     def _indexes(self, lines: Sequence[Line]) -> list[dict[str, Any]]:
-        """torch has been fetched by now, so PyTorch's indexes serve only those who ask for them."""
+        """The project's indexes. torch is installed already, so PyTorch's are kept only if a line needs them."""
         in_use = {line.index for line in lines if line.requirement}
         needs_builds = any("+cu" in line.exact_version for line in lines)
         indexes = self._settings.get("index", ())
         return [it for it in indexes if it["url"] in in_use or needs_builds or not torch_variant_of(it["url"])]
 
     def _named(self, address: str) -> str:
-        """uv finds an index's login in variables that have its name."""
+        """The `NAME=` prefix of an index, by which uv finds its login in the environment."""
         names = [it.get("name") for it in self._settings.get("index", ()) if it["url"].rstrip("/") == address]
         return f"{names[0]}=" if names and names[0] else ""
 
     def _address(self, address: str, resolution: Resolution) -> str:
+        """An index's address as uv will see it. A folder is recorded in `links`, so that it gets mounted."""
         if not address.startswith("/") or not self._request.project:
             return address
         top = self._request.project.files.folder

@@ -22,10 +22,10 @@ _JETPACK = "For JetPack 6 or older, give its own images with --base-image and --
 class Rule(NamedTuple):
     subject: str  # such as "arch 6.1"
     holds: Callable[[Choice], bool]
-    option: str = ""  # the one that set it
+    option: str = ""  # the option that set the rule
     arch: Arch | None = None
-    way_out: str = ""  # one that no other value of an option gives
-    line: Line | None = None  # the one that set it, in place of the option
+    way_out: str = ""  # advice for the error, where no other value of an option would help
+    line: Line | None = None  # the line that set the rule, if no option did
 
 
 def rules(request: Request) -> list[Rule]:
@@ -105,7 +105,7 @@ def _line_rules(request: Request) -> Iterator[Rule]:
 
 
 def _python_rule(number: int, request: Request) -> Rule:
-    """Each range narrows those before it."""
+    """The rule for one range of Pythons, taken together with the ranges before it."""
     line, so_far = request.python_ranges[number], replace(request, python_ranges=request.python_ranges[: number + 1])
     return Rule(str(line), lambda it: python_for(it, so_far) is not None, "python", line=line)
 
@@ -114,7 +114,7 @@ def _toolkit_rule(pinned: pins.PinnedToolkit, request: Request) -> Rule:
     def holds(choice: Choice) -> bool:
         if choice.toolkit.version == pinned.cuda:
             return True
-        # One that nobody chose gives way to a sound compiler.
+        # A toolkit that a lock only implies is dropped if its nvcc miscompiles the archs.
         return compiler_for(request, choice._replace(toolkit=toolkit_for(pinned.cuda))) is None
 
     return Rule(f"CUDA {pinned.cuda} of {pinned.line}", holds, "cuda", line=pinned.line)
@@ -134,7 +134,7 @@ def _release_rule(line: Line, request: Request) -> Rule:
 
 
 def _can_keep(pinned: pins.PinnedToolkit, request: Request) -> bool:
-    """Whether to hold to the toolkit of a pinned wheel. Its release is kept in any case."""
+    """Whether the plan keeps a pinned wheel's toolkit. It keeps that release of torch either way."""
     toolkit = next((kit for kit in toolkits() if kit.version == pinned.cuda), None)
     if request.cuda or toolkit is None:
         return False

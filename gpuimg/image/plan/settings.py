@@ -119,7 +119,7 @@ class ImageSettings:
         return shlex.join(words)
 
     def for_other_gpus(self) -> "ImageSettings":
-        """Forget what tied the image to its GPUs. That includes wheels, which hold code for the old archs."""
+        """The settings without the archs, driver, platform and method, and without wheels built for the old archs."""
         return replace(self, archs=(), driver="", platform="", wheels="", method="auto")
 
     def command_for(self, arch: object, method: str = "auto") -> str:

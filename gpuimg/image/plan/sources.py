@@ -31,14 +31,14 @@ def source_tree(path: Path, option: str) -> Path:
 
 
 def _version_of_source(tree: Path) -> Version | None:
-    """2.14.0, for a checkout whose version.txt says 2.14.0a0."""
+    """The release of a torch checkout: 2.14.0 if its version.txt says 2.14.0a0."""
     file = tree / "version.txt"
     match = re.match(r"\s*([0-9]+\.[0-9]+\.[0-9]+)", read_text(file, "version file")) if file.exists() else None
     return match and Version.parse(match[1])
 
 
 def extension(text: str) -> Extension:
-    """A package's name, a git URL, or a folder."""
+    """Parse an --extension: a package's name, a git URL, or a folder."""
     text = plain_text(text.strip(), "extension")
     if "://" in text and not requirement_name(text):
         address = text if text.startswith("git+") or text.endswith((".tar.gz", ".zip")) else f"git+{text}"
@@ -96,7 +96,7 @@ def _versions_of_wheel(wheel: Path) -> tuple[Version, Version]:
 
 
 def with_local_versions(request: Request) -> Request:
-    """A source tree or a wheel is one version already, and the plan must follow it."""
+    """Pin the request to the versions of its --source tree or its --wheels."""
     if wheel := request.wheels.get("torch"):
         if request.source:
             raise InputError(f"{wheel.name} leaves nothing for --source to do.", "Give --wheels or --source, not both.")

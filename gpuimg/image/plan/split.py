@@ -46,7 +46,7 @@ def oldest_driver(gpus: Iterable[Gpu]) -> Version | None:
 
 
 def split(request: Request, machines: Sequence[Machine]) -> list[Group]:
-    """The groups, newest first. A machine that can have an official wheel is never made to wait for a compile."""
+    """Group the machines by image, newest torch first. One that a wheel serves never joins a source build."""
     alike: dict[tuple[str, ArchList, Version | None], list[Gpu]] = defaultdict(list)
     for machine in machines:
         alike[machine.platform or request.platform, archs_of(machine.gpus), oldest_driver(machine.gpus)] += machine.gpus
@@ -107,7 +107,7 @@ def _joined(groups: Sequence[Group]) -> Group:
 
 
 def _fitting(plan: FullPlan) -> list[Choice]:
-    """What could take the place of the plan's own choice, best first. A shipped pair gives way only to another."""
+    """The pairs that also meet the plan's rules, best first. For a shipped pair, only shipped ones count."""
     conditions = rules(plan.request)
     peers = (choice for choice in choices(plan.request) if choice.shipped == plan.choice.shipped)
     return [choice for choice in peers if all(rule.holds(choice) for rule in conditions)]

@@ -81,7 +81,7 @@ def environment_digest(request: Request) -> str:
 
 
 def content_digest(request: Request) -> str:
-    """A digest of all that was asked for but the archs and the driver. What gpuimg chooses is not in it."""
+    """A digest of the request, less the archs and the driver. The versions that the planner chooses are not in it."""
     build = request.profile.build
     of_profile = [
         build.recipe,

@@ -43,6 +43,7 @@ class TargetGpus:
 
     @property
     def give_default_archs(self) -> bool:
+        """Whether these GPUs' archs are taken when the user names none."""
         return self._named or bool(self._cpu)
 
     def decide_the_driver(self, request: Request) -> bool:
@@ -97,7 +98,7 @@ def nodes_of(found: ClusterGpus) -> list[Machine]:
 
 
 def choose_archs(given: Sequence[str] | None, gpus: TargetGpus, cuda: Version | None, *, may_ask: bool) -> ArchList:
-    """--archs, else TORCH_CUDA_ARCH_LIST, else the GPUs if `may_ask`."""
+    """The archs from --archs, else from TORCH_CUDA_ARCH_LIST, else those of the GPUs if `may_ask`."""
 
     def keywords(word: str) -> Iterable[Arch]:
         if word == "native":
@@ -118,7 +119,7 @@ def choose_archs(given: Sequence[str] | None, gpus: TargetGpus, cuda: Version | 
 
 
 def plan_image(request: Request, gpus: TargetGpus, *, driver_given: bool) -> FullPlan:
-    """Plan so as to suit the drivers of those GPUs at hand that the archs are for."""
+    """Plan an image. Unless --driver was given, it suits the drivers of the target GPUs that it serves."""
     archs = request.archs
     if driver_given or not gpus.decide_the_driver(request):
         return plan_for(request, ())
@@ -146,7 +147,7 @@ def warning_of_unknown_drivers(plan: FullPlan, gpus: Sequence[Gpu]) -> FullPlan:
 
 
 def _plan_for_fleet(request: Request, gpus: Sequence[Gpu], machines: Sequence[Machine]) -> FullPlan:
-    """One plan for all these GPUs. Where several images would do better, it or its error says so."""
+    """Plan one image for all these GPUs. Its warnings or its error suggest --split where that would do better."""
     served = set(gpus)
     machines = [machine for machine in machines if served.issuperset(machine.gpus)]
     groups: list[Group] = []

@@ -1,7 +1,7 @@
 """Which of a project's files its builds may read.
 
-The builds get its other Python as empty files, so that an edit to that compiles nothing. While the folder is mounted,
-an edit to any other file needs no build at all. To keep a file in doubt costs only time.
+A build gets every other Python file empty, so editing one compiles nothing. While the folder is mounted, only an edit
+to a build's input needs a new image. A doubtful file counts as an input, which costs only time.
 """
 
 import re
@@ -83,7 +83,7 @@ def _text_of(path: Path) -> str:
 
 
 def _build_settings(pyproject: Pyproject) -> str:
-    """What in pyproject.toml concerns the build, in the words that a script would use."""
+    """pyproject.toml's build settings as text, which is searched for file names and imports like a script."""
     settings = [str(pyproject.get(table, {})) for table in _BUILD_TABLES]
     if pyproject.get("build-system.backend-path", []):
         settings.append(f"import {pyproject.get('build-system.build-backend', '')}")
@@ -104,7 +104,7 @@ def _named(text: str, python: Sequence[Path]) -> list[Path]:
 
 
 def _imported_by(statement: str, python: Sequence[Path]) -> list[Path]:
-    """The files that an import may run, from any folder. One from torch.utils runs no utils.py of the project's."""
+    """The project's files that an import may run. `from torch.utils import x` does not match its own utils.py."""
     package = re.match(r"\s*from\s+([\w.]+)", statement)
     if package and package[1].startswith("."):
         return _modules(statement, python)

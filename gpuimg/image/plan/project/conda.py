@@ -50,7 +50,7 @@ class CondaSpec(NamedTuple):
 
 
 def read_environment(path: Path, *, is_alone: bool) -> Dependencies:
-    """`is_alone` says that no other file lists the project's packages."""
+    """Read an environment.yml. `is_alone` says that no other file lists the project's packages."""
     document = Document(read_text(path, "conda environment"), str(path))
     environment = document.read(CondaEnvironment)
     document.finish()
@@ -112,7 +112,7 @@ def conda_dependencies(
 
 
 def _toolkit_pins(specs: Sequence[CondaSpec]) -> Iterator[Line]:
-    """The nearest to torch comes first."""
+    """Yield the file's pins of CUDA, those most specific to torch first."""
     for name in _table()["toolkits"]:
         yield from (_line_for("cuda", spec) for spec in specs if spec.name == name and _range_for_pip(spec))
         for spec in (spec for spec in specs if name == "pytorch-cuda" and name_on_pypi(spec.name) == "torch"):
@@ -130,7 +130,7 @@ def _line_for(name: str, spec: CondaSpec) -> Line:
 
 
 def _range_for_pip(spec: CondaSpec) -> str:
-    """To conda, both `=2.4` and ` 2.4` mean any 2.4.x. That takes in PyPI's 4.10.0.84 for opencv=4.10.0."""
+    """Convert conda's version range to pip's. `=4.10.0` becomes `==4.10.0.*`, which takes in PyPI's 4.10.0.84."""
     name, text, rest = spec.parts.group("name", "range", "rest")
     if later_edition := re.fullmatch(r"=*([\d.]+\.post\d+)(=.*)?", text + rest):
         return f"=={later_edition[1]}"
@@ -143,7 +143,7 @@ def _range_for_pip(spec: CondaSpec) -> str:
 
 
 def name_on_pypi(name: str) -> str:
-    """Empty for a package that is not known to be there. A namesake on PyPI may be anybody's."""
+    """A conda package's name on PyPI. Empty if no mapping has it, since a namesake there may be anybody's."""
     if name == "python" or _is_in("provided", name) or _is_in("other_systems", name):
         return ""
     if name in _table()["same_name"].split():
@@ -153,7 +153,7 @@ def name_on_pypi(name: str) -> str:
 
 @cache
 def _published_names() -> Mapping[str, str]:
-    """conda-forge's mapping, as the conda-pypi package ships it. Of several names on PyPI, the like one is taken."""
+    """conda-forge's mapping, as the conda-pypi package ships it. Of several PyPI names, conda's own wins."""
     file = distribution("conda-pypi").locate_file("conda_pypi/grayskull_pypi_mapping.json")
     names: dict[str, str] = {}
     for pypi_name, entry in json.loads(Path(str(file)).read_bytes()).items():

@@ -1,4 +1,4 @@
-"""What a pyproject.toml or a Pipfile declares.
+"""Reading the requirements, sources and indexes of a pyproject.toml or a Pipfile.
 
 uv gets these requirements as they are written, with the project's own sources, indexes and overrides. They are read
 here to learn what the plan needs: the pins of torch, the local packages, and where a package to compile comes from.
@@ -31,7 +31,7 @@ _RESOLVER_SETTINGS = (
 
 
 def converted_for_uv(file: Pyproject) -> Pyproject:
-    """Have migrate-to-uv put Poetry's or Pipenv's tables in uv's terms. It works on a copy."""
+    """Convert Poetry's or Pipenv's tables to uv's, by running migrate-to-uv on a copy of the file."""
     manager = "pipenv" if file.path.name == "Pipfile" else "poetry"
     if manager == "poetry" and file.get("tool.poetry", {}).keys().isdisjoint({"dependencies", "source"}):
         return file
@@ -49,55 +49,70 @@ def converted_for_uv(file: Pyproject) -> Pyproject:
 
 
 def _converter() -> str:
-    """The package has only a program, which lies wherever it was installed."""
+    """The path of the migrate-to-uv program. Its package has no module to run."""
     return next(str(file.locate()) for file in files("migrate-to-uv") or () if file.stem == "migrate-to-uv")
 
 
 class Declaration:
-    """One file's requirements. A local package has the project's own declaration as its `root`."""
+    """The requirements that one pyproject.toml declares, with the chosen extras.
+
+    For a package in a subfolder, `root` is the project's own declaration. As in a uv workspace, the root's settings
+    hold for every package, and only the root's groups are installed.
+    """
 
     def __init__(self, file: Pyproject, extras: Sequence[str], root: "Declaration | None" = None) -> None:
         self._file, self._root = file, root or self
-        self._uv = file.get("tool.uv", {}) | TomlFile(file.folder / "uv.toml").tables if root is None else {}
-        self._extras: set[str] = set()
+        self._uv = {} if root else file.get("tool.uv", {}) | TomlFile(file.folder / "uv.toml").tables
+        self._extras: set[str] = set()  # those expanded so far
         self._groups: set[str] = set()
         self._texts = [*self._expanded(file.get("project.dependencies", []))]
-        for extra in extras if "optional-dependencies" not in file.get("project.dynamic", []) else ():
-            self._texts += self._extra(extra) if file.get("project", {}) else ()  # Else setup.py has them.
-        for group in self._default_groups() if root is None else ():
-            self._texts += self._group(group)
+        if self._is_static("optional-dependencies"):
+            for extra in extras:
+                self._texts += self._extra(extra)
+        if not root:
+            for group in self._default_groups():
+                self._texts += self._group(group)
         self._indexes: list[dict[str, Any]] = [*(root._indexes if root else ()), *self._own_indexes()]
         self._sources: dict[str, list[dict[str, Any]]] = (root._sources if root else {}) | self._own_sources()
 
     def dependencies(self) -> Dependencies:
         file = self._file
+        allowed = file.get("project.requires-python", "")
+        pythons = [parse_line(f"python{allowed}", file.place_of(allowed, "python"))] if allowed else []
+        lines = (*self._requirements(), *self._from_files())
+        described = frozenset([file.folder] if self._is_static("dependencies") else [])
+        return Dependencies((file.name,), lines, tuple(pythons), uv=self._settings(), described=described)
+
+    def _is_static(self, field: str) -> bool:
+        """Whether [project] gives this field. Otherwise the build computes it, as setup.py does."""
+        return bool(self._file.get("project", {})) and field not in self._file.get("project.dynamic", [])
+
+    def _requirements(self) -> Iterator[Line]:
+        """Yield the requirements after uv's overrides and exclusions, and then its constraints."""
         overrides = [it for it in self._listed("override-dependencies") if isinstance(it, str)]
         left_out = {requirement_name(str(it)) for it in self._listed("exclude-dependencies")}
-        lines = []
         for text in self._texts:
             if (name := requirement_name(text)) not in left_out:
                 for replacement in [it for it in overrides if requirement_name(it) == name] or [text]:
-                    lines += [replace(line, declared=text) for line in self._lines(replacement)]
-        limits = [*overrides, *map(str, self._listed("constraint-dependencies"))]
-        lines += [replace(parse_line(text, file.place_of(text)), is_constraint=True) for text in limits]
-        lines += self._from_files()
+                    yield from (replace(line, declared=text) for line in self._lines(replacement))
+        for text in [*overrides, *map(str, self._listed("constraint-dependencies"))]:
+            yield replace(parse_line(text, self._file.place_of(text)), is_constraint=True)
 
-        allowed = file.get("project.requires-python", "")
-        pythons = [parse_line(f"python{allowed}", file.place_of(allowed, "python"))] if allowed else []
-        is_static = file.get("project", {}) and "dependencies" not in file.get("project.dynamic", [])
+    def _settings(self) -> dict[str, Any]:
+        """The [tool.uv] table to resolve with. Sources that are local folders are left out: gpuimg builds those."""
         settings = {key: self._uv[key] for key in _RESOLVER_SETTINGS if key in self._uv}
         remote = {name: [it for it in sources if _is_remote(it)] for name, sources in self._sources.items()}
         settings |= {"index": self._indexes, "sources": {name: it for name, it in remote.items() if it}}
         settings["find-links"] = [self._located(link) for link in self._listed("find-links")]
-        described = frozenset([file.folder] if is_static else [])
-        return Dependencies((file.name,), tuple(lines), tuple(pythons), uv=settings, described=described)
+        return settings
 
     def _listed(self, setting: str) -> list[Any]:
+        """One of the root's uv settings, always as a list."""
         value = self._root._uv.get(setting, [])
         return value if isinstance(value, list) else [value]
 
     def _expanded(self, texts: Sequence[Any]) -> Iterator[str]:
-        """One extra may gather others, by naming the project itself."""
+        """Yield requirements, replacing one on the project itself, such as `demo[a,b]`, with those extras' own."""
         own_name = normalised(self._file.get("project.name", ""))
         for text in map(str, texts):
             if own_name and requirement_name(text) == own_name:
@@ -118,9 +133,8 @@ class Declaration:
 
     def _default_groups(self) -> Collection[str]:
         named = self._listed("default-groups")
-        return [
-            str(it) for it in (self._file.get("dependency-groups", {}) if named == ["all"] else named) if it != "dev"
-        ]
+        names = self._file.get("dependency-groups", {}) if named == ["all"] else named
+        return [str(name) for name in names if name != "dev"]
 
     def _group(self, name: str) -> Iterator[str]:
         groups = {normalised(key): it for key, it in self._file.get("dependency-groups", {}).items()}
@@ -130,16 +144,19 @@ class Declaration:
             return
         self._groups.add(normalised(name))
         for entry in entries:
-            is_group = isinstance(entry, dict)
-            yield from self._group(str(entry.get("include-group"))) if is_group else self._expanded([entry])
+            if isinstance(entry, dict):
+                yield from self._group(str(entry.get("include-group")))
+            else:
+                yield from self._expanded([entry])
 
     def _from_files(self) -> Iterator[Line]:
+        """Yield the lines of the requirements files that setuptools is told to read."""
         names = self._file.get("tool.setuptools.dynamic.dependencies", {}).get("file", [])
         for name in names if isinstance(names, list) else [names]:
             yield from read_requirements(self._file.folder / str(name), self._root._file.folder)
 
     def _own_indexes(self) -> Iterator[dict[str, Any]]:
-        """Its indexes as [[tool.uv.index]] has them, whichever way it names them."""
+        """This file's indexes, from uv's settings and PDM's, each in the form of [[tool.uv.index]]."""
         is_root = self._root is self
         tables = self._listed("index") if is_root else self._file.tables_at("tool.uv.index")
         tables = [table for table in tables if isinstance(table, dict)]
@@ -152,12 +169,12 @@ class Declaration:
         return (table | {"url": self._located(table.get("url"))} for table in tables)
 
     def _located(self, address: object) -> str:
-        """An address, or the absolute path of a folder."""
+        """An index's URL as it is, or its folder as an absolute path."""
         text = plain_text(str(address), f"index at {self._file.place_of(str(address))},")
         return text if "://" in text else os.path.normpath(self._file.folder / text)
 
     def _own_sources(self) -> dict[str, list[dict[str, Any]]]:
-        """Those that hold with the chosen extras and groups."""
+        """This file's [tool.uv.sources] by package, less those of extras and groups that were not chosen."""
         chosen = {}
         for name, given in self._file.get("tool.uv.sources", {}).items():
             listed = [dict(it) for it in (given if isinstance(given, list) else [given]) if isinstance(it, dict)]
@@ -169,7 +186,7 @@ class Declaration:
         return chosen
 
     def _lines(self, text: str) -> Iterator[Line]:
-        """Yield a requirement once for each of its sources, and as it is for the machines that none of them is for."""
+        """Yield a requirement once for each of its sources. If all are indexes with markers, yield it plain too."""
         line = parse_line(text, self._file.place_of(text, requirement_name(text)), self._file.folder)
         sources = self._sources.get(line.name, [])
         yield from (self._from_source(line, source) for source in sources)
@@ -177,6 +194,7 @@ class Declaration:
             yield line
 
     def _from_source(self, line: Line, source: dict[str, Any]) -> Line:
+        """Rewrite a requirement so that it comes from one source: a folder, a URL, a repository or an index."""
         assert line.requirement
         markers = " and ".join(f"({marker})" for marker in (line.requirement.marker, source.get("marker")) if marker)
         extras = f"[{','.join(line.extras)}]" if line.extras else ""
@@ -193,6 +211,7 @@ class Declaration:
         return replace(sourced, index=urls[-1] if urls else "")
 
     def _member(self, line: Line) -> Path:
+        """The folder of the workspace member that a line names."""
         top = self._file.folder
         patterns = [os.path.normpath(str(it)) for it in self._file.get("tool.uv.workspace.members", [])]
         members = [it for pattern in patterns if pattern[0] not in "/." for it in top.glob(pattern) if it.is_dir()]

@@ -30,7 +30,7 @@ class FileSet:
     folder: Path
     names: tuple[str, ...]  # relative and sorted
     emptied: frozenset[str] = frozenset()  # those of them that go in without their content
-    private: tuple[str, ...] = ()  # what no ignore file leaves out, and stays out all the same
+    private: tuple[str, ...] = ()  # credentials that were left out, although no ignore file names them
 
     def link_target(self, name: str) -> str | None:
         """Where a link within the folder leads, from the link. For any other name the content goes in."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.text.files import decode, read_text
 
-# A hook has these set for its own repository.
+# Inside a git hook, these point at the hook's repository.
 _OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 # With no protocol allowed, a partial clone cannot run its ssh command to fetch a missing .gitignore.
 _ENVIRONMENT = {"LC_ALL": "C", "GIT_ALLOW_PROTOCOL": "none"}
@@ -29,7 +29,7 @@ class Listing:
 
     @cached_property
     def folders(self) -> frozenset[Path]:
-        """Those that have an entry somewhere below them."""
+        """The folders that have an entry somewhere below them."""
         nearest = {entry.parent for entry in self.entries}
         return frozenset(nearest).union(*(folder.parents for folder in nearest))
 
@@ -107,7 +107,7 @@ def _missed_by_git(folder: Path, entries: Iterable[Path], top: Path) -> frozense
 
 
 def _suits_git(file: Path) -> bool:
-    """Git follows no link, compares bytes, and ends a line only at a line feed."""
+    """Whether git can read this .gitignore: it is no link, is in UTF-8, and ends its lines with line feeds."""
     text, encoding = decode(file.read_bytes())
     return not file.is_symlink() and encoding == "utf-8" and "\r" not in text.replace("\r\n", "")
 

@@ -68,7 +68,7 @@ def _uv_lines(path: Path, extras: Sequence[str]) -> Iterator[Line]:
 
 
 def without_mirrors(lock: Dependencies, settings: Mapping[str, Any]) -> Dependencies:
-    """An index of uv.lock that the project does not name is its author's mirror. The hashes hold on any other."""
+    """Drop uv.lock's indexes that the project does not name. They are its author's mirrors, and hashes still hold."""
     named = [*(index["url"] for index in settings.get("index", ())), *settings.get("find-links", ())]
     own = {address.rstrip("/") for address in named}
 

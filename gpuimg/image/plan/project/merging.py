@@ -1,4 +1,4 @@
-"""Joining what a project's files ask for. Each pin holds, so the most exact one decides, and a clash is refused."""
+"""Merging the requirements of a project's files. Every pin holds, and pins that clash are refused."""
 
 import shlex
 from collections import defaultdict
@@ -16,7 +16,7 @@ from gpuimg.image.plan.requirements import EVERY_PYTHON, TORCH_FAMILY, Line, tor
 
 
 def merge(sources: Sequence[Dependencies], platform: str, overridden: Collection[str]) -> Dependencies:
-    """The first lock is followed. The user has chosen the `overridden` packages' versions, so those cannot clash."""
+    """Merge the files, following the first lock. Pins of `overridden` packages may clash, as an option wins."""
     _refuse_clashes(sources, platform, overridden)
     lock = next((source for source in sources if source.are_locked), None)
     others = [source for source in sources if not source.are_locked]
@@ -49,6 +49,7 @@ def _conda_name(spec: str) -> str:
 
 
 def _with_lock(lock: Dependencies, lines: Sequence[Line]) -> Iterator[Line]:
+    """Combine a lock with the other files' lines. uv.lock and pylock.toml replace them; other locks constrain them."""
     if any(line.is_locked for line in lock.lines):
         locked = {line.name for line in lock.lines if not line.path}
         yield from lock.lines
@@ -87,7 +88,7 @@ def _refuse_clashes(sources: Sequence[Dependencies], platform: str, overridden: 
 
 
 def refuse_stale(lock: Dependencies, declared: Dependencies, platform: str, dropped: Iterable[str] = ()) -> None:
-    """Compare a lock with the file that it was made from. It still requires the `dropped` packages."""
+    """Refuse a lock that does not match the file it was made from. `dropped` are those that only the lock needs."""
     pins, names = _pins_by_name(lock, platform), {line.name for line in lock.lines}
     faults = [f"has {name}, which {declared.files[0]} no longer asks for" for name in dropped]
     for line in _comparable(declared, platform):

@@ -17,7 +17,7 @@ class Dependencies:
     files: tuple[str, ...]
     lines: tuple[Line, ...] = ()
     pythons: tuple[Line, ...] = ()  # its ranges, each as a requirement named `python`
-    cuda: Line | None = None  # likewise
+    cuda: Line | None = None  # its range of CUDA, as a requirement named `cuda`
     uv: Mapping[str, Any] = field(default_factory=dict)  # the [tool.uv] table with which the lines are resolved
     conda_packages: tuple[str, ...] = ()  # those that PyPI does not have
     conda_channels: tuple[str, ...] = ()
@@ -42,7 +42,7 @@ class Project:
     files: FileSet
     dependencies: Dependencies
     packages: tuple[LocalPackage, ...]
-    built_against_torch: frozenset[str]  # the requirements of which the project says so
+    built_against_torch: frozenset[str]  # the requirements that it tells uv to build with torch installed
     preferred_python: Line | None  # that of .python-version
     last_commit: date | None
     warnings: tuple[str, ...]

@@ -67,7 +67,7 @@ def _pip_line(name: str, wanted: dict[str, Any], file: TomlFile) -> Line:
 
 
 def _uv_settings(lines: list[Line], options: Mapping[str, Any]) -> dict[str, Any]:
-    """pixi has uv resolve what comes from PyPI, so its indexes mean the same."""
+    """pixi's indexes as a [tool.uv] table. pixi itself resolves them with uv."""
     pinned = [line for line in lines if line.index]
     indexes: list[dict[str, Any]] = [{"name": it.name, "url": it.index, "explicit": True} for it in pinned]
     indexes += [{"url": url} for url in options.get("extra-index-urls", ())]
@@ -80,9 +80,10 @@ def _uv_settings(lines: list[Line], options: Mapping[str, Any]) -> dict[str, Any
 
 
 def _read_lock(path: Path, subdir: str, manifest: Dependencies) -> Dependencies:
-    """conda's versions need not fit together by PyPI's metadata.
+    """Read pixi.lock as constraints and a date.
 
-    So they hold for what the project names, and the rest is resolved as of the lock's newest package.
+    conda's versions need not fit together by PyPI's metadata. So they pin only the packages that the project names,
+    and the rest is resolved as of the lock's newest package.
     """
     try:
         lock = load_yaml(read_text(path, "lock", limit_mib=MAX_LOCK_MIB))

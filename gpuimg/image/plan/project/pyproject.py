@@ -23,7 +23,7 @@ _KINDS = {str: "text", bool: "true or false", list: "a list", dict: "a table"}
 
 
 class TomlFile:
-    """A file that is empty where there is none. `top` is the project, from which places in it are named."""
+    """A TOML file, taken as empty if it is absent. Messages name it relative to `top`."""
 
     def __init__(self, path: Path, top: Path | None = None) -> None:
         self.path, self.folder = path, path.parent

@@ -75,14 +75,14 @@ def read_project(
 def _read_sources(
     pyproject: Pyproject, declaration: Declaration, extras: Sequence[str], platform: str
 ) -> list[Dependencies]:
-    """Each file of the project's top that lists packages, with the locks first."""
+    """Read each file at the project's top that lists packages, locks first."""
     folder = pyproject.folder
     declared = declaration.dependencies()
     pipfile = Dependencies(())
     if (folder / "Pipfile").exists():
         pipfile = Declaration(converted_for_uv(Pyproject(folder, name="Pipfile")), ()).dependencies()
     sources = [*locks.read_locks(folder, extras)]
-    if sources and (name := sources[0].files[0]) != "pylock.toml":  # That one does not say what it was made from.
+    if sources and (name := sources[0].files[0]) != "pylock.toml":  # pylock.toml does not name its source file.
         dropped = _dropped_since_locking(pyproject) if name == "uv.lock" and folder in declared.described else []
         refuse_stale(sources[0], pipfile if name == "Pipfile.lock" else declared, platform, dropped)
 
@@ -109,7 +109,7 @@ def _dropped_since_locking(pyproject: Pyproject) -> list[str]:
 
 
 def _read_local_packages(lines: Sequence[Line], root: Declaration, top: Path) -> Iterator[Dependencies]:
-    """What the project's other packages ask for, so that all is resolved together and before any compile."""
+    """Read the requirements of the project's local packages, so that all is resolved before any compile."""
     waiting, seen = list(lines), set()
     while waiting:
         line = waiting.pop(0)
@@ -124,7 +124,7 @@ def _read_local_packages(lines: Sequence[Line], root: Declaration, top: Path) ->
 
 
 def _with_imported(dependencies: Dependencies, files: FileSet) -> Dependencies:
-    """Many a project leaves torch and its companions out of its lists, since its README has them installed first."""
+    """Add torch, torchvision and torchaudio if the code imports them. Often only a README says to install them."""
     unlisted = set(TORCH_FAMILY) - {line.name for line in dependencies.lines if not line.is_constraint}
     importers: dict[str, str] = {}
     for name in (name for name in files.names if name.endswith((".py", ".ipynb")) and unlisted):
@@ -201,7 +201,7 @@ def _warnings(
 
 
 def _unread_pins(files: FileSet, dependencies: Dependencies) -> Iterator[str]:
-    """Point out the other lists of a project whose followed files leave torch open."""
+    """Warn of a pin of torch in a requirements file that was not read, if no other file pins it."""
     if any(line.name == "torch" and line.exact_version for line in dependencies.lines):
         return
     read = {line.place.rpartition(" of ")[2] for line in dependencies.lines}

@@ -54,7 +54,7 @@ def _read_settings(path: Path, top: Path, extras: Sequence[str]) -> Dependencies
 
 
 def _python_range(allowed: str, place: str) -> Line:
-    """Older setuptools took `>=3.6.*` for `>=3.6`."""
+    """Parse `python_requires`. Like older setuptools, it takes `>=3.6.*` for `>=3.6`."""
     return parse_line("python" + re.sub(r"([<>]=? *[\d.]+)\.\*", r"\1", str(allowed)), place)
 
 
@@ -67,7 +67,7 @@ class _Script:
     def __init__(self, path: Path, top: Path) -> None:
         self._folder, self._name = path.parent, os.path.relpath(path, top)
         self._nodes: list[ast.AST] = []
-        # One that this Python cannot parse may suit the image's.
+        # A script that this Python cannot parse may still run on the image's.
         with suppress(SyntaxError, RecursionError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._nodes = list(ast.walk(ast.parse(read_text(path, "build script"))))
@@ -102,7 +102,7 @@ class _Script:
         return next((self._value_of(keyword.value) for keyword in keywords), None)
 
     def _value_of(self, expression: ast.expr) -> ast.expr:
-        """Look through a name that is assigned once."""
+        """The value of a name that is assigned exactly once. Any other expression is returned as it is."""
         if not isinstance(expression, ast.Name):
             return expression
         assignments = (node for node in self._nodes if isinstance(node, ast.Assign))
@@ -116,7 +116,7 @@ class _Script:
         return [item for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str)]
 
     def _only_pin_of_torch(self) -> list[Line]:
-        """Where the list is computed, as from a table of versions, a lone pin of torch is surely meant for it."""
+        """The script's one string that pins torch, as a constraint. It is for a computed `install_requires`."""
         constants = (node for node in self._nodes if isinstance(node, ast.Constant))
         pins = {str(it.value): it for it in constants if _PIN_OF_TORCH.fullmatch(str(it.value))}
         lines = [parse_line(text, self._place(node)) for text, node in pins.items()] if len(pins) == 1 else []
