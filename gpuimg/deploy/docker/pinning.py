@@ -171,5 +171,5 @@ def _remarks(project: ComposeProject, pinned: Mapping[str, Selector]) -> Iterato
     if not project.has_place_for_pins:
         files = ":".join([*(file.name for file in project.files), "compose.gpus.yaml"])
         fix = f"Save it as compose.gpus.yaml, and put COMPOSE_FILE={files} in the project's .env."
-        cause = f"As compose.override.yaml, Compose would not read this file together with {project.files[-1]}."
+        cause = "`docker compose up` reads these pins only once the project lists their file."
         yield Finding("override-to-add", "warning", cause, fix)
