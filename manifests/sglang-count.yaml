@@ -42,7 +42,7 @@ spec:
       targetPort: http
 ---
 # sglang on any 1 of the GPUs.
-# It reads HF_TOKEN from a Secret, which is not in this file:
+# It reads HF_TOKEN, SGLANG_API_KEY, SGLANG_ADMIN_API_KEY from a Secret, which is not in this file:
 #   kubectl create secret generic sglang-secrets --from-file=HF_TOKEN=<(printf %s "$HF_TOKEN")
 apiVersion: apps/v1
 kind: Deployment
@@ -56,7 +56,7 @@ metadata:
     gpuimg.profile: sglang
     gpuimg.format: "1"
   annotations:
-    gpuimg.spec: "4a22470c"
+    gpuimg.spec: "188037f4"
 spec:
   # The old pod must give up its GPU before the new one can have it.
   strategy:
@@ -76,7 +76,7 @@ spec:
         gpuimg.profile: sglang
         gpuimg.format: "1"
       annotations:
-        gpuimg.spec: "4a22470c"
+        gpuimg.spec: "188037f4"
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Always
@@ -219,7 +219,9 @@ spec:
         - name: app
           image: lmsysorg/sglang:v0.5.21
           args:
-            - sglang
+            - python3
+            - -c
+            - "import logging, os, sys\nfrom sglang.cli.main import main\nfor flag, name in (\"--api-key=\", \"SGLANG_API_KEY\"), (\"--admin-api-key=\", \"SGLANG_ADMIN_API_KEY\"):\n    if os.getenv(name):\n        sys.argv.append(flag + os.getenv(name))\n        logging.getLogger(\"sglang.srt.entrypoints.engine\").addFilter(lambda it: \"api_key\" not in it.getMessage())\nmain()"
             - serve
             - --model-path
             - Qwen/Qwen3-0.6B
@@ -267,6 +269,18 @@ spec:
                 secretKeyRef:
                   name: sglang-secrets
                   key: HF_TOKEN
+                  optional: true
+            - name: SGLANG_API_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: sglang-secrets
+                  key: SGLANG_API_KEY
+                  optional: true
+            - name: SGLANG_ADMIN_API_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: sglang-secrets
+                  key: SGLANG_ADMIN_API_KEY
                   optional: true
           volumeMounts:
             - name: data

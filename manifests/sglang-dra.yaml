@@ -69,7 +69,7 @@ spec:
       targetPort: http
 ---
 # sglang on GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa.
-# It reads HF_TOKEN from a Secret, which is not in this file:
+# It reads HF_TOKEN, SGLANG_API_KEY, SGLANG_ADMIN_API_KEY from a Secret, which is not in this file:
 #   kubectl create secret generic sglang-secrets --from-file=HF_TOKEN=<(printf %s "$HF_TOKEN")
 apiVersion: apps/v1
 kind: Deployment
@@ -84,7 +84,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: "9431a6af"
+    gpuimg.spec: "3f24cd6a"
 spec:
   # The old pod must give up its GPU before the new one can have it.
   strategy:
@@ -105,7 +105,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: "9431a6af"
+        gpuimg.spec: "3f24cd6a"
         kubectl.kubernetes.io/default-container: app
     spec:
       restartPolicy: Always
@@ -132,7 +132,9 @@ spec:
         - name: app
           image: lmsysorg/sglang:v0.5.21
           args:
-            - sglang
+            - python3
+            - -c
+            - "import logging, os, sys\nfrom sglang.cli.main import main\nfor flag, name in (\"--api-key=\", \"SGLANG_API_KEY\"), (\"--admin-api-key=\", \"SGLANG_ADMIN_API_KEY\"):\n    if os.getenv(name):\n        sys.argv.append(flag + os.getenv(name))\n        logging.getLogger(\"sglang.srt.entrypoints.engine\").addFilter(lambda it: \"api_key\" not in it.getMessage())\nmain()"
             - serve
             - --model-path
             - Qwen/Qwen3-0.6B
@@ -180,6 +182,18 @@ spec:
                 secretKeyRef:
                   name: sglang-secrets
                   key: HF_TOKEN
+                  optional: true
+            - name: SGLANG_API_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: sglang-secrets
+                  key: SGLANG_API_KEY
+                  optional: true
+            - name: SGLANG_ADMIN_API_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: sglang-secrets
+                  key: SGLANG_ADMIN_API_KEY
                   optional: true
           volumeMounts:
             - name: data

@@ -42,7 +42,7 @@ spec:
       targetPort: http
 ---
 # sglang on GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa.
-# It reads HF_TOKEN from a Secret, which is not in this file:
+# It reads HF_TOKEN, SGLANG_API_KEY, SGLANG_ADMIN_API_KEY from a Secret, which is not in this file:
 #   kubectl create secret generic sglang-secrets --from-file=HF_TOKEN=<(printf %s "$HF_TOKEN")
 apiVersion: apps/v1
 kind: Deployment
@@ -57,7 +57,7 @@ metadata:
     gpuimg.format: "1"
   annotations:
     gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-    gpuimg.spec: be8bd0b7
+    gpuimg.spec: "551e43b2"
 spec:
   # The old pod must give up its GPU before the new one can have it.
   strategy:
@@ -78,7 +78,7 @@ spec:
         gpuimg.format: "1"
       annotations:
         gpuimg.gpus: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
-        gpuimg.spec: be8bd0b7
+        gpuimg.spec: "551e43b2"
         # HAMi may choose only among these, and the limit asks for as many as there are.
         nvidia.com/use-gpuuuid: GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa
         kubectl.kubernetes.io/default-container: app
@@ -104,7 +104,9 @@ spec:
         - name: app
           image: lmsysorg/sglang:v0.5.21
           args:
-            - sglang
+            - python3
+            - -c
+            - "import logging, os, sys\nfrom sglang.cli.main import main\nfor flag, name in (\"--api-key=\", \"SGLANG_API_KEY\"), (\"--admin-api-key=\", \"SGLANG_ADMIN_API_KEY\"):\n    if os.getenv(name):\n        sys.argv.append(flag + os.getenv(name))\n        logging.getLogger(\"sglang.srt.entrypoints.engine\").addFilter(lambda it: \"api_key\" not in it.getMessage())\nmain()"
             - serve
             - --model-path
             - Qwen/Qwen3-0.6B
@@ -154,6 +156,18 @@ spec:
                 secretKeyRef:
                   name: sglang-secrets
                   key: HF_TOKEN
+                  optional: true
+            - name: SGLANG_API_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: sglang-secrets
+                  key: SGLANG_API_KEY
+                  optional: true
+            - name: SGLANG_ADMIN_API_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: sglang-secrets
+                  key: SGLANG_ADMIN_API_KEY
                   optional: true
           volumeMounts:
             - name: data

@@ -23,6 +23,8 @@ AMBIENT = (
     "DOCKER_CONTEXT",
     "HF_TOKEN",
     "VLLM_API_KEY",
+    "SGLANG_API_KEY",
+    "SGLANG_ADMIN_API_KEY",
 )
 
 

@@ -51,8 +51,9 @@ def _check_together(profile: Profile, document: Document) -> None:
         document.complain(("port",), "This key is missing, but the app is a server.", "Add the port that it uses.")
     if profile.group and not profile.health.path:
         document.complain(("group",), "The ranks cannot tell whether the server is up.", "Add `health.path`.")
-    if profile.token and profile.token not in profile.secrets:
-        document.complain(("token",), f"{profile.token} is not among the secrets.", "Add it to `secrets`.")
+    for key, variable in (("token", profile.token), ("api_key", profile.api_key)):
+        if variable and variable not in profile.secrets:
+            document.complain((key,), f"{variable} is not among the secrets.", "Add it to `secrets`.")
     for number, image in enumerate(profile.images, 1):
         for cpu, archs in image.archs.items():
             with document.blaming("images", str(number), "archs", cpu):

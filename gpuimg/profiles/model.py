@@ -165,6 +165,9 @@ class Profile:
     token: Annotated[
         str, About("One of `secrets` that guards its port. `run` makes one up, and prints it in the URL as ?token=.")
     ] = ""
+    api_key: Annotated[
+        str, About("One of `secrets` that holds the key that its clients must send. On Slurm it always gets one.")
+    ] = ""
     secret_flags: Annotated[
         Mapping[str, str], About("Flags that would expose a secret, each with the variable to use instead.")
     ] = field(default_factory=dict)
@@ -190,6 +193,11 @@ class Profile:
     def can_be_built(self) -> bool:
         """Whether `gpuimg build` would give its app. A profile that only names images would get plain torch."""
         return not self.images or self.build != BuildSettings()
+
+    @property
+    def key_variable(self) -> str:
+        """The secret that guards its port, or "" if the app has none."""
+        return self.token or self.api_key
 
     @property
     def local_image(self) -> str:

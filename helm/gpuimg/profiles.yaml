@@ -296,7 +296,9 @@ sglang:
     - "12.1"
   arguments: append
   args:
-    - sglang
+    - python3
+    - -c
+    - "import logging, os, sys\nfrom sglang.cli.main import main\nfor flag, name in (\"--api-key=\", \"SGLANG_API_KEY\"), (\"--admin-api-key=\", \"SGLANG_ADMIN_API_KEY\"):\n    if os.getenv(name):\n        sys.argv.append(flag + os.getenv(name))\n        logging.getLogger(\"sglang.srt.entrypoints.engine\").addFilter(lambda it: \"api_key\" not in it.getMessage())\nmain()"
     - serve
     - --model-path
     - "{model}"
@@ -309,6 +311,11 @@ sglang:
     USER: sglang
   secrets:
     - HF_TOKEN
+    - SGLANG_API_KEY
+    - SGLANG_ADMIN_API_KEY
+  secretFlags:
+    --api-key: SGLANG_API_KEY
+    --admin-api-key: SGLANG_ADMIN_API_KEY
   needsGpu: true
   takesUuids: false
   model:

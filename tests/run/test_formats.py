@@ -288,6 +288,7 @@ def test_a_sound_workload_draws_no_finding(cli):
         ("docker ubuntu:24.04 --gpu 0", "torch --image ubuntu:24.04"),
         ("docker vllm --gpu none", "cannot run without a GPU"),
         ("docker vllm --gpu 0 -- --api-key hush-hush", "Export VLLM_API_KEY"),
+        ("docker sglang --gpu 0 -- --api-key hush-hush", "Export SGLANG_API_KEY"),
         ("docker vllm --gpu 0 -- --port 9000", "gpuimg's own --port"),
         ("docker vllm --gpu 0 --model ./nowhere", "does not exist"),
         ("docker vllm --gpu 0 --port 70000", "not a port"),

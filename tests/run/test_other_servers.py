@@ -3,6 +3,8 @@
 import ast
 import json
 import re
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -81,7 +83,39 @@ def test_sglang_has_every_flag_and_path_in_each_release(version):
                 declared.update(alias.value for alias in getattr(node.value, "elts", ()))
     used = flags_in(planned_workload(SGLANG, cards(6), Options(model="unknown")).args).keys()
     assert {TENSOR, PIPELINE, "--model-path", "--host", "--port"} <= used
-    assert {*used, *SGLANG.device_flags} - declared == set()
+    assert {*used, *SGLANG.device_flags, *SGLANG.secret_flags} - declared == {"-c"}  # That one is Python's.
     assert any("sglang = sglang.cli.main:main" in text for text in source.values())
     assert re.search(r'add_parser\(\s*"serve"', source["sglang/cli/main.py"])
     assert f'@app.get("{SGLANG.health.path}")' in source["sglang/srt/entrypoints/http_server.py"]
+
+
+# In place of the server, which needs a GPU. It logs its settings as the releases before 1.0 do.
+SGLANG_SERVE = """
+import json, logging, pathlib
+def serve(_, words):
+    logging.getLogger("sglang.srt.entrypoints.engine").warning(f"server_args={dict(api_key=words)}")
+    print(json.dumps([words, pathlib.Path("/proc/self/cmdline").read_text()]))
+"""
+
+
+@pytest.mark.parametrize("version", [re.search(r":v([\d.]+)", image.name)[1] for image in SGLANG.images])
+@pytest.mark.acceptance
+def test_sglang_gets_its_keys_and_no_process_list_or_log_shows_them(tmp_path, version):
+    with zipfile.ZipFile(lone_wheel("sglang", version)) as wheel:
+        wheel.extract("sglang/cli/main.py", tmp_path)
+        assert "logger = logging.getLogger(__name__)" in wheel.read("sglang/srt/entrypoints/engine.py").decode()
+    (tmp_path / "sglang/cli/serve.py").write_text(SGLANG_SERVE)
+    (tmp_path / "sglang/cli/utils.py").write_text("get_git_commit_hash = None")
+    (tmp_path / "sglang/version.py").write_text("__version__ = None")
+    args = planned_workload(SGLANG, cards(), Options(model="unknown")).args
+
+    def serve(**env):
+        command = [sys.executable, *args[1:]]
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True)
+        return *json.loads(done.stdout), done.stderr
+
+    words, listed, log = serve(SGLANG_API_KEY="-hush one", SGLANG_ADMIN_API_KEY="hush-two")
+    assert words == [*args[4:], "--api-key=-hush one", "--admin-api-key=hush-two"]
+    assert "hush" not in listed + log
+    words, _, log = serve(SGLANG_API_KEY="")
+    assert (words, "server_args" in log) == ([*args[4:]], True)

@@ -100,6 +100,35 @@ def test_hostile_text_stays_text(student):
     assert list(student.cluster.home.rglob("ran")) == []
 
 
+def test_a_service_gets_a_key_that_only_its_user_can_read(student):
+    profile = {"name": "web", "arguments": "command", "port": 8000, "secrets": ["WEB_KEY"], "api_key": "WEB_KEY"}
+    profile["args"] = ["sh", "-c", 'echo "$WEB_KEY" >/out/new; mv /out/new /out/key; sleep 600']
+    (student.folder / "web.yaml").write_text(json.dumps(profile))
+    options = ("--image", student.images["turing"], "--gpu", "auto", "-v", "./out:/out", "./web.yaml")
+    file = Path(student.env["XDG_STATE_HOME"], "gpuimg/slurm/web.key")
+    done = student.gpuimg("deploy", "--slurm", *options, check=True)
+    wait_for((student.folder / "out/key").exists, "the service")
+    key = student.read("out/key").strip()
+    assert (len(key), file.read_text().strip(), file.stat().st_mode & 0o077) == (48, key, 0)
+    assert str(file) in done.stderr
+    assert key not in done.stdout + done.stderr + "".join(it.read_text() for it in file.parent.glob("*.sbatch"))
+    student.gpuimg("deploy", "--slurm", *options, check=True)
+    assert file.read_text().strip() == key
+    student.gpuimg("stop", "--slurm", "web", check=True)
+    assert not file.exists()
+
+    script = student.gpuimg("generate", "sbatch", *options, check=True).stdout
+    assert "WEB_KEY: Export it first" in student.run("bash", "-c", script).stderr
+
+
+def test_an_app_without_a_key_does_not_share_its_node_with_other_users(student):
+    deploy = ("deploy", "--slurm", "--dry-run", "--image", student.images["turing"], "--gpu", "auto", "comfyui")
+    refused = student.gpuimg(*deploy)
+    assert (refused.returncode, "--sbatch=--exclusive=user" in refused.stderr) == (1, True)
+    assert "other users" not in student.gpuimg(*deploy, "--sbatch=--exclusive=user", check=True).stderr
+    assert "other users" in student.gpuimg(*deploy, "--force", check=True).stderr
+
+
 def test_a_service_listens_on_loopback_until_it_is_stopped(student):
     profile = {
         "name": "web",

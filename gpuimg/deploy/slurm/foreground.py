@@ -17,6 +17,7 @@ from gpuimg.deploy.host import process
 from gpuimg.deploy.host.jobs import Batch, Launch
 from gpuimg.deploy.slurm.container import INHERITED_PREFIXES, UserContainer, prefixed
 from gpuimg.deploy.slurm.images import ApptainerImages, source_of
+from gpuimg.deploy.slurm.keys import with_key
 from gpuimg.deploy.slurm.requests import for_apptainer
 from gpuimg.deploy.slurm.shell import ShellLines
 from gpuimg.deploy.slurm.site import ApptainerSite
@@ -88,8 +89,10 @@ def run_attached(site: LocalApptainerSite, request: WorkloadRequest) -> int:
     """Run one container on this terminal, and return its exit code."""
     apptainer.require("to run this image")
     with _checked(site, request, each=False) as [planned], ExitStack() as stack:
-        container, image = _container_of(planned), source_of(planned.workload.image)
-        launch, workload = _launch(container, image), container.workload
+        container = _container_of(planned, site.notify)
+        workload = container.workload
+        image = source_of(workload.image)
+        launch = _launch(container, image)
         if workload.serves_a_port:
             url = url_of(workload.bind, workload.port or 0, container.secret_values.get(workload.profile.token))
             site.notify(f"{workload.name} will answer at {url}. Ctrl-C stops it.")
@@ -109,7 +112,8 @@ def batch(site: LocalApptainerSite, request: WorkloadRequest, log_folder: Path |
     apptainer.require("to run this image")
     with _checked(site, request, each=True) as planned:
         images = (site.images.as_sif(it.workload.image, site.cpu_of(it.workload.assignment)) for it in planned)
-        launches = [_launch(_container_of(it), str(image)) for it, image in zip(planned, images, strict=True)]
+        containers = (_container_of(it, site.notify) for it in planned)
+        launches = [_launch(container, str(image)) for container, image in zip(containers, images, strict=True)]
         yield Batch.one_per_gpu(planned[0].reservation, lambda rank, _: launches[rank], log_folder)
 
 
@@ -118,7 +122,7 @@ def launch_on(request: WorkloadRequest, assignment: Assignment) -> Launch:
     apptainer.require("to run this image")
     site = LocalApptainerSite(lambda _: None, lambda _: None)
     planned = plan_workload(for_apptainer(request), assignment, site)
-    return _launch(_container_of(planned), source_of(planned.workload.image))
+    return _launch(_container_of(planned, site.notify), source_of(planned.workload.image))
 
 
 def dry_run(site: LocalApptainerSite, request: WorkloadRequest, *, each: bool) -> str:
@@ -143,12 +147,12 @@ def _shell_text(planned: PlannedWorkload) -> str:
     """A subshell, so that pasting it leaves no variable behind."""
     workload = planned.workload
     shell = ShellLines(UserContainer.of(planned.request, workload), source_of(workload.image), shlex.quote, "    ")
-    lines = [*shell.required_token(), *shell.folders(), *shell.apptainer_variables(_gpu_variables(workload))]
+    lines = [*shell.required_key(), *shell.folders(), *shell.apptainer_variables(_gpu_variables(workload))]
     return "(\n" + "".join(f"  {line}\n" for line in [*lines, *shell.apptainer()]) + ")\n"
 
 
-def _container_of(planned: PlannedWorkload) -> UserContainer:
-    container = UserContainer.of(planned.request, planned.workload)
+def _container_of(planned: PlannedWorkload, notify: Notify) -> UserContainer:
+    container = with_key(UserContainer.of(planned.request, planned.workload), notify)
     return replace(container, workload=with_host_settings(container.workload, local=False))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from gpuimg.deploy.slurm.container import UserContainer
 from gpuimg.deploy.slurm.images import ApptainerImages
+from gpuimg.deploy.slurm.keys import check_open_port
 from gpuimg.deploy.slurm.requests import read_job_requests
 from gpuimg.deploy.slurm.script import BatchScript, JobRoute
 from gpuimg.deploy.slurm.site import SlurmSite
@@ -46,6 +47,7 @@ def plan_jobs(
             container = UserContainer.of(request, workload)
             scripts.append(BatchScript(request, container, choice, options, settings.route, workload.image, excluded))
             findings += site.check(request, workload, enforced=settings.route == "pyxis")
+            findings += check_open_port(workload, options)
     return scripts, findings
 
 

@@ -56,14 +56,20 @@ def script_path(name: str, text: str) -> Path:
     return _folder() / f"{name}.{sha256(ascii([text, Path.cwd()]).encode()).hexdigest()[:12]}.sbatch"
 
 
+def key_path(name: str) -> Path:
+    """Return the file for the key that gpuimg makes up for a service."""
+    return _folder() / f"{name}.key"
+
+
 def name_of(script: Path) -> str | None:
     """Return the workload that a job's script is of, if gpuimg submitted it."""
     return script.stem.rpartition(".")[0] if script.parent == _folder() and script.suffix == ".sbatch" else None
 
 
 def forget(name: str) -> None:
-    """Remove a workload's record and scripts. Its logs stay."""
+    """Remove a workload's record, scripts and key. Its logs stay."""
     remove_scripts(name)
+    key_path(name).unlink(missing_ok=True)
     (_folder() / f"{name}.json").unlink(missing_ok=True)
 
 

@@ -86,7 +86,7 @@ class BatchScript:
         shell = ShellLines(self.container, image, quote)
         blocks = [
             ["#!/bin/bash", *self._about(), *(f"#SBATCH {_directive(option)}" for option in self.directives)],
-            ["set -euo pipefail", *shell.required_token(), *shell.folders()],
+            ["set -euo pipefail", *shell.required_key(), *shell.folders()],
             *(self._with_pyxis(shell) if self.route == "pyxis" else self._with_apptainer(shell)),
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

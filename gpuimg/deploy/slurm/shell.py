@@ -37,10 +37,10 @@ class ShellLines:
     def folders(self) -> list[str]:
         return [self._command([("mkdir", "-p"), *((folder,) for folder in self.container.folders_to_make)])]
 
-    def required_token(self) -> list[str]:
-        """Without its token an app would make one up, and write it to a log that others may read."""
-        token = self.container.workload.profile.token
-        return [f': "${{{token}:?Export it first.}}"'] if token else []
+    def required_key(self) -> list[str]:
+        """Fail without the app's key. It would be open to the node's other users, or log a token of its own."""
+        variable = self.container.workload.profile.key_variable
+        return [f': "${{{variable}:?Export it first.}}"'] if variable else []
 
     def apptainer_variables(self, of_gpus: Mapping[str, str] | None) -> Iterator[str]:
         """Set what passes --cleanenv. Without `of_gpus`, the GPUs are those that Slurm has granted."""

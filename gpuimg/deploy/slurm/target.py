@@ -11,6 +11,7 @@ from pathlib import Path
 from gpuimg.deploy.docker.host_settings import with_host_settings
 from gpuimg.deploy.slurm import records
 from gpuimg.deploy.slurm.images import ApptainerImages
+from gpuimg.deploy.slurm.keys import refuse_open_port, with_key
 from gpuimg.deploy.slurm.planning import JobSettings, plan_jobs
 from gpuimg.deploy.slurm.records import JobRecord
 from gpuimg.deploy.slurm.requests import read_job_requests
@@ -48,9 +49,14 @@ class SlurmTarget(Target[list[BatchScript]]):
             apptainer.require("to run the job", "If the cluster has Pyxis, add --via pyxis.")
         images = ApptainerImages(self.notify, asks_registries=True, converts=converts)
         scripts, findings = plan_jobs(requests, self.slurm, images, settings)
+        if not settings.force:
+            for script in scripts:
+                refuse_open_port(script.container.workload, settings.options)
         preflight.enforce(findings, self.show, force=settings.force)
         if converts:
             scripts = [replace(it, image=str(images.as_sif(it.image, it.choice.cpu))) for it in scripts]
+        if not self.dry_run:
+            scripts = [replace(it, container=with_key(it.container, self.notify)) for it in scripts]
         yield [_with_session(script) for script in scripts]
 
     def start(self, prepared: list[BatchScript]) -> list[WorkloadStatus]:

@@ -27,6 +27,7 @@ env:
   CUDA_CACHE_MAXSIZE: "4294967296" # Room for what the driver compiles from PTX.
   LLAMA_ARG_N_GPU_LAYERS: all # By default it would move the layers that do not fit to the CPU.
 secrets: [HF_TOKEN, LLAMA_API_KEY]
+api_key: LLAMA_API_KEY
 secret_flags:
   --api-key: LLAMA_API_KEY
   --hf-token: HF_TOKEN

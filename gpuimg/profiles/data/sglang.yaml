@@ -22,12 +22,34 @@ images:
 model:
   default: Qwen/Qwen3-0.6B
   folders: true
-# The images start no server by themselves.
-args: [sglang, serve, --model-path, "{model}", --host, 0.0.0.0, --port, "{port}"]
+# The images start no server by themselves. This is `sglang serve`, which takes its keys only as flags. They are added
+# inside the process, where no process list shows them. Releases before 1.0 would log them with the other settings.
+args:
+  - python3
+  - -c
+  - |-
+    import logging, os, sys
+    from sglang.cli.main import main
+    for flag, name in ("--api-key=", "SGLANG_API_KEY"), ("--admin-api-key=", "SGLANG_ADMIN_API_KEY"):
+        if os.getenv(name):
+            sys.argv.append(flag + os.getenv(name))
+            logging.getLogger("sglang.srt.entrypoints.engine").addFilter(lambda it: "api_key" not in it.getMessage())
+    main()
+  - serve
+  - --model-path
+  - "{model}"
+  - --host
+  - 0.0.0.0
+  - --port
+  - "{port}"
 env:
   HOME: /var/tmp
   USER: sglang # torch asks for a name, and the images have none for this UID.
-secrets: [HF_TOKEN]
+secrets: [HF_TOKEN, SGLANG_API_KEY, SGLANG_ADMIN_API_KEY]
+api_key: SGLANG_API_KEY
+secret_flags:
+  --api-key: SGLANG_API_KEY
+  --admin-api-key: SGLANG_ADMIN_API_KEY
 device_flags: [--base-gpu-id, --gpu-id-step]
 needs_gpu: true
 takes_uuids: false # Parts of it read CUDA_VISIBLE_DEVICES as numbers.

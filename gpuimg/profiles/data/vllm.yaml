@@ -37,6 +37,7 @@ env:
   VLLM_NO_USAGE_STATS: "1"
 host_env: [VLLM_NO_USAGE_STATS]
 secrets: [HF_TOKEN, VLLM_API_KEY]
+api_key: VLLM_API_KEY
 secret_flags:
   --api-key: VLLM_API_KEY
   --hf-token: HF_TOKEN

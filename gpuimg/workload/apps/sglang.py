@@ -13,7 +13,7 @@ _SETS_SIZES = re.compile(r"--([tpd]p(-size)?|(tensor|pipeline|data)-parallel-siz
 
 
 class Sglang(App):
-    protection = "has no authentication unless it is given a key"
+    protection = "has no authentication unless SGLANG_API_KEY is set"
     links_its_gpus = True
 
     def advice_for_old_card(self, oldest: Arch) -> str:
