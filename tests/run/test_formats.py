@@ -13,7 +13,19 @@ from gpuimg.profiles import BUILT_IN
 from tests.lab.gpu_engine import ROUTES
 from tests.lab.podman import Podman
 from tests.lab.programs import ROOT, need_system, wait_for
-from tests.run.conftest import AWKWARD, BOX, SAVED, A, B, add_stand_in
+from tests.run.conftest import (
+    AWKWARD,
+    BOX,
+    DATABASE,
+    SAVED,
+    A,
+    B,
+    add_database,
+    add_stand_in,
+    job,
+    saved_folders,
+    write_workloads,
+)
 
 NAMES = [f"V{number}" for number in range(len(AWKWARD))]
 FOLDER = 'it\'s a, "folder": $x 100%'
@@ -140,6 +152,7 @@ def podman(tmp_path_factory):
 def test_the_podman_line_delivers_the_same(cli, podman, awkward):
     options, received = awkward
     podman.run("sh", "-c", generated(cli, "podman", *options), env=SECRET, check=True, stdin=subprocess.DEVNULL)
+    podman.podman("rm", "--all")
     assert received() == EXPECTED
 
 
@@ -205,17 +218,63 @@ def test_units_pass_systemd_analyze(cli, tmp_path, monkeypatch, profile, engine)
     monkeypatch.setenv("GPUIMG_ENGINE", engine)
     unit = tmp_path / "mine.service"
     unit.write_text(generated(cli, "systemd", profile, "--gpu", "0", *SAVED))
-    [start] = commands_of(unit)["ExecStart"]
-    assert start[1:3] == [engine, "run"]
-    assert {f'"device={A}"', f"nvidia.com/gpu={A}"} & set(start)
+    commands = commands_of(unit)
+    [start] = commands["ExecStart"]
+    assert start[1:3] == [engine, "start" if profile == "torch" else "run"]
+    assert {f'"device={A}"', f"nvidia.com/gpu={A}"} & {*commands["ExecStartPre"][-1], *start}
+
+
+def start_unit(engine, unit, **options):
+    """Run a unit's commands as systemd would, and return what the main one printed."""
+    commands = commands_of(unit)
+    for command in commands["ExecStartPre"]:
+        engine.run(*command, check=True, **options)
+    return engine.run(*commands["ExecStart"][0], check=True, **options).stdout
 
 
 def test_the_unit_delivers_the_same(cli, machine, awkward, tmp_path):
     options, received = awkward
     unit = tmp_path / "mine.service"
     unit.write_text(generated(cli, "systemd", *options))
-    machine.run(*commands_of(unit)["ExecStart"][0], env=SECRET, check=True)
+    start_unit(machine, unit, env=SECRET)
     assert received() == EXPECTED
+
+
+COUNT_STARTS = "echo x >>checkpoint; echo x >>/var/lib/db/rows; cat checkpoint | wc -l; cat /var/lib/db/rows | wc -l"
+
+
+def test_what_the_docker_line_wrote_stays_until_stop_saves_it(cli, machine):
+    line = generated(cli, "docker", "--gpu=none", "torch", "--image", DATABASE, "--", "sh", "-c", COUNT_STARTS)
+    machine.run("sh", "-c", line, check=True, stdin=subprocess.DEVNULL)
+    [folder] = saved_folders(machine.gpuimg("stop", "--all", check=True).stderr)
+    assert (folder / "checkpoint").read_text() == "x\n"
+
+
+@pytest.mark.parametrize("kind", ["machine", "podman"])
+def test_a_unit_loses_no_file_or_volume_on_a_restart_or_an_edit(cli, request, monkeypatch, tmp_path, kind):
+    engine, unit = request.getfixturevalue(kind), tmp_path / "mine.service"
+    if kind == "podman":
+        add_database(engine)
+        monkeypatch.setenv("GPUIMG_ENGINE", kind)
+
+    def start(*more):
+        options = ("--gpu=none", "torch", "--image", DATABASE, "--name=my.job", *more)
+        unit.write_text(generated(cli, "systemd", *options, "--", "sh", "-c", COUNT_STARTS))
+        return start_unit(engine, unit).split()
+
+    assert (start(), start()) == (["1", "1"], ["2", "2"])
+    assert start("-e", "A_TOKEN", "-v", 'other:/it\'s "here"') == ["1", "3"]
+    assert start("-v", "rows:/var/lib/db") == ["1", "1"]
+    folders = saved_folders(engine.gpuimg("stop", "--all", check=True).stderr)
+    assert sorted((folder / "checkpoint").read_text() for folder in folders) == ["x\n", "x\n", "x\nx\n"]
+
+
+def test_a_unit_outlasts_its_network(cli, machine, tmp_path):
+    unit = tmp_path / "mine.service"
+    unit.write_text(generated(cli, "systemd", "-f", write_workloads(tmp_path / "gpuimg.yaml", job=job("echo ran"))))
+    assert start_unit(machine, unit) == "ran\n"
+    machine.docker("network", "rm", machine.inspect("job")["HostConfig"]["NetworkMode"])
+    assert start_unit(machine, unit) == "ran\n"
 
 
 def test_the_units_commands_start_fill_and_stop_a_service(cli, machine, tmp_path):

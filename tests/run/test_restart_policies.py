@@ -5,7 +5,7 @@ import yaml
 
 from tests.lab.programs import wait_for
 from tests.run.conftest import BOX, SAVED
-from tests.run.test_formats import commands_of, generated, verified
+from tests.run.test_formats import generated, verified
 
 SLEEPER = "localhost/sleeper"
 POLICIES = f"""
@@ -93,7 +93,7 @@ def test_systemd_and_a_cluster_restart_it_in_the_engines_place(cli, file, name, 
     unit.write_text(generated(cli, "systemd", *options))
     settings = dict(line.split("=", 1) for line in unit.read_text().splitlines() if "=" in line)
     assert (settings.get("Restart"), settings.get("StartLimitBurst")) == (restart, "3" if name == "retried" else None)
-    assert "--restart" not in commands_of(unit)["ExecStart"][0]
+    assert "--restart" not in unit.read_text()
     kinds = [yaml.safe_load(generated(cli, form, *options))["kind"] for form in ("k8s", "helm")]
     assert kinds == [kind, kind]
 

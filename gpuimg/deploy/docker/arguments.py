@@ -108,6 +108,11 @@ def is_confined(workload: Workload) -> bool:
     return bool(workload.profile.user)
 
 
+def is_disposable(workload: Workload) -> bool:
+    """Whether removing its container loses nothing: it is a server that keeps all its files in its data."""
+    return bool(workload.profile.port and workload.profile.data)
+
+
 def app_gets_init(workload: Workload, setup: EngineSetup) -> bool:
     """Whether to put an init before an app. As process 1 it would lose a signal that comes before it has handlers.
 

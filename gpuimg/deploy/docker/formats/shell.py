@@ -22,7 +22,8 @@ def _network(name: str, setup: EngineSetup) -> str:
 
 
 def _lines(workload: Workload, setup: EngineSetup, detach: bool) -> str:
-    start = [setup.program, "run", *(["--detach"] if detach else ["--rm", "--interactive"])]
+    # Without --rm, what it wrote stays in the container until `gpuimg stop` saves it.
+    start = [setup.program, "run", "--detach" if detach else "--interactive"]
     if detach or workload.name != workload.profile.name:
         start += ["--name", workload.name]
     if workload.is_service and not workload.restart:

@@ -1,16 +1,20 @@
 """A systemd unit that keeps a container running, or a drop-in that gives GPUs to an installed service."""
 
+import hashlib
+import json
 import re
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 
 from gpuimg import labels
 from gpuimg.deploy.docker import arguments
 from gpuimg.deploy.docker.formats.env import host_variables
 from gpuimg.deploy.docker.gpu_routes import EngineSetup
 from gpuimg.errors import InputError
-from gpuimg.workload.model import Workload
+from gpuimg.workload.model import BUILT_IN_NETWORKS, Workload
 
 _UNITS = "/etc/systemd/system"
+_CONTINUED = " \\\n  "
 _RESTARTS = {"always": "always", "unless-stopped": "always", "on-failure": "on-failure"}
 
 
@@ -70,7 +74,11 @@ def _unit_name(workload: str) -> str:
 def _secrets(workload: Workload) -> Iterator[str]:
     if workload.secrets:
         yield f"# Put {', '.join(workload.secrets)} in this file, readable only by root."
-        yield f"EnvironmentFile=-/etc/gpuimg/{workload.name}.env"
+        yield f"EnvironmentFile=-{_secrets_file(workload)}"
+
+
+def _secrets_file(workload: Workload) -> str:
+    return f"/etc/gpuimg/{workload.name}.env"
 
 
 def _commands(workload: Workload, setup: EngineSetup, unit: str) -> Iterator[str]:
@@ -84,18 +92,66 @@ def _commands(workload: Workload, setup: EngineSetup, unit: str) -> Iterator[str
     for folder in arguments.data_folders(workload):
         owned = f'[ -e "$0" ] || {{ mkdir -p "$0" && chown {workload.user or "0:0"} "$0"; }}'
         yield f"ExecStartPre={_line(['/bin/sh', '-c', owned, folder])}"
-    yield f"ExecStartPre={_line(['/bin/sh', '-c', f'{running} --all | xargs -r {program} rm --force'])}"
-    start = ["/usr/bin/env", program, "run", "--rm", "--name", workload.name]
-    options = [
-        option for option in arguments.options(workload, setup) if option[0] != "--restart"
-    ]  # systemd does that.
-    parts = [start, *options, ("--label", unit_label), arguments.command(workload, setup)]
-    yield "ExecStart=" + " \\\n  ".join(map(_line, parts))
+    stop = _line(["/bin/sh", "-c", f"{running} | xargs -r {program} stop"])
+
+    # systemd restarts it, so the engine must not.
+    options = [option for option in arguments.options(workload, setup) if option[0] != "--restart"]
+    container = [*options, ("--label", unit_label), arguments.command(workload, setup)]
+    if arguments.is_disposable(workload):
+        yield f"ExecStartPre={_line(['/bin/sh', '-c', f'{running} --all | xargs -r {program} rm --force'])}"
+        yield f"ExecStart={_lines([['/usr/bin/env', program, 'run', '--rm', '--name', workload.name], *container])}"
+    else:
+        script = _script(_creation(workload, setup, running, container))
+        yield f"ExecStartPre={stop}"
+        yield "# Like Compose, this makes a new container only after a change. The old one stays, with its files."
+        yield f"ExecStartPre=/bin/sh -ec {script} {_lines([['sh'], ['--name', workload.name], *container])}"
+        yield f"ExecStart={_line(['/usr/bin/env', program, 'start', '--attach', workload.name])}"
     if workload.fetch_command:
         once_up = f'until id=$({running}) && [ "$id" ]; do kill -0 "$MAINPID" || exit; sleep 1; done'
         script = f'{once_up}; exec {program} exec "$id" "$@"'
         yield f"ExecStartPost={_line(['/bin/sh', '-c', script, 'sh', *workload.fetch_command])}"
-    yield f"ExecStop={_line(['/bin/sh', '-c', f'{running} | xargs -r {program} stop'])}"
+    yield f"ExecStop={stop}"
+
+
+def _creation(workload: Workload, setup: EngineSetup, running: str, container: Sequence[Sequence[str]]) -> list[str]:
+    """List the shell commands that create a container from "$@", unless the unit has one with the same settings."""
+    program, name = setup.program, workload.name
+    image = shlex.quote(arguments.image_name(workload, setup))
+    network = workload.network or workload.file_network
+    settings = [
+        hashlib.sha256(json.dumps(container).encode()).hexdigest()[:16],
+        f"$({program} image inspect --format {{{{.Id}}}} {image})",
+    ]
+    if network and network not in BUILT_IN_NETWORKS:  # A stopped container does not outlast its network.
+        settings.append(f"$({program} network inspect --format {{{{.ID}}}} {network})")
+    if workload.secrets:
+        settings.append(f"$(stat -c %Y {_secrets_file(workload)} 2>/dev/null || :)")
+    current = f"{running} --all --filter 'name=^{re.escape(name)}$'"
+    return [
+        f"{program} image inspect {image} >/dev/null 2>&1 || {program} pull {image}",
+        f"label={labels.SETTINGS}={'-'.join(settings)}",
+        f'[ -z "$({current} --filter label=$label)" ] || exit 0',
+        f"for id in $({current}); do {program} rename $id {name[:48]}-$id; done",
+        f"last=$({running} --last 1)",
+        f'volumes=$([ -z "$last" ] || {program} inspect --format {shlex.quote(_unnamed_volumes(workload))} $last)',
+        f'exec {program} create --label $label $volumes "$@"',
+    ]
+
+
+def _unnamed_volumes(workload: Workload) -> str:
+    """Write a Go template that prints a --volume for each unnamed volume of a container, unless a mount replaces it."""
+    targets = (json.dumps(mount.target, ensure_ascii=False) for mount in workload.all_mounts)
+    conditions = " ".join(["(eq (len .Name) 64)", *(f"(ne .Destination {target})" for target in targets)])
+    return "{{range .Mounts}}{{if and " + conditions + "}}--volume={{.Name}}:{{.Destination}} {{end}}{{end}}"
+
+
+def _script(commands: Iterable[str]) -> str:
+    """Quote shell commands as one word, with each on a line of its own."""
+    return '"' + f";{_CONTINUED}".join(_escaped(command.replace("$", "$$")) for command in commands) + '"'
+
+
+def _lines(parts: Iterable[Iterable[str]]) -> str:
+    return _CONTINUED.join(map(_line, parts))
 
 
 def _line(words: Iterable[str]) -> str:
@@ -104,7 +160,9 @@ def _line(words: Iterable[str]) -> str:
 
 def _quoted(word: str) -> str:
     """Quote one word as systemd.syntax(7) says."""
-    if re.fullmatch(r"[\w@+=:,./-]+", word, re.ASCII):
-        return word
-    escaped = re.sub(r'[\\"]', r"\\\g<0>", word).replace("%", "%%")
-    return '"' + re.sub(r"[\x00-\x1f\x7f]", lambda match: f"\\x{ord(match[0]):02x}", escaped) + '"'
+    return word if re.fullmatch(r"[\w@+=:,./-]+", word, re.ASCII) else f'"{_escaped(word)}"'
+
+
+def _escaped(text: str) -> str:
+    escaped = re.sub(r'[\\"]', r"\\\g<0>", text).replace("%", "%%")
+    return re.sub(r"[\x00-\x1f\x7f]", lambda match: f"\\x{ord(match[0]):02x}", escaped)
