@@ -36,13 +36,17 @@ def test_a_volume_outlasts_an_edit_a_failed_edit_and_both_kinds_of_stop(machine,
 @pytest.mark.parametrize("stopped_first", [False, True])
 def test_the_unnamed_volume_of_an_earlier_release_is_carried_over(machine, tmp_path, stopped_first):
     machine.docker("run", "--detach", "--name=db", "--label=gpuimg.name=db", "--restart=unless-stopped", DATABASE)
-    machine.sh("db", f"echo old >{ROWS}")
+    machine.sh("db", f"echo old >{ROWS}; chown -R 70:71 /var/lib/db; chmod 750 /var/lib/db; chmod 600 {ROWS}")
     if stopped_first:
         machine.gpuimg("stop", "db", check=True)
-    machine.gpuimg("run", "-f", write_workloads(tmp_path / "gpuimg.yaml", db=database()), check=True)
-    assert machine.sh("db", f"cat {ROWS}") == "old"
+        machine.docker("volume", "prune", "--force")
+    file = write_workloads(tmp_path / "gpuimg.yaml", db=database())
+    for _ in range(2):
+        machine.gpuimg("run", "-f", file, check=True)
+        assert machine.sh("db", f"cat {ROWS}; stat -c %u:%g:%a /var/lib/db {ROWS}") == "old\n70:71:750\n70:71:600"
+        machine.gpuimg("stop", "db", check=True)
+        machine.docker("volume", "prune", "--force")
 
-    machine.gpuimg("stop", "db", check=True)
     other = machine.gpuimg("run", "-f", write_workloads(tmp_path / "other.yaml", db=database()), check=True)
     assert (machine.sh("db", "ls /var/lib/db"), f"stays with {tmp_path}/gpuimg.yaml" in other.stderr) == ("", True)
 

@@ -59,6 +59,8 @@ def remove(
         empty = [volume for path, volume in kept.items() if volumes.is_empty(engine, container, path)]
         if len(kept) > len(empty):
             volumes.record(engine, container, ownership.owner_of(engine, container))
+        for path in (path for path, volume in kept.items() if volume not in empty):
+            kept[path] = volumes.protect_from_pruning(engine, container, path, notify)
         engine.remove(container.id)
     starts.forget(container.id)
     ownership.forget(engine, container)

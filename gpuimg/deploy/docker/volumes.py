@@ -5,6 +5,7 @@ relabelled, so one that the engine made, or that changed hands, gets a record: a
 """
 
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,13 +13,16 @@ from dataclasses import dataclass
 from itertools import islice
 
 from gpuimg import labels
+from gpuimg.deploy.docker.arguments import script_in_volume
 from gpuimg.deploy.docker.spec import ContainerSpec
 from gpuimg.engine.client import Container, Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Notify
+from gpuimg.text.values import Mount
 from gpuimg.workload.model import Workload
 
 _UNNAMED = re.compile(r"[0-9a-f]{64}")
+_COPY_PATH = "/gpuimg-copy"
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,30 @@ def of_container(engine: Engine, container: Container) -> dict[str, str]:
     return {path: volume for path, volume in mounted.items() if (path, volume) in known or _UNNAMED.fullmatch(volume)}
 
 
+def protect_from_pruning(engine: Engine, container: Container, path: str, notify: Notify) -> str:
+    """Copy an ended container's unnamed volume to a named one, which `docker volume prune` spares.
+
+    Return the volume that the workload's next container gets. The unnamed one is left as it is.
+    """
+    name, volume = container.labels[labels.NAME], container.mounts[path] or ""
+    is_shared = any(volume in other.volumes for other in engine.listed_containers({}) if other.id != container.id)
+    if not _UNNAMED.fullmatch(volume) or is_shared or engine.kind == "podman":  # Podman prunes named ones too.
+        return volume
+    copy = _volume_name(name, path, os.urandom(4).hex())
+    notify(f"Copying {name}'s {path} to a named volume. This is done once.")
+    copying = script_in_volume(Mount(volume, path), container.image_id, f"cp -a . {_COPY_PATH}")
+    try:
+        engine.run_to_end([f"--volume={copy}:{_COPY_PATH}", *copying])
+    except GpuimgError as error:
+        engine.remove_volume(copy)
+        notify(f"The copy failed, so `docker volume prune` would delete {name}'s {path}. {error.problem}")
+        return volume
+    for found in engine.volumes({labels.NAME: name, labels.STANDS_FOR: volume}):
+        _create(engine, name, found.labels[labels.OWNER], path, copy)
+        engine.remove_volume(found.name)
+    return copy
+
+
 def is_empty(engine: Engine, container: Container, path: str) -> bool:
     """Whether a container's folder is known to hold nothing."""
     with suppress(GpuimgError), engine.archive(container.id, path) as tar:
@@ -88,9 +116,13 @@ def _create(engine: Engine, name: str, owner: str, path: str, existing: str | No
     if existing:
         engine.create_volume(f"gpuimg.record.{name}.{digest}", marks | {labels.STANDS_FOR: existing})
         return existing
-    volume = "-".join(["gpuimg", name, *re.findall(r"[A-Za-z0-9]+", path)[-1:], digest])
+    volume = _volume_name(name, path, digest)
     engine.create_volume(volume, marks)
     return volume
+
+
+def _volume_name(workload: str, path: str, suffix: str) -> str:
+    return "-".join(["gpuimg", workload, *re.findall(r"[A-Za-z0-9]+", path)[-1:], suffix])
 
 
 def _is_mounted(workload: Workload, path: str) -> bool:
