@@ -4,7 +4,7 @@ import json
 
 from gpuimg.labels import SETTINGS
 from tests.released import STORED, stored_json
-from tests.run.conftest import BOX
+from tests.run.conftest import BOX, write_workloads
 
 
 def label_options(labels):
@@ -32,13 +32,32 @@ def test_its_service_is_replaced_once_and_its_running_job_stays(machine, stored,
     old = stored_json("container-labels.json", stored)["chat"] | {"gpuimg.profile": "torch", "gpuimg.gpus": ""}
     for name, workload in workloads.items():
         options = [*label_options(old | {"gpuimg.name": name}), f"--restart={workload.get('restart', 'no')}"]
-        machine.docker("run", "--detach", "--init", f"--name={name}", *options, "--entrypoint=sleep", BOX, "600")
+        machine.docker("run", "--detach", "--init", f"--name={name}", *options, "--entrypoint=", BOX, "sleep", "600")
 
     def changes():
         done = machine.gpuimg("run", "-f", tmp_path / "gpuimg.yaml", "--json", check=True)
         return [workload["change"] for workload in json.loads(done.stdout)["workloads"]]
 
     assert (changes(), changes()) == (["unchanged", "replaced"], ["unchanged", "unchanged"])
+
+
+def test_its_finished_job_runs_again_only_after_an_edit(machine, tmp_path):
+    job = {"profile": "torch", "gpus": "none", "image": BOX, "args": "echo 1", "env": {"A": "1"}, "volumes": ["aa:/a"]}
+    edits = {
+        "same": {},
+        "args": {"args": "echo 2"},
+        "env": {"env": {"A": "2"}},
+        "image": {"image": "localhost/stand-in-ollama"},
+        "volume": {"volumes": ["bb:/a"]},
+        "workdir": {"workdir": "/tmp"},
+    }
+    file = write_workloads(tmp_path / "gpuimg.yaml", **{name: job | edit for name, edit in edits.items()})
+    for name in edits:
+        labels = label_options(stored_json("container-labels.json")["job"] | {"gpuimg.name": name, "gpuimg.gpus": ""})
+        machine.docker("run", f"--name={name}", *labels, "--env=A=1", "-v", "aa:/a", "--entrypoint=", BOX, "echo", "1")
+    done = machine.gpuimg("run", "-f", file, "--json", check=True)
+    changes = {workload["name"]: workload["change"] for workload in json.loads(done.stdout)["workloads"]}
+    assert changes == dict.fromkeys(edits, "started") | {"same": "unchanged"}
 
 
 def test_its_containers_are_listed_hold_their_gpus_and_stop(machine, stored):

@@ -75,7 +75,10 @@ def _is_unchanged(site: EngineSite, spec: ContainerSpec, old: Container) -> bool
     finished = not spec.workload.is_service and old.state == "exited" and not old.exit_code
     in_order = old.state == "running" or old.is_running_job or (finished and bool(spec.workload.file))
     if in_order and old.is_job and spec.workload.file and not _can_be_compared(old) and not site.force:
-        site.notify(f"An earlier release started {old.name}, so an edit cannot be told. --force runs it anew.")
+        if not spec.resembles(old):
+            return False
+        same = "Its image, command, variables and mount points are unchanged, so it is not run again"
+        site.notify(f"An earlier release started {old.name}. {same}. After any other edit, add --force.")
         return True
     return in_order and spec.matches(old, site.engine.image(spec.image))
 

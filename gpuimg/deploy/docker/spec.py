@@ -14,6 +14,7 @@ from gpuimg.deploy.docker.host_settings import with_host_settings
 from gpuimg.engine.records import Container, Image
 from gpuimg.image.plan.planner import FullPlan
 from gpuimg.profiles import BUILT_IN
+from gpuimg.profiles.model import LOCAL_REPOSITORY
 from gpuimg.text.yaml_reader import fields_of
 from gpuimg.workload.model import Workload
 from gpuimg.workload.options import Options
@@ -60,6 +61,19 @@ class ContainerSpec:
         same_secrets = all(container.env.get(name) == value for name, value in secrets.items())
         same_image = image.id == container.image_id if image else self.image == container.image
         return container.labels.get(labels.SETTINGS) == self.digest and same_secrets and same_image
+
+    def resembles(self, container: Container) -> bool:
+        """Whether a container has the image, command, variables and mount points asked for. It needs no digest."""
+        asked = self.asked or self.workload
+        is_built = self.image.startswith(f"{LOCAL_REPOSITORY}/")  # Its tag changes with the release of gpuimg.
+        volumes = {mount.target: None if mount.from_host else mount.source for mount in asked.mounts}
+        return (
+            (is_built or self.image == container.image)
+            and (not asked.args or asked.args == container.args)
+            and asked.workdir in (None, container.workdir, f"{container.workdir}/")
+            and asked.env.items() <= container.env.items()
+            and volumes.items() <= container.mounts.items()
+        )
 
 
 def _digest(planned: PlannedWorkload, setup: EngineSetup) -> str:
