@@ -110,7 +110,7 @@ class ComposeProject:
         elif project_file_in(path.parent) == path:
             overrides = _existing(_OVERRIDE_NAMES, path.parent)[: None if without_pins else 1]
             files = [path, *(file for file in overrides if _should_merge(file, without_pins=without_pins))][:2]
-            has_place_for_pins = files == [path]
+            has_place_for_pins = bool(overrides) and files == [path]
         else:
             files, has_place_for_pins = [path], False
 

@@ -134,6 +134,15 @@ def test_earlier_pins_are_not_built_upon(project, pin):
     assert pin("app=1", into=Path("new.yaml")).out == first
 
 
+def test_a_project_without_an_override_is_told_to_list_the_pins(project, pin):
+    project(app=APP)
+    setting = "COMPOSE_FILE=compose.yaml:compose.gpus.yaml"
+    said = pin("app=1", into=Path("compose.gpus.yaml")).err
+    assert (setting in said, "compose.override" in said) == (True, False)
+    Path(".env").write_text(setting)
+    assert given() == {"app": (B,)}
+
+
 @pytest.mark.parametrize("into", ["compose.gpus.yaml", "compose.override.yaml"])
 def test_the_users_own_override_is_not_passed_over_in_silence(project, pin, into):
     project(app=APP)

@@ -66,8 +66,8 @@ def command(
     Examples:
 
         gpuimg generate docker vllm --gpu GPU-3a23
-        gpuimg generate compose -f gpuimg.yaml > compose.yaml
-        gpuimg generate compose -f compose.yaml --gpu ollama=GPU-3a23
+        gpuimg generate compose -f gpuimg.yaml > compose.gpuimg.yaml
+        gpuimg generate compose -f compose.yaml --gpu ollama=GPU-3a23 > compose.gpus.yaml
         gpuimg generate systemd --service ollama --gpu GPU-91c7
         gpuimg generate k8s vllm --gpu GPU-3a23 --inventory node.txt
         gpuimg generate sbatch vllm --gpu auto --gpu-type a100_80gb --time 8:00:00
