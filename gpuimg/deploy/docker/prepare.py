@@ -11,7 +11,7 @@ from gpuimg.deploy.docker.spec import ContainerSpec
 from gpuimg.engine.client import Container
 from gpuimg.findings import Finding
 from gpuimg.image.build.delivery import Delivery
-from gpuimg.image.build.pipeline import GB_NEEDED, Build
+from gpuimg.image.build.pipeline import Build
 from gpuimg.image.build.progress import LogThrottle
 from gpuimg.image.plan.planner import FullPlan
 from gpuimg.workload import preflight
@@ -77,7 +77,7 @@ def _build(site: EngineSite, name: str, plan: FullPlan) -> None:
     for warning in (*plan.warnings, *build.check(engine)):
         notify(warning)
     if plan.method == "source":
-        needs = f"hours, and about {GB_NEEDED['source']} GB of disk"
+        needs = f"hours, and about {plan.disk_gb} GB of disk"
         notify("\n".join([*plan.reasons, f"This compile takes {needs}. After Ctrl-C, the same command resumes it."]))
     elif build.context.compiles:
         notify(f"It compiles CUDA code for arch {plan.archs}, for which it needs NVIDIA's devel image.")

@@ -36,8 +36,6 @@ from gpuimg.profiles.model import LOCAL_REPOSITORY
 from gpuimg.text.files import PACKAGE, cache_folder, write_file
 from gpuimg.text.image_names import Repository, tag_or_digest
 
-GB_NEEDED = {"source": 60, "wheel": 15}
-
 
 @dataclass(frozen=True)
 class Built:
@@ -107,7 +105,7 @@ class Build:
     def _warnings(self, engine: Engine) -> Iterator[str]:
         if not is_part_of_an_engine(engine, self.delivery.builder):
             return
-        root, needed = engine.info.get("DockerRootDir"), GB_NEEDED[self.plan.method]
+        root, needed = engine.info.get("DockerRootDir"), self.plan.disk_gb
         if root and not engine.remote:
             with suppress(OSError):
                 if (free := shutil.disk_usage(root).free // 10**9) < needed:
