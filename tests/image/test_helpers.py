@@ -142,6 +142,13 @@ def test_uv_is_given_pips_settings(given_to_uv, tmp_path):
     }
 
 
+def test_pypi_is_asked_last_even_as_the_extra_index(given_to_uv, venv):
+    code = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
+    pypi = run(venv / "bin/python", "-c", code).stdout.strip()
+    _, environment = given_to_uv(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL="https://own", PIP_EXTRA_INDEX_URL=pypi)
+    assert (environment["UV_EXTRA_INDEX_URL"], environment["UV_INDEX_URL"]) == ("https://own", pypi)
+
+
 def test_a_library_of_no_package_is_copied_with_the_parts_that_it_opens(venv, tmp_path):
     need_root()
     for name in ("libloose.so.9", "libloose_ops.so.9", "libother.so.9"):

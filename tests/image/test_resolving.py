@@ -97,7 +97,7 @@ class Installed(dict):
 
 @pytest.fixture
 def install(project, public, tmp_path):
-    def install(files, archs="8.6", **settings):
+    def install(files, archs="8.6", pip_conf=os.devnull, **settings):
         folder, venv = project(files), tmp_path / "venv"
         settings = ImageSettings(project=str(folder), index_url=public, **settings)
         plan = make_plan(make_request(settings, load_profile("torch"), "amd64", parse_archs(archs)))
@@ -105,7 +105,7 @@ def install(project, public, tmp_path):
         shutil.copy(PACKAGE / "image/dockerfile/helpers/install.py", venv)
         (venv / "uv").symlink_to(uv.find_uv_bin())
         (venv / "constraints.txt").touch()
-        environment = {"PIP_INDEX_URL": public, "PIP_CONFIG_FILE": os.devnull, "UV_CACHE_DIR": str(tmp_path / "cache")}
+        environment = {"PIP_INDEX_URL": public, "PIP_CONFIG_FILE": pip_conf, "UV_CACHE_DIR": str(tmp_path / "cache")}
         environment["UV_CONSTRAINT"] = str(venv / "constraints.txt")
 
         def here(text):
@@ -190,6 +190,13 @@ def test_a_public_namesake_never_replaces_a_private_package(install, private, ki
 def test_nor_does_it_under_a_lock(install, project, public, private, kind):
     lock(project(with_url(PRIVATE[kind], private)), public)
     assert install({}).is_private
+
+
+@pytest.mark.parametrize("files", [{"requirements.txt": "ours\nsix"}, {"pyproject.toml": pyproject("ours", "six")}])
+def test_nor_with_the_users_own_extra_index(install, private, tmp_path, files):
+    (tmp_path / "pip.conf").write_text(f"[global]\nextra-index-url = {private}\n")
+    installed = install(files, pip_conf=tmp_path / "pip.conf")
+    assert (installed.is_private, installed["six"]) == (True, "2.0")
 
 
 def test_nor_for_what_pip_adds(install, private):

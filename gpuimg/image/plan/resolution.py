@@ -186,8 +186,8 @@ class Resolver:
         dependencies = list(dict.fromkeys([*(line.declared for line in lines if line.declared), *sourced]))
         if not (dependencies or settings):
             return ""
-        # With indexes of its own, the first that has a package serves it. Otherwise pip's settings and rule hold.
-        settings.setdefault("index-strategy", "first-index" if "index" in settings else "unsafe-best-match")
+        if "index" in settings:  # As under uv itself, only the first index that has a package serves it.
+            settings.setdefault("index-strategy", "first-index")
         project = {"name": "gpuimg-project", "version": "0", "dependencies": dependencies}
         return tomli_w.dumps({"project": project, "tool": {"uv": settings}}).rstrip()
 

@@ -20,6 +20,11 @@ from configparser import RawConfigParser
 from importlib.metadata import distributions, version
 from pathlib import Path
 
+try:
+    from pip._internal.models.index import PyPI
+except ImportError:  # gpuimg's own Python, which resolves for the plan, may have no pip.
+    PyPI = None  # type: ignore[assignment]
+
 VARIABLES = {
     "cert": ["SSL_CERT_FILE"],
     "client-cert": ["SSL_CLIENT_CERT"],
@@ -32,9 +37,10 @@ VARIABLES = {
     "timeout": ["UV_HTTP_TIMEOUT"],
     "trusted-host": ["UV_INSECURE_HOST"],
 }
-# As pip does: trust the system's certificates, and take the best release of any index.
+# As pip does: trust the system's certificates, and take the best release of any public index.
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 DEFAULTS = {"UV_INDEX_STRATEGY": "unsafe-best-match", "UV_LINK_MODE": "copy"}
+TORCH_INDEX = re.compile(r"/(whl|pytorch-wheels)/")
 OWN_OPTIONS = re.compile(r"--(hold|resolve|own-index|as-of=.*|redate)$")
 
 
@@ -72,7 +78,15 @@ if "--no-build" in sys.argv:
 environment = {**DEFAULTS, **os.environ}
 if Path(CERTIFICATES).exists():
     environment.setdefault("SSL_CERT_FILE", CERTIFICATES)
-if pyproject:  # It says how its indexes rank.
+# The first index that can serve a package does, so that no public namesake replaces a private one.
+# torch's own index is the exception: its build of a release must win over PyPI's.
+extra_indexes = settings.get("extra-index-url", [])
+if "--index-url" not in arguments and not all(map(TORCH_INDEX.search, extra_indexes)):
+    environment["UV_INDEX_STRATEGY"] = os.environ.get("UV_INDEX_STRATEGY", "unsafe-first-match")
+    if PyPI and "index-url" in settings:  # uv asks the main index last, and some users name PyPI as the extra.
+        ranked = sorted(extra_indexes + settings["index-url"], key=lambda index: f"//{PyPI.netloc}/" in index)
+        settings["extra-index-url"], settings["index-url"] = ranked[:-1], ranked[-1:]
+if pyproject and "index-strategy" in pyproject.read_text(encoding="utf-8"):
     del environment["UV_INDEX_STRATEGY"]
 for name in VARIABLES.keys() & settings.keys():
     value = " ".join(settings[name])
