@@ -21,11 +21,6 @@ RUN apt-get update \
 ENV PATH=/opt/venv/bin:$PATH
 RUN python3 -m venv /opt/venv
 
-FROM venv AS uv
-RUN pip install --no-cache-dir --no-compile --target /tmp/uv 'uv~=0.14' \
-    && install -D /tmp/uv/bin/uv /uv/uv
-COPY --from=helpers /install.py /uv/install
-
 
 FROM ${BASE_IMAGE} AS system
 # torch.compile calls a C compiler, with Python's headers.
@@ -47,6 +42,12 @@ COPY --from=venv /opt/venv /opt/venv
 RUN printf '%s\n' 'cuda-toolkit==13.2.*' 'nvidia-cuda-nvrtc==13.2.*' 'triton~=3.9.0' >/opt/venv/constraints.txt
 ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
     UV_CONSTRAINT=/opt/venv/constraints.txt
+
+
+FROM venv AS uv
+RUN pip install --no-cache-dir --no-compile --target /tmp/uv 'uv~=0.14' \
+    && install -D /tmp/uv/bin/uv /uv/uv
+COPY --from=helpers /install.py /uv/install
 
 
 FROM ${DEVEL_IMAGE} AS compiler

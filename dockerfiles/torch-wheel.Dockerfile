@@ -20,11 +20,6 @@ RUN apt-get update \
 ENV PATH=/opt/venv/bin:$PATH
 RUN python3 -m venv /opt/venv
 
-FROM venv AS uv
-RUN pip install --no-cache-dir --no-compile --target /tmp/uv 'uv~=0.14' \
-    && install -D /tmp/uv/bin/uv /uv/uv
-COPY --from=helpers /install.py /uv/install
-
 
 FROM ${BASE_IMAGE} AS system
 # torch.compile calls a C compiler, with Python's headers.
@@ -46,6 +41,12 @@ ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
     UV_CONSTRAINT=/opt/venv/constraints.txt
 
 
+FROM venv AS uv
+RUN pip install --no-cache-dir --no-compile --target /tmp/uv 'uv~=0.14' \
+    && install -D /tmp/uv/bin/uv /uv/uv
+COPY --from=helpers /install.py /uv/install
+
+
 # What torch needs, sorted into layers. They pull side by side, and are the same bytes on any base.
 FROM uv AS pins
 WORKDIR /layers
@@ -54,22 +55,26 @@ RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
     echo torch==2.16.0 >/wanted \
     && /uv/install --resolve /wanted >/all \
     && grep -E '^(torch=|triton=|nvidia-|cuda-toolkit=)' /all >held \
-    && touch cudnn cublas cuda python torch triton \
-    && awk '/^nvidia-(cudnn|nccl)/ { print >"cudnn"; next } \
-        /^nvidia-(cublas|cusparselt|nvshmem)/ { print >"cublas"; next } \
-        /^nvidia-/ { print >"cuda"; next } \
+    && touch python triton torch cudnn cuda \
+    && awk '/^(triton==|nvidia-cublas)/ { print >"triton"; next } \
         /^torch==/ { print >"torch"; next } \
-        /^triton==/ { print >"triton"; next } \
+        /^nvidia-(cudnn|nccl|cusparselt|nvshmem)/ { print >"cudnn"; next } \
+        /^nvidia-/ { print >"cuda"; next } \
         { print >"python" }' /all
 
+
+# A wheel unpacks on one core. So a layer has several, or bytecode is compiled beside it.
 FROM system AS torch-requirements
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/python,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins \
     && /undated.sh /uv/install --no-cache --link-mode=hardlink numpy
+RUN --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=pins,source=/layers/triton,target=/pins \
+    --mount=from=helpers,source=/undated.sh,target=/undated.sh \
+    /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
 
-# A wheel unpacks on one core, so the others compile the bytecode of the layers before it.
 FROM torch-requirements AS requirements-bytecode
 # hadolint ignore=DL3003,SC2035
 RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
@@ -81,31 +86,23 @@ RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/torch,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
-RUN --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=pins,source=/layers/triton,target=/pins \
-    --mount=from=helpers,source=/undated.sh,target=/undated.sh \
-    /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
 
 FROM torch-python AS torch-bytecode
 # hadolint ignore=DL3003,SC2035
 RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
     cd /opt/venv/lib/python3*/site-packages \
-    && /bytecode.sh *torch* triton*
+    && /bytecode.sh *torch*
 
 FROM torch-python AS torch-installed
+COPY --from=requirements-bytecode /bytecode /
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/cudnn,target=/pins \
-    --mount=from=helpers,source=/undated.sh,target=/undated.sh \
-    /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
-RUN --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=pins,source=/layers/cublas,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/cuda,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
-COPY --from=requirements-bytecode /bytecode /
 COPY --from=torch-bytecode /bytecode /
 COPY --from=pins /layers/held /opt/venv/constraints.txt
 

@@ -57,6 +57,29 @@ def test_no_clone_depends_on_a_helper(render, profile):
             assert "from=" not in body
 
 
+@pytest.mark.parametrize("method", ["wheel", "source"])
+@pytest.mark.parametrize(
+    "asked",
+    [
+        ["torch"],
+        ["torch", "--extension", "flash-attn", "--pip", "six"],
+        ["torch", "--extension", "https://example.com/ops.git", "--extension", HERE / "small_extension"],
+        [HERE / "small_extension"],
+        [HERE / "real_project"],
+        ["vllm"],
+        ["comfyui"],
+    ],
+)
+def test_the_steps_come_first_and_each_script_before_its_use(render, asked, method):
+    """The builder would take a stage that comes too late, or never, for an image to pull."""
+    stages = STAGE.findall(render(*asked, "--archs", "8.6", "--method", method))
+    names = [name for _, name, _ in stages]
+    assert names[:2] == ["venv", "system"]
+    assert len(set(names)) == len(names)
+    for position, (_, _, body) in enumerate(stages):
+        assert set(re.findall(r"from=([\w.-]+)[, ]", body)) <= set(names[:position])
+
+
 def check(builder, busybox, dockerfile):
     for image in set(re.findall(r"docker\.io/\S+", dockerfile)):
         builder.docker("tag", busybox, image)

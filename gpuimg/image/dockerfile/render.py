@@ -21,7 +21,7 @@ _HELPER = re.compile(r"from=helpers(?:,source=| )/([\w.]+)")
 
 
 class BuildContext(NamedTuple):
-    dockerfile: str  # holds the helper scripts
+    dockerfile: str  # holds each helper script, just before its first use
     short_dockerfile: str  # reads them from helpers/
     helpers: Mapping[str, str]  # each script's text, by its file name
     folders: Mapping[str, Path]  # by the name of the stage that holds each
@@ -35,7 +35,7 @@ class BuildContext(NamedTuple):
 def render(plan: FullPlan) -> BuildContext:
     template = _templates().get_template(f"{plan.request.profile.build.recipe}.j2")
     values = template_values(plan)
-    short_dockerfile = template.render(values, inline_helpers={})
+    short_dockerfile = template.render(values, holds_helpers=False, unwritten_helpers={})
     used = set(_HELPER.findall(short_dockerfile))
     helpers = {path.name: path.read_text() for path in sorted((_HERE / "helpers").iterdir()) if path.name in used}
     sources = [part.source for part in values["parts"] if part.source]
@@ -48,7 +48,7 @@ def render(plan: FullPlan) -> BuildContext:
     if plan.request.wheels:
         folders["prebuilt"] = next(iter(plan.request.wheels.values())).parent
     return BuildContext(
-        template.render(values, inline_helpers=helpers),
+        template.render(values, holds_helpers=True, unwritten_helpers=dict(helpers)),
         short_dockerfile,
         helpers,
         folders,
