@@ -415,6 +415,13 @@ def test_only_cuda_code_needs_the_devel_image(render):
     assert "compile --gb-per-job 3 -- /build_packages.py ./." in render({"demo/kernel.cu": ""})
 
 
+def test_a_base_image_gets_or_must_have_the_nvcc_that_a_package_calls(render):
+    files, base = {"requirements.txt": "deepspeed"}, ("--base-image", "own")
+    assert "The base image has no nvcc" in render(files, *base)
+    assert "--mount=from=tools,source=/usr/local/cuda" in render(files, *base, "--devel-image", "tools")
+    assert "command -v nvcc" not in render({"requirements.txt": "six"}, *base)
+
+
 def test_cuda_code_that_nothing_builds_gets_a_warning(plan):
     warnings = plan({"requirements.txt": "", "jit/a.cu": "", "ops/setup.py": "", "ops/src/b.cu": ""})["warnings"]
     assert ["--base-image" in warnings[0], "--pip ./ops" in warnings[1]] == [True, True]
