@@ -4,6 +4,7 @@ Queries use Docker's API, which both serve. Whatever needs the user's terminal, 
 engine's command-line program.
 """
 
+import io
 import math
 import os
 import shutil
@@ -17,8 +18,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any
-
-from urllib3.exceptions import HTTPError
 
 from gpuimg import labels
 from gpuimg.engine.connection import NoEngineError, docker_library, open_api
@@ -44,6 +43,19 @@ LabelFilter = Mapping[str, str | None]  # None matches any value
 
 def _filters(wanted: LabelFilter) -> dict[str, Any]:
     return {"label": [name if value is None else f"{name}={value}" for name, value in wanted.items()]} if wanted else {}
+
+
+class _TarBody(io.RawIOBase):
+    """A response's chunks as the stream that `tarfile` reads. A broken connection is a broken archive."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+
+    def read(self, _size: int = -1, /) -> bytes:
+        try:
+            return next(self._chunks, b"")
+        except OSError as error:
+            raise tarfile.ReadError from error
 
 
 class Engine:
@@ -195,9 +207,9 @@ class Engine:
         found = (container for entry in self.listed_containers(with_labels) if (container := self.container(entry.id)))
         return sorted(found, key=lambda container: container.name)
 
-    def listed_containers(self, with_labels: LabelFilter) -> list[ListedContainer]:
+    def listed_containers(self, with_labels: LabelFilter | None = None) -> list[ListedContainer]:
         with self._asking("its containers"):
-            listed = self._api.containers(all=True, filters=_filters(with_labels))
+            listed = self._api.containers(all=True, filters=_filters(with_labels or {}))
         return [ListedContainer.from_api(entry) for entry in listed]
 
     def gpu_access(self, container: str) -> GpuAccess:
@@ -270,9 +282,9 @@ class Engine:
             if not response.ok:
                 raise GpuimgError(f"The engine refused the file {path}: {response.text.strip()}")
             try:
-                with tarfile.open(fileobj=response.raw, mode="r|") as tar:
+                with tarfile.open(fileobj=_TarBody(response.iter_content(tarfile.RECORDSIZE)), mode="r|") as tar:
                     yield tar
-            except (tarfile.TarError, HTTPError) as error:
+            except tarfile.TarError as error:
                 raise GpuimgError(f"The engine broke off while it sent {path}.", _CHECK_IT) from error
 
     @contextmanager

@@ -79,7 +79,18 @@ def default_host() -> str:
     return "npipe:////./pipe/docker_engine" if os.name == "nt" else "unix:///var/run/docker.sock"
 
 
+def _plain_socket() -> str | None:
+    """Return Docker's address if no context or TLS can be involved, so that its library need not be imported."""
+    if host := os.environ.get("DOCKER_HOST"):
+        return host if host.startswith("unix:///") else None
+    config = os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker")  # noqa: PTH111 (Path's may raise)
+    has_contexts = os.access(Path(config, "contexts"), os.F_OK)
+    return None if has_contexts or os.environ.get("DOCKER_CONTEXT") else default_host()
+
+
 def _docker_settings() -> dict[str, Any]:
+    if host := _plain_socket():
+        return {"base_url": host}
     docker = docker_library()
     try:
         settings: dict[str, Any] = dict(docker.utils.kwargs_from_env())

@@ -9,6 +9,7 @@ from gpuimg.background import LateError, in_background, within
 from gpuimg.engine.client import Engine
 from gpuimg.engine.connection import NoEngineError, chosen_host, default_host, socket_replaced_by_podman
 from gpuimg.engine.gpu_access import GpuAccess
+from gpuimg.engine.local_socket import LocalSocket
 from gpuimg.engine.records import ListedContainer
 from gpuimg.errors import GpuimgError
 
@@ -32,7 +33,7 @@ class GpuContainers:
     """Lists the containers of `engine`, of the engine at `host`, or else of the default one, with their GPUs."""
 
     def __init__(self, engine: Engine | None = None, host: str = "") -> None:
-        self._engine = engine
+        self._engine: Engine | LocalSocket | None = engine
         self._host = host
         self._access: dict[str, GpuAccess] = {}  # by ID; a container's never changes
         self.address = _canonical_address(host or _host_of(engine))
@@ -64,8 +65,12 @@ class GpuContainers:
         return {container: self._access[container] for container in containers if container in self._access}
 
     def _ask_client(self) -> list[ListedContainer]:
-        self._engine = self._engine or Engine.connect(self._host)
-        return self._engine.listed_containers({})
+        self._engine = self._engine or self._connect()
+        return self._engine.listed_containers()
+
+    def _connect(self) -> Engine | LocalSocket:
+        host = self._host or chosen_host()
+        return LocalSocket(host.removeprefix("unix://")) if host.startswith("unix:///") else Engine.connect(self._host)
 
 
 def _why_silent(error: BaseException) -> SilentEngineError:

@@ -232,3 +232,11 @@ def test_a_script_without_its_interpreter_is_pointed_out(nvml, cli, tmp_path, mo
     assert "interpreter" not in cli("exec", "--gpu", "0", "train.py").err
     (tmp_path / "train.py").touch()
     assert "put its interpreter in front" in cli("exec", "--gpu", "0", "train.py").err
+
+
+def test_an_engine_on_a_socket_is_asked_without_its_slow_library(monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = gpuimg("exec", "--gpu", "auto", "--", "true")
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "typer" in loaded) == (0, True)
+    assert loaded.isdisjoint({"docker", "requests", "urllib3"})

@@ -26,7 +26,7 @@ def docker_listing(path, containers):
             while True:
                 with server.accept()[0] as client:
                     body = VERSION if b"/version" in client.recv(4096) else containers
-                    client.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(body).encode())
+                    client.sendall(b"HTTP/1.0 200 OK\r\nApi-Version: 1.51\r\n\r\n" + json.dumps(body).encode())
 
     with socket.create_server(str(path), family=socket.AF_UNIX) as server:
         threading.Thread(target=answer, daemon=True).start()
