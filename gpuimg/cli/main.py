@@ -14,8 +14,8 @@ from typing import Annotated
 import typer
 
 from gpuimg import __version__
-from gpuimg.cli.options.parsing import repeated_options
 from gpuimg.cli.views import discard_output, print_error, warn
+from gpuimg.cli.words import read_command_line
 from gpuimg.errors import GpuimgError
 
 # Each lives in the module of its name, as a function `command` or, with subcommands, a Typer `app`.
@@ -58,7 +58,7 @@ def _print_version(wanted: bool) -> None:
 def _root(
     verbose: Annotated[bool, typer.Option("--verbose", help="Show the traceback of an error.")] = False,
     version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+        bool, typer.Option("--version", "-V", help="Print the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
     """The right kernels on the right GPU.
@@ -87,15 +87,9 @@ def make_app(load: Collection[str]) -> typer.Typer:
     return app
 
 
-def _without_verbose(args: list[str]) -> list[str]:
-    """Take --verbose from anywhere before `--`, so that every command accepts it."""
-    end = args.index("--") if "--" in args else len(args)
-    return [arg for arg in args[:end] if arg != "--verbose"] + args[end:]
-
-
 @contextmanager
-def _sparing_the_collector() -> Iterator[None]:
-    """What is imported lives until the end. Searching it for garbage would be a sixth of a short command's time."""
+def _without_garbage_collection() -> Iterator[None]:
+    """Keep the collector off all that the block imports. Scanning it would take a sixth of a short command's time."""
     gc.disable()
     atexit.register(gc.freeze)
     yield
@@ -104,25 +98,27 @@ def _sparing_the_collector() -> Iterator[None]:
 
 
 def main(argv: list[str] | None = None) -> None:
-    given = sys.argv[1:] if argv is None else argv
-    args = _without_verbose(given)
+    typed = sys.argv[1:] if argv is None else argv
+    verbose = False
     # Python leaves a stream that the shell closed (>&-) as None.
     sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     completing = "_GPUIMG_COMPLETE" in os.environ
     try:
         try:
-            with _sparing_the_collector() if argv is None else nullcontext():
-                app = make_app(NAMES if completing else [arg for arg in args if arg in NAMES][:1])
+            with _without_garbage_collection() if argv is None else nullcontext():
+                app = make_app(NAMES if completing else [word for word in typed if word in NAMES][:1])
             command = typer.main.get_command(app)
-            for flag in repeated_options(command, args):
-                warn(f"{flag} takes one value, so only the last counts.")
-            command(args, prog_name="gpuimg", obj=args)
+            line = read_command_line(command, typed)
+            verbose = line.verbose
+            for warning in line.warnings:
+                warn(warning)
+            command(line.words, prog_name="gpuimg", obj=line.words)
         finally:
             sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
-        if args != given:
+        if verbose:
             raise
         sys.exit(_report(error))
 

@@ -1,3 +1,7 @@
+from typing import Annotated
+
+from typer import Option
+
 from gpuimg.cli import options
 from gpuimg.cli.options.cluster import ClusterOptions
 from gpuimg.cli.options.groups import with_groups
@@ -6,9 +10,13 @@ from gpuimg.cli.options.target import connect_target
 from gpuimg.cli.views import note, print_json
 from gpuimg.cli.views.listings import workload_table
 
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only their names.")]
+
 
 @with_groups
-def command(as_json: options.Json = False, *, where: ClusterOptions, slurm: OnSlurm = False) -> None:
+def command(
+    quiet: Quiet = False, as_json: options.Json = False, *, where: ClusterOptions, slurm: OnSlurm = False
+) -> None:
     """List the workloads that gpuimg started, with their GPUs and URLs.
 
     Examples:
@@ -21,6 +29,10 @@ def command(as_json: options.Json = False, *, where: ClusterOptions, slurm: OnSl
     workloads = target.workloads()
     if as_json:
         print_json({"workloads": [workload.json for workload in workloads]})
+        return
+    if quiet:
+        for workload in workloads:
+            print(workload.name)
         return
     if workloads:
         print(workload_table(workloads), flush=True)

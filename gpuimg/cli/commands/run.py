@@ -1,9 +1,8 @@
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Exit, Option, Typer
-from typer.core import TyperGroup
+from typer import Exit, Option
 
 from gpuimg.cli import options
 from gpuimg.cli.options.gpus import Each, LogDir, Wait
@@ -39,24 +38,6 @@ Via = Annotated[
 ]
 
 
-class _Parser(TyperGroup):
-    """Options may follow the profile, but not the command: `train.py --gpu 1` must not silently add a GPU."""
-
-    allow_interspersed_args = True
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        typed = list(args)
-        rest = super().parse_args(ctx, args)
-        words = list(ctx.params.get("args") or ())
-        if words and typed[-len(words) :] != words and not ctx.resilient_parsing:
-            raise InputError(f"It is unclear whose options follow {words[0]!r}.", "Put -- before the command.")
-        return rest
-
-
-app = Typer(cls=_Parser, invoke_without_command=True, subcommand_metavar="")
-
-
-@app.callback()
 @with_groups
 def command(
     workload: WorkloadOptions,

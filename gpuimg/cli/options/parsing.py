@@ -1,8 +1,4 @@
-"""What the parser gets wrong by itself: it reads a word after `--` as a profile, and drops a repeated option."""
-
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+"""Callbacks that keep Typer from reading the first word after `--` as a profile."""
 
 from typer import Context
 
@@ -10,7 +6,7 @@ from gpuimg.errors import InputError
 
 
 def whole_command(context: Context, words: list[str] | None) -> list[str] | None:
-    """The callback of the arguments after a profile. It takes back the first word of a command from the profile."""
+    """Return the user's whole command. If Typer took its first word for the profile, take that word back."""
     profile, given = context.params.get("profile"), words or []
     if profile is None or len(_words_after_dashes(context)) <= len(given):
         return words
@@ -19,7 +15,7 @@ def whole_command(context: Context, words: list[str] | None) -> list[str] | None
 
 
 def refuse_after_dashes(context: Context, profile: str | None) -> str | None:
-    """The callback of a profile that no command may follow."""
+    """Refuse words after `--`, for a command that runs none."""
     if (words := _words_after_dashes(context)) and not context.resilient_parsing:
         problem = f"{words[0]!r} follows --, but {context.info_name} runs no command."
         raise InputError(problem, "To name a profile or a folder, leave out the --.")
@@ -29,14 +25,3 @@ def refuse_after_dashes(context: Context, profile: str | None) -> str | None:
 def _words_after_dashes(context: Context) -> list[str]:
     typed: list[str] = context.obj or []
     return typed[typed.index("--") + 1 :] if "--" in typed else []
-
-
-def repeated_options(command: Any, args: Sequence[str]) -> Iterator[str]:
-    """Yield the flag of each, for a command and the subcommand that `args` name."""
-    context = command.context_class(command, resilient_parsing=True, **command.context_settings)
-    _, rest, given = command.make_parser(context).parse_args(list(args))
-    for option, count in Counter(given).items():
-        if count > 1 and not option.multiple and not option.is_flag:
-            yield max(option.opts, key=len)
-    if rest and (subcommand := getattr(command, "commands", {}).get(rest[0])):
-        yield from repeated_options(subcommand, rest[1:])
