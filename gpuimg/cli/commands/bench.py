@@ -34,16 +34,17 @@ def _finite(value: float | list[float] | None) -> float | list[float] | None:
     return value
 
 
-PerKwh = Annotated[float | None, _price("--cost-per-kwh", "PRICE", "Of energy.", min=0, callback=_finite)]
+PerKwh = Annotated[float | None, _price("--cost-per-kwh", "PRICE", "The price of energy.", min=0, callback=_finite)]
 
 
 @dataclass(frozen=True)
 class PlaceOptions:
     gpu: options.Gpus = None
-    image: Annotated[str | None, _where("--image", "IMAGE", "Measure in this image, not the host.")] = None
+    image: Annotated[str | None, _where("--image", "IMAGE", "Measure in this image instead of on the host.")] = None
     python: Annotated[str | None, _where("--python", "PROGRAM", "The Python that has torch.")] = None
     via: Annotated[
-        EngineRoute | None, _where("--via", None, "How the engine hands over the GPU.", case_sensitive=False)
+        EngineRoute | None,
+        _where("--via", "ROUTE", "How the engine passes in the GPU: gpus, runtime or cdi.", case_sensitive=False),
     ] = None
     force: Annotated[bool, _where("--force", None, "Start the image even if a check fails.")] = False
     wait: Wait = False
@@ -84,27 +85,33 @@ def cifar10(
     model: Annotated[str, _training("--model", "NAME", f"One of {', '.join(EPOCHS)}.")] = "resnet9",
     precision: Annotated[str, _training("--precision", "NAME", f"One of {', '.join(PRECISIONS)}.")] = "mixed",
     target: Annotated[
-        float, _training("--target", "PERCENT", "Test accuracy.", min=0, max=100, callback=_finite)
+        float, _training("--target", "PERCENT", "The test accuracy to reach.", min=0, max=100, callback=_finite)
     ] = DAWNBENCH_TARGET,
     epochs: Annotated[
-        int | None, _training("--epochs", "N", "The schedule's length; 30 to 40 by model.", min=1)
+        int | None, _training("--epochs", "N", "The epochs to train. The default is 30 to 40, by model.", min=1)
     ] = None,
-    batch_size: Annotated[int, _training("--batch-size", "N", "The learning rate follows it.", min=2)] = 512,
-    seed: Annotated[int, _training("--seed", "N", "Of the weights and the order.", min=0, max=2**32)] = 0,
+    batch_size: Annotated[
+        int, _training("--batch-size", "N", "The batch size. The learning rate scales with it.", min=2)
+    ] = 512,
+    seed: Annotated[
+        int, _training("--seed", "N", "The seed for the weights and the data's order.", min=0, max=2**32)
+    ] = 0,
     data: Annotated[
-        Path | None, _training("--data", "DIR", "CIFAR-10's binary version, instead of a download.")
+        Path | None, _training("--data", "DIR", "Read CIFAR-10's binary version here, and download nothing.")
     ] = None,
     cost_per_hour: Annotated[
-        float | None, _price("--cost-per-hour", "PRICE", "Of the machine.", min=0, callback=_finite)
+        float | None, _price("--cost-per-hour", "PRICE", "The price of the machine.", min=0, callback=_finite)
     ] = None,
     cost_per_kwh: PerKwh = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="PATH", help="The .tsv log, or a folder for it; by default ./gpuimg-bench."),
+        Option(
+            "--output", "-o", metavar="PATH", help="The .tsv log, or a folder for it. The default is ./gpuimg-bench."
+        ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """DAWNBench's test: the time, cost and energy of training to 94% on CIFAR-10.
+    """Measure the time, cost and energy of training to 94% on CIFAR-10, as DAWNBench does.
 
     Examples:
 
@@ -131,11 +138,23 @@ def report(
     logs: Annotated[list[Path], Argument(metavar="LOG...", help="DAWNBench .tsv logs, or folders of them.")],
     target: Annotated[
         float | None,
-        Option(min=0, max=100, metavar="PERCENT", callback=_finite, help="Test accuracy; by default the logs', or 94."),
+        Option(
+            min=0,
+            max=100,
+            metavar="PERCENT",
+            callback=_finite,
+            help="The test accuracy to compare at. The default is the logs' own, or 94.",
+        ),
     ] = None,
     cost_per_hour: Annotated[
         list[float] | None,
-        _price("--cost-per-hour", "PRICE", "Once for all logs, or once for each.", min=0, callback=_finite),
+        _price(
+            "--cost-per-hour",
+            "PRICE",
+            "The price of the machine. Give one for all logs, or one for each.",
+            min=0,
+            callback=_finite,
+        ),
     ] = None,
     cost_per_kwh: PerKwh = None,
     plot: Annotated[

@@ -44,7 +44,7 @@ Split = Annotated[
 
 @dataclass(frozen=True)
 class _Entry:
-    """One image of the answer, with what sets it apart from the others."""
+    """One image to build, with its extra rows in the printed plan and its extra keys in the JSON."""
 
     build: Build
     rows: Mapping[str, str] = field(default_factory=dict)
@@ -57,7 +57,7 @@ def command(
     profile: Annotated[
         str | None,
         Argument(
-            help="A built-in profile, the path of one, or a project's folder. The default is torch.",
+            help="A built-in profile, the path of a profile, or a project's folder. The default is torch.",
             callback=refuse_after_dashes,
         ),
     ] = None,
@@ -83,7 +83,7 @@ def command(
     """
     delivery = options.parsed()
     cpus = list(dict.fromkeys(map(inputs.platform, image.platform.split(",")))) if image.platform else []
-    _refuse_two_kinds_of_set({"-f": file, "--split": split, "--platform with a list": len(cpus) > 1})
+    _refuse_two_lists({"-f": file, "--split": split, "--platform with a list": len(cpus) > 1})
     if file and (profile or image.project or delivery.tags):
         raise InputError(f"{file} names the profiles and their images.", "Leave out the profile and --tag, or -f.")
     if file and delivery.output:
@@ -116,7 +116,7 @@ def command(
         print_json(answer)
 
 
-def _refuse_two_kinds_of_set(ways: Mapping[str, object]) -> None:
+def _refuse_two_lists(ways: Mapping[str, object]) -> None:
     if len(given := [way for way, value in ways.items() if value]) > 1:
         raise InputError(f"{given[0]} and {given[1]} each make several images.", "Use one of them at a time.")
 
@@ -140,7 +140,7 @@ def _for_workloads(file: Path, image: ImageOptions, cpu: str, delivery: Delivery
         settings = (request.build or ImageSettings()).overridden_by(image.settings)
         plan = plan_own_image(settings, request.profile, assigned, cpu)
         name = request.options.image
-        # `run` finds an image by the plan's tags, which no registry would take.
+        # `run` finds an image by the plan's tags. They are local names, so they cannot be pushed.
         tags = [name, *([] if delivery.push else plan.tags)] if name else []
         yield _Entry(Build(plan, replace(delivery, tags=tags)))
 
@@ -177,13 +177,14 @@ def _describe(entries: Sequence[_Entry], *, dry_run: bool, json: bool) -> None:
         for warning in entry.build.plan.warnings:
             warn(warning)
         if not (dry_run and json):
-            (print if dry_run else note)("\n" * bool(number) + plan_text(entry.build, **entry.rows))
+            show = print if dry_run else note
+            show("\n" * bool(number) + plan_text(entry.build, **entry.rows))
     if len(entries) > 1 and entries[0].build.delivery.separate_cache:
         warn("Each image replaces the last one's --cache-to. --compile-cache keeps the files of all.")
 
 
 def _run(builds: Sequence[Build], local: Engine | None, *, print_tags: bool) -> tuple[list[Built], str]:
-    """Build each. Returns their results, and the digest of their common tag if they are platforms of one image."""
+    """Run the builds. Return their results and, if they are the platforms of one image, its digest."""
     first = builds[0]
     if local is None and apptainer.is_installed():
         raise NoEngineError("Apptainer reads no Dockerfile, and no Docker or Podman answers here.", HOW_TO_BUILD)
@@ -194,7 +195,7 @@ def _run(builds: Sequence[Build], local: Engine | None, *, print_tags: bool) -> 
     with engine_behind(first.delivery.builder, local) as engine, ending_tidily():
         for warning in dict.fromkeys(warning for build in builds for warning in build.check(engine)):
             warn(warning)
-        for build in builds[1:] if joined else ():  # No platform should fail only after another's hours.
+        for build in builds[1:] if joined else ():  # Fail now, not after hours on the first platform.
             with progress_display() as show:
                 build.preflight(engine, show, warn)
         results = []

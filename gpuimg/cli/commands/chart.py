@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-Rbac = Annotated[bool, Option("--rbac", help="Print the path of the permissions that gpuimg needs instead.")]
+Rbac = Annotated[bool, Option("--rbac", help="Print the path of gpuimg's RBAC manifest instead.")]
 
 
 def command(rbac: Rbac = False) -> None:

@@ -26,12 +26,14 @@ from gpuimg.workload.request import WorkloadRequest, request_workload
 
 _aid = option_in("Aids")
 
-Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND...", help="The program and its arguments.")]
+Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND", help="The program and its arguments.")]
 Cpu = Annotated[bool, _aid("--cpu", None, "Run a script written for cuda on the CPU, where errors are exact.")]
 Anomaly = Annotated[bool, _aid("--anomaly", None, "Find the forward call behind a NaN or an error in backward.")]
 Sanitize = Annotated[bool, _aid("--sanitize", None, "Find illegal memory accesses with compute-sanitizer.")]
-Nsys = Annotated[bool, _aid("--nsys", None, "Record a timeline with Nsight Systems, at full speed and unguarded.")]
-NoGuard = Annotated[bool, _aid("--no-guard", None, "Let bad labels and indices reach the kernels.")]
+Nsys = Annotated[
+    bool, _aid("--nsys", None, "Record a timeline with Nsight Systems. Launches stay asynchronous, with no guard.")
+]
+NoGuard = Annotated[bool, _aid("--no-guard", None, "Turn the guard off.")]
 
 # As a group it stops reading options at the program's name, so that `train.py --cpu` keeps its own.
 app = Typer(invoke_without_command=True, subcommand_metavar="")
@@ -55,9 +57,9 @@ def command(
     wait: Wait = False,
     share: Share = False,
 ) -> None:
-    """Find the line of yours behind a device-side assert, with no edit to the script.
+    """Find the line of your script that causes a device-side assert, without editing it.
 
-    Launches wait for their kernels, so the traceback is true.
+    Launches are synchronous, so the traceback shows the right line.
     A guard checks labels, indices and probabilities before each kernel runs.
     With --image, the current folder is mounted and the command runs in it.
 
@@ -100,20 +102,20 @@ def _run_in_image(
 
     def show_and_keep(found: Sequence[Finding]) -> None:
         _show(found)
-        findings[:0] = found  # The failure, which comes last, is what was asked about.
+        findings[:0] = found  # The command's failure is found last, and belongs first.
 
     site = EngineSite(connect(request, inventory), note, show_and_keep, inventory, wait=wait)
     return run_in_image(words, aids, request, site), findings
 
 
 def _show(findings: Sequence[Finding]) -> None:
-    # The guard's finding is its own evidence.
+    # The evidence of the guard's finding would only repeat its cause.
     print_findings(replace(found, evidence="") if found.id == "assert-prevented" else found for found in findings)
 
 
 @contextmanager
 def _output_on_standard_error() -> Iterator[None]:
-    """Leave standard output to the JSON."""
+    """Redirect standard output to standard error, so that it holds only the JSON."""
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)

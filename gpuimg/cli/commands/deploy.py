@@ -24,14 +24,20 @@ from gpuimg.workload.file import WorkloadSource
 
 Via = Annotated[
     str | None,
-    Option("--via", metavar="ROUTE", help="dra, hami, runtime or count; by default, one that fits. Slurm: pyxis."),
+    Option(
+        "--via", metavar="ROUTE", help="dra, hami, runtime or count. The default suits the cluster. On Slurm: pyxis."
+    ),
 ]
 Detach = Annotated[bool, Option("--detach", "-d", help="Return once it is applied, without waiting.")]
 Timeout = Annotated[
     int | None, Option("--timeout", min=1, metavar="SECONDS", help="How long to wait for each workload.")
 ]
 Force = Annotated[
-    bool, Option("--force", help="Go on past a failed check, a dropped setting, a running job or another owner.")
+    bool,
+    Option(
+        "--force",
+        help="Deploy even if a check fails, a setting is dropped, or it replaces a running job or another's workload.",
+    ),
 ]
 
 
@@ -53,9 +59,9 @@ def command(
 ) -> None:
     """Run a workload on chosen GPUs of a Kubernetes or Slurm cluster, and wait until it is ready or has finished.
 
-    On Kubernetes, deploying again changes only what differs, and --data and --volume name PersistentVolumeClaims.
+    On Kubernetes, deploying again changes only what differs. --data and --volume name PersistentVolumeClaims.
 
-    Slurm also takes --each, --nodes, --mig, --node, --any-arch, --cpus and --memory.
+    Of the Kubernetes options, Slurm takes --each, --nodes, --mig, --node, --any-arch, --cpus and --memory.
 
     Ctrl-C ends the wait, not the workload.
 

@@ -14,12 +14,14 @@ from gpuimg.gpus.selectors import Selector
 
 _test = option_in("Self-test")
 Python = Annotated[
-    str | None, Option("--python", metavar="PROGRAM", help="The Python whose torch to check, if not the one on PATH.")
+    str | None,
+    Option("--python", metavar="PROGRAM", help="The Python whose torch to check. The default is the one on PATH."),
 ]
 Gpus = Annotated[list[str] | None, _test("--gpu", "GPUS", "Run real kernels on these GPUs.")]
-ImageName = Annotated[str | None, _test("--image", "IMAGE", "Run them in this local image.")]
+ImageName = Annotated[str | None, _test("--image", "IMAGE", "Run the kernels in this local image.")]
 Via = Annotated[
-    EngineRoute | None, _test("--via", None, "How the engine is to hand over the GPUs.", case_sensitive=False)
+    EngineRoute | None,
+    _test("--via", "ROUTE", "How the engine passes in the GPUs: gpus, runtime or cdi.", case_sensitive=False),
 ]
 
 

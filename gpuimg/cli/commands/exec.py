@@ -16,7 +16,9 @@ from gpuimg.gpus.selectors import Selector
 from gpuimg.signals import is_failure
 
 Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND", help="The program and its arguments.")]
-Indices = Annotated[bool, Option("--indices", help="Set indices, for programs that cannot take UUIDs.")]
+Indices = Annotated[
+    bool, Option("--indices", help="Put indices in CUDA_VISIBLE_DEVICES, for programs that cannot take UUIDs.")
+]
 
 # As a group it stops reading options at the program's name, so that `train.py --gpu 1` keeps its own.
 app = Typer(invoke_without_command=True, subcommand_metavar="")
@@ -75,7 +77,7 @@ def command(
 
 
 def _without_gpu(words: list[str]) -> InputError:
-    """The words may be meant as for `docker exec`, with a container's name first."""
+    """Return the error for a missing --gpu. The user may have meant `docker exec NAME COMMAND`."""
     name, *rest = words
     inside = rest[1:] if rest[:1] == ["--"] else rest
     shell = shlex.join(["gpuimg", "shell", name, *(["--", *inside] if inside else [])])

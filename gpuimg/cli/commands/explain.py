@@ -31,7 +31,7 @@ def command(
     namespace: Namespace = None,
     as_json: options.Json = False,
 ) -> None:
-    """Name the cause of the failure in a log, the most likely first, with the line that shows it and the fix.
+    """Name the causes of the failure in a log, the most likely first. Each comes with its evidence and a fix.
 
     Examples:
 
@@ -48,7 +48,7 @@ def command(
     if "" in (container, pod):
         raise InputError("The name after --container or --pod is empty.", "Check the variable that should hold it.")
     causes, pieces = sources.from_pod(connect(context, namespace), pod) if pod else ([], _read(logs, container))
-    log = _Watched(pieces)
+    log = _Log(pieces)
     explanation = explain_pieces(log)
     findings, unrecognised = [*causes, *explanation.findings], explanation.unrecognised
     if as_json:
@@ -73,8 +73,8 @@ def _read(logs: list[str] | None, container: str | None) -> Iterable[bytes]:
     return chain.from_iterable(map(sources.from_file, logs or [sources.STANDARD_INPUT]))
 
 
-class _Watched:
-    """Passes pieces on, and notes whether any held text."""
+class _Log:
+    """A log's pieces. Once they are read, `blank` tells whether they held no text."""
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
         self._pieces = pieces

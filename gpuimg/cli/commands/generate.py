@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
@@ -19,6 +20,7 @@ from gpuimg.deploy.slurm.planning import JobSettings, generate_sbatch
 from gpuimg.deploy.slurm.script import parse_route
 from gpuimg.engine.compose import is_compose_file
 from gpuimg.errors import InputError
+from gpuimg.findings import Finding
 from gpuimg.profiles import BUILT_IN
 from gpuimg.workload.preflight import as_warnings
 
@@ -40,9 +42,9 @@ _ROUTES = "gpus (default), runtime or cdi. On Kubernetes: dra, hami, runtime or 
 
 FormatName = Annotated[Format, Argument(metavar="FORMAT", case_sensitive=False, help=_FORMATS)]
 Via = Annotated[str | None, Option("--via", metavar="ROUTE", help=_ROUTES)]
-Detach = Annotated[bool, Option("--detach", "-d", help="Put a command in the background, as a service always is.")]
+Detach = Annotated[bool, Option("--detach", "-d", help="Run a command in the background. A service always runs there.")]
 ServiceName = Annotated[
-    str | None, Option("--service", metavar="NAME", help="For systemd: a drop-in for this installed service.")
+    str | None, Option("--service", metavar="NAME", help="With systemd, print a drop-in for this installed service.")
 ]
 
 
@@ -60,8 +62,9 @@ def command(
 ) -> None:
     """Print what would run a workload on the chosen GPUs. It changes nothing, and needs no engine.
 
-    With -f, --name picks one workload of the file. Given a Compose file of your own and --gpu SERVICE=GPUS, the compose
-    format is an override file that pins those services.
+    With -f, --name picks one workload of the file.
+
+    With -f compose.yaml and --gpu SERVICE=GPUS, it prints a Compose override file that pins those services.
 
     Examples:
 
@@ -77,53 +80,61 @@ def command(
     if form is not Format.sbatch:
         job.refuse("Leave it out, or choose the sbatch format.")
     if workload.file and is_compose_file(workload.file):
-        beside = [*pod.given, *(["--cluster"] if where.chosen else []), *(["--detach"] if detach else [])]
-        _print_override(form, workload.file, workload, via, beside)
-        return
-    only = workload.name if workload.file else None
-    if workload.file:
-        workload = replace(workload, name=None)
-    elif not workload.profile and (service is not None or form is Format.env):  # These need no image.
-        installed = (service or "").removesuffix(".service")
-        workload = replace(workload, profile=installed if installed in BUILT_IN else "torch")
-    asked, inventory = pod.asked(workload), workload.inventory
-
-    if form is Format.sbatch:
-        refuse_kubernetes(where.chosen)
-        refuse_inventory(bool(workload.inventory))
-        settings = JobSettings(job.parsed(), pod.placement(None, None), parse_route(via))
-        text, findings = generate_sbatch(asked, settings, note, only)
-    elif form in (Format.k8s, Format.helm):
-        cluster = where.connect() if where.cluster or where.context is not None else None
-        placement = pod.placement(via, where.namespace)
-        text, findings = generate_for_cluster(form.value, asked, cluster, placement, inventory, note, only)
+        text, findings = _override(form, workload.file, workload, via, _flags_given(pod, where, detach=detach))
     else:
-        if where.chosen or pod.given:
+        only = workload.name if workload.file else None
+        asked = pod.asked(_completed(workload, form, service))
+        inventory = workload.inventory
+        if form is Format.sbatch:
+            refuse_kubernetes(where.chosen)
+            refuse_inventory(bool(inventory))
+            settings = JobSettings(job.parsed(), pod.placement(None, None), parse_route(via))
+            text, findings = generate_sbatch(asked, settings, note, only)
+        elif form in (Format.k8s, Format.helm):
+            cluster = where.connect() if where.cluster or where.context is not None else None
+            placement = pod.placement(via, where.namespace)
+            text, findings = generate_for_cluster(form.value, asked, cluster, placement, inventory, note, only)
+        elif where.chosen or pod.given:
             flag = pod.given[0] if pod.given else "--cluster, --context or --namespace"
             raise InputError(f"{flag} is for the k8s and helm formats.", "Leave it out.")
-        if form is Format.apptainer:
+        elif form is Format.apptainer:
             if via or detach:
                 raise InputError("Apptainer runs in the foreground, by one route.", "Leave out --via and --detach.")
             text, findings = generate_apptainer(asked, inventory, note, only)
-        elif service is None:
-            text, findings = generate_for_machine(form.value, asked, _route(via), inventory, note, only, detach=detach)
-        else:
+        elif service is not None:
             text, findings = generate_drop_in(service, asked, inventory, note, only)
+        else:
+            text, findings = generate_for_machine(form.value, asked, _route(via), inventory, note, only, detach=detach)
     print_findings(as_warnings(dict.fromkeys(findings)))
     print_generated(text)
 
 
-def _print_override(form: Format, file: Path, workload: WorkloadOptions, via: str | None, beside: list[str]) -> None:
+def _completed(workload: WorkloadOptions, form: Format, service: str | None) -> WorkloadOptions:
+    """Drop a --name that only picks from a file, and supply a profile where the format needs no image."""
+    if workload.file:
+        return replace(workload, name=None)
+    if workload.profile or (service is None and form is not Format.env):
+        return workload
+    app = (service or "").removesuffix(".service")
+    return replace(workload, profile=app if app in BUILT_IN else "torch")
+
+
+def _flags_given(pod: PodOptions, where: ClusterOptions, *, detach: bool) -> list[str]:
+    others = {"--cluster": where.chosen, "--detach": detach}
+    return [*pod.given, *(flag for flag, is_given in others.items() if is_given)]
+
+
+def _override(
+    form: Format, file: Path, workload: WorkloadOptions, via: str | None, other_flags: list[str]
+) -> tuple[str, Sequence[Finding]]:
+    """Return the override file that pins the services of a user's own Compose file, and its findings."""
     if form is not Format.compose:
-        raise InputError(
-            f"{file} is a Compose file, not a gpuimg.yaml.", "To pin its services, use `generate compose`."
-        )
-    if others := [*workload.given_beside("file", "inventory", "gpu"), *beside]:
-        problem = f"An override file sets only GPUs, so {others[0]} cannot be given too."
+        fix = "To pin its services, use `generate compose`."
+        raise InputError(f"{file} is a Compose file, not a gpuimg.yaml.", fix)
+    if unwanted := [*workload.given_beside("file", "inventory", "gpu"), *other_flags]:
+        problem = f"An override file sets only GPUs, so {unwanted[0]} cannot be given too."
         raise InputError(problem, f"Put it in {file}.")
-    text, findings = generate_override(file, workload.gpu or (), _route(via), workload.inventory, note)
-    print_findings(as_warnings(findings))
-    print_generated(text)
+    return generate_override(file, workload.gpu or (), _route(via), workload.inventory, note)
 
 
 def _route(via: str | None) -> EngineRoute | None:

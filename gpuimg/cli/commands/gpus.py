@@ -26,8 +26,8 @@ from gpuimg.slurm.client import Slurm
 _WATCH_SECONDS = 1
 
 Watch = Annotated[bool, Option("--watch", help="Refresh every second, until Ctrl-C.")]
-Learn = Annotated[bool, slurm_option("--learn", None, "Read each type's card and driver in a short job.")]
-Map = Annotated[options.Repeated, slurm_option("--map", "TYPE=CARD", "Say which card a type is: big=A100.")]
+Learn = Annotated[bool, slurm_option("--learn", None, "Find each GPU type's card and driver by running a short job.")]
+Map = Annotated[options.Repeated, slurm_option("--map", "TYPE=CARD", "Say which card a GPU type is, such as big=A100.")]
 FoundGpus = GpuStatus | ClusterGpus | SlurmGpus
 StatusReader = Callable[[], FoundGpus]
 

@@ -15,9 +15,9 @@ Prune = Annotated[bool, Option("--prune", help="Remove the superseded images. On
 
 
 def command(prune: Prune = False, as_json: options.Json = False) -> None:
-    """List gpuimg's images with their archs, size and users, and its volumes and caches.
+    """List gpuimg's images, volumes and caches, with their sizes and what uses them.
 
-    --prune never removes a volume, a cache, an image that a container uses, or one that you made from another.
+    --prune never removes a volume, a cache, an image that a container uses, or one that you derived from gpuimg's.
 
     Examples:
 

@@ -8,7 +8,7 @@ from gpuimg.cli.options.groups import with_groups
 from gpuimg.cli.options.slurm import OnSlurm
 from gpuimg.cli.options.target import connect_target
 
-Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing until it ends.")]
+Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing until the workload ends.")]
 Tail = Annotated[int | None, Option("--tail", min=0, metavar="N", help="Begin with the last N lines.")]
 
 
@@ -21,7 +21,7 @@ def command(
     where: ClusterOptions,
     slurm: OnSlurm = False,
 ) -> None:
-    """Print what a workload has written, both its streams on standard output.
+    """Print a workload's output and errors, both on standard output.
 
     Examples:
 

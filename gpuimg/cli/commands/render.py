@@ -24,7 +24,7 @@ def command(
     *,
     image: ImageOptions,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="DIR", help="Write a whole build context there instead.")
+        Path | None, Option("--output", "-o", metavar="DIR", help="Write a whole build context to this folder instead.")
     ] = None,
 ) -> None:
     """Print the Dockerfile that build would use. It builds with plain `docker build`.

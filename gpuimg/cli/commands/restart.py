@@ -9,13 +9,13 @@ from gpuimg.deploy.docker.restart import restart
 from gpuimg.deploy.docker.site import EngineSite
 from gpuimg.engine.client import Engine
 
-Force = Annotated[bool, Option("--force", help="Restart it even if it is a job that still runs.")]
+Force = Annotated[bool, Option("--force", help="Restart even a job that is still running.")]
 
 
 def command(
     name: WorkloadName = None, timeout: StartTimeout = None, force: Force = False, as_json: Json = False
 ) -> None:
-    """Restart a workload's container with the settings that it has, and wait until it is ready.
+    """Restart a workload's container with its current settings, and wait until it is ready.
 
     To apply an edited file or a newer image, use `gpuimg run`.
 

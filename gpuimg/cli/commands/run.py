@@ -22,18 +22,21 @@ from gpuimg.errors import InputError
 from gpuimg.signals import ending_tidily
 from gpuimg.workload.request import WorkloadRequest
 
-Detach = Annotated[bool, Option("--detach", "-d", help="Return once it answers, and leave it running.")]
+Detach = Annotated[bool, Option("--detach", "-d", help="Return once it is ready, and leave it running.")]
 Force = Annotated[
-    bool, Option("--force", help="Start it even if a check fails, or it replaces a running job or another's workload.")
+    bool, Option("--force", help="Start even if a check fails, or it replaces a running job or another's workload.")
 ]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Make the checks and print the engine's command line. Pull and start nothing.")
 ]
-Pull = Annotated[bool, Option("--pull", help="Pull its image again, and replace it if that has changed.")]
+Pull = Annotated[bool, Option("--pull", help="Pull the image again, and replace the container if the image changed.")]
 Via = Annotated[
     EngineRoute | None,
     container_option(
-        "--via", None, "How the engine hands over the GPUs. By default, a way that it offers.", case_sensitive=False
+        "--via",
+        "ROUTE",
+        "How the engine passes in the GPUs: gpus, runtime or cdi. The default suits the engine.",
+        case_sensitive=False,
     ),
 ]
 

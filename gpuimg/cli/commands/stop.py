@@ -11,7 +11,7 @@ from gpuimg.cli.views import note, print_json
 from gpuimg.errors import InputError
 
 Names = Annotated[list[str] | None, Argument(metavar="NAME", help="The workloads, as `gpuimg ps` names them.")]
-All = Annotated[bool, Option("--all", help="Every workload that gpuimg started.")]
+All = Annotated[bool, Option("--all", help="Stop every workload that gpuimg started.")]
 
 
 @with_groups

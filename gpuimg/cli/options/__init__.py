@@ -15,27 +15,25 @@ Archs = Annotated[
 ]
 Gpus = Annotated[
     list[str] | None,
-    Option("--gpu", metavar="GPUS", help="GPUs by UUID or its prefix, index or PCI bus ID; or all, none, auto[:N]."),
+    Option("--gpu", metavar="GPUS", help="UUIDs, UUID prefixes, indices or PCI bus IDs. Or all, none or auto[:N]."),
 ]
 Inventories = Annotated[
     list[Path] | None,
     Option(
         "--inventory",
         metavar="FILE",
-        help="Read GPUs from saved output of gpuimg gpus --json or nvidia-smi. Also set by GPUIMG_INVENTORY.",
+        help="Read the GPUs from saved output of gpuimg gpus --json or nvidia-smi. Defaults to GPUIMG_INVENTORY.",
     ),
 ]
-Jobs = Annotated[int | None, Option("--jobs", min=1, metavar="N", help="How many to run at once.")]
+Jobs = Annotated[int | None, Option("--jobs", min=1, metavar="N", help="How many compiler jobs to run at once.")]
 WorkloadsFile = Annotated[Path | None, Option("--file", "-f", metavar="FILE", help="A gpuimg.yaml of workloads.")]
-WorkloadName = Annotated[
-    str | None, Argument(metavar="NAME", help="The workload; it can be left out if there is only one.")
-]
+WorkloadName = Annotated[str | None, Argument(metavar="NAME", help="The workload. Optional if there is only one.")]
 StartTimeout = Annotated[
     int | None,
     Option(
         "--timeout",
         metavar="SECONDS",
         min=1,
-        help="How long a service may take to be ready. By default, as long as it makes progress.",
+        help="How long to wait for a service to be ready. By default, for as long as it makes progress.",
     ),
 ]

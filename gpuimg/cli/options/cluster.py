@@ -11,13 +11,13 @@ from gpuimg.workload.placement import Placement
 
 _option = option_in("Kubernetes")
 
-KubeContext = Annotated[str | None, _option("--context", "NAME", "The kubeconfig's context, if not the current one.")]
-Namespace = Annotated[str | None, _option("--namespace -n", "NAME", "The namespace, if not the context's.")]
+KubeContext = Annotated[str | None, _option("--context", "NAME", "The kubeconfig context to use.")]
+Namespace = Annotated[str | None, _option("--namespace -n", "NAME", "The namespace to use.")]
 
 
 @dataclass(frozen=True)
 class ClusterOptions:
-    cluster: Annotated[bool, _option("--cluster", None, "Ask the cluster of your kubeconfig.")] = False
+    cluster: Annotated[bool, _option("--cluster", None, "Use the cluster in your kubeconfig.")] = False
     context: KubeContext = None
     namespace: Namespace = None
 
@@ -32,42 +32,46 @@ class ClusterOptions:
 @dataclass(frozen=True)
 class PodOptions:
     kind: Annotated[
-        str | None, _option("--kind", "KIND", "deployment, pod or job. A command to run makes a job by default.")
+        str | None, _option("--kind", "KIND", "deployment, pod or job. With a command to run, the default is job.")
     ] = None
-    each: Annotated[bool, _option("--each", None, "An Indexed Job with a pod for each GPU of --gpu auto:N.")] = False
-    replicas: Annotated[int | None, _option("--replicas", "N", "Serve it with N pods, each with its own GPUs.")] = None
-    nodes: Annotated[int | None, _option("--nodes", "N", "Run one job, or one model, on N machines.")] = None
-    mig: Annotated[str | None, _option("--mig", "PROFILE", "Take any MIG device of this size: 3g.40gb.")] = None
-    no_pin: Annotated[bool, _option("--no-pin", None, "Leave auto to the scheduler, so the pod can move.")] = False
+    each: Annotated[bool, _option("--each", None, "Run one pod per GPU of --gpu auto:N, as an Indexed Job.")] = False
+    replicas: Annotated[int | None, _option("--replicas", "N", "Run N pods, each with its own GPUs.")] = None
+    nodes: Annotated[int | None, _option("--nodes", "N", "Spread one job or one model over N machines.")] = None
+    mig: Annotated[str | None, _option("--mig", "PROFILE", "Take any MIG device of this size, such as 3g.40gb.")] = None
+    no_pin: Annotated[
+        bool, _option("--no-pin", None, "Let the scheduler pick the GPUs for --gpu auto, so that the pod can move.")
+    ] = False
     node: Annotated[str | None, _option("--node", "NAME", "Use only this node's GPUs.")] = None
     autopilot: Annotated[
-        str | None, _option("--autopilot", "CARD", "The card that GKE Autopilot is to add: nvidia-l4.")
+        str | None, _option("--autopilot", "CARD", "The card to ask GKE Autopilot for, such as nvidia-l4.")
     ] = None
     any_arch: Annotated[bool, _option("--any-arch", None, "Let --gpu auto take GPUs of any architecture.")] = False
-    storage: Annotated[str | None, _option("--storage", "SIZE", "The volume to claim, such as 200Gi, or none.")] = None
-    storage_class: Annotated[str | None, _option("--storage-class", "NAME", "Its class, if not the default.")] = None
+    storage: Annotated[str | None, _option("--storage", "SIZE", "The data volume's size, such as 200Gi, or none.")] = (
+        None
+    )
+    storage_class: Annotated[str | None, _option("--storage-class", "NAME", "The data volume's StorageClass.")] = None
     start_seconds: Annotated[
         int | None, _option("--start-seconds", "N", "How long a server may take to start before it is restarted.")
     ] = None
-    cpus: Annotated[str | None, _option("--cpus", "N", "The CPUs to request; 1 by default.")] = None
-    memory: Annotated[str | None, _option("--memory", "SIZE", "The main memory to request and to stay within.")] = None
+    cpus: Annotated[str | None, _option("--cpus", "N", "The CPUs to request. The default is 1.")] = None
+    memory: Annotated[str | None, _option("--memory", "SIZE", "The request and limit for main memory.")] = None
     tolerate: Annotated[list[str] | None, _option("--tolerate", "KEY", "A taint to tolerate.")] = None
-    pull: Annotated[bool, _option("--pull", None, "Take the image that its tag names now.")] = False
+    pull: Annotated[bool, _option("--pull", None, "Update to the image that the tag points to now.")] = False
     pull_secret: Annotated[str | None, _option("--pull-secret", "NAME", "A Secret for a private registry.")] = None
     runtime_class: Annotated[
-        str | None, _option("--runtime-class", "NAME", "The RuntimeClass; nvidia for --via runtime.")
+        str | None, _option("--runtime-class", "NAME", "The RuntimeClass. With --via runtime, the default is nvidia.")
     ] = None
     dra_version: Annotated[
-        str | None, _option("--dra-version", "V", "v1, v1beta2 or v1beta1. By default the cluster's best, or v1.")
+        str | None, _option("--dra-version", "V", "v1, v1beta2 or v1beta1. The default is the cluster's newest, or v1.")
     ] = None
 
     @property
     def given(self) -> list[str]:
-        """The flags that were given, for a format that has no use for them."""
+        """The flags that were given, to name in an error."""
         return [f"--{name.replace('_', '-')}" for name, value in vars(self).items() if value]
 
     def asked(self, workload: WorkloadOptions) -> WorkloadSource:
-        """Return what the workload's options describe. --mig says which GPU is meant, so it needs no --gpu."""
+        """Return the requested workloads. Without --gpu, --mig implies --gpu auto."""
         if self.mig and not workload.gpu and not workload.file:
             workload = replace(workload, gpu=["auto"])
         return workload.asked(each=self.each)

@@ -15,19 +15,21 @@ from gpuimg.image.build.time_left import parse_duration
 from gpuimg.image.plan import inputs
 
 _result, _builder = option_in("Result"), option_in("Builder")
-_CACHE_HELP = f"Share compiled files through a folder, or an http:// or redis:// server. Its login: {LOGIN_VARIABLE}."
+_CACHE_HELP = f"Cache compiled files in a folder, or on an http:// or redis:// server. Log in with {LOGIN_VARIABLE}."
 
 
 @dataclass(frozen=True)
 class DeliveryOptions:
-    tag: Annotated[Repeated, _result("--tag -t", "NAME", "Name the image. The default is in the plan.")] = None
+    tag: Annotated[Repeated, _result("--tag -t", "NAME", "Name the image. --dry-run shows the default.")] = None
     label: Annotated[Repeated, _result("--label", "NAME=VALUE", "Add a label to the image.")] = None
     push: Annotated[bool, _result("--push", None, "Push the image once it is verified.")] = False
-    sbom: Annotated[bool, _result("--sbom", None, "Push BuildKit's list of its contents too.")] = False
-    provenance: Annotated[bool, _result("--provenance", None, "Push BuildKit's record of the build too.")] = False
-    wheels_out: Annotated[Path | None, _result("--wheels-out", "DIR", "Write the compiled wheels there.")] = None
+    sbom: Annotated[bool, _result("--sbom", None, "Push an SBOM with the image.")] = False
+    provenance: Annotated[bool, _result("--provenance", None, "Push a provenance record with the image.")] = False
+    wheels_out: Annotated[Path | None, _result("--wheels-out", "DIR", "Save the compiled wheels in this folder.")] = (
+        None
+    )
     output: Annotated[
-        Path | None, _result("--output", "FILE", "Also write the image: a .sif for Apptainer, or an OCI .tar.")
+        Path | None, _result("--output", "FILE", "Also save the image as an Apptainer .sif or an OCI .tar.")
     ] = None
     builder: Annotated[str | None, _builder("--builder", "NAME", "A buildx builder, which may be remote.")] = None
     network: Annotated[str | None, _builder("--network", "NAME", "The build's network, such as host.")] = None

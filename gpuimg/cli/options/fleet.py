@@ -12,8 +12,8 @@ from gpuimg.errors import InputError
 from gpuimg.image.plan import inputs
 from gpuimg.image.plan.planner import FullPlan
 
-# What chooses the images or the form of the answer, and so has no place in the command of one image.
-_OF_THE_FLEET = ("split", "inventory", "cluster", "context", "namespace", "dry_run", "json")
+# These choose the machines or the output's form, so one image's command leaves them out.
+_FLEET_OPTIONS = ("split", "inventory", "cluster", "context", "namespace", "dry_run", "json")
 
 
 def check_splittable(image: ImageOptions) -> None:
@@ -25,7 +25,7 @@ def check_splittable(image: ImageOptions) -> None:
 
 
 def pins_of(plan: FullPlan) -> dict[str, Any]:
-    """The options that give this plan again where the machines are not known, as on a CI runner."""
+    """Return the options that reproduce a plan without the inventory, as on a CI runner."""
     return {
         "archs": [plan.request.archs.option],
         "method": plan.method,
@@ -36,18 +36,22 @@ def pins_of(plan: FullPlan) -> dict[str, Any]:
 
 
 def tags_for(plan: FullPlan, given: Sequence[str]) -> list[str]:
-    """Each given name, made that of one image among several by the plan's own tag."""
+    """Append the plan's tag to each given name, so that every image of the fleet has its own."""
     ending = plan.tag.rpartition(":")[2]
-    return [inputs.tag(f"{tag}{'-' if ':' in tag.rpartition('/')[2] else ':'}{ending}") for tag in given] or [plan.tag]
+    tags = []
+    for name in given:
+        has_tag = ":" in name.rpartition("/")[2]
+        tags.append(inputs.tag(f"{name}-{ending}" if has_tag else f"{name}:{ending}"))
+    return tags or [plan.tag]
 
 
 def command_with(context: Context, changes: Mapping[str, Any]) -> str:
-    """The command that was typed, for one image: with these values of its parameters instead."""
+    """Return the build command for one image: the one that was typed, with `changes` to its parameters."""
     words = ["gpuimg", "build"]
     for parameter in context.command.params:
         name = parameter.name or ""
         value = changes.get(name, context.params[name])
-        if name in _OF_THE_FLEET or value in (None, False):
+        if name in _FLEET_OPTIONS or value in (None, False):
             continue
         flag = [max(parameter.opts, key=len)] if parameter.param_type_name == "option" else []
         for item in value if isinstance(value, list | tuple) else [value]:

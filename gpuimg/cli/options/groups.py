@@ -10,14 +10,14 @@ from typer import Option
 
 
 def option_in(panel: str) -> Callable[..., Any]:
-    """Return a maker of options that --help lists under one heading. Its `flags` are separated by spaces."""
+    """Return a function that makes options under one heading of --help. It takes the flags separated by spaces."""
     return lambda flags, metavar, help, **more: Option(
         *flags.split(), metavar=metavar, help=help, rich_help_panel=panel, **more
     )
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each field of the command's dataclass parameters as an option, and gather them again for the call."""
+    """Turn each field of a command's dataclass parameters into an option, and rebuild the dataclasses for the call."""
     groups: dict[str, Any] = {}
     parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():

@@ -27,30 +27,44 @@ class ImageOptions:
         str | None,
         Option(
             metavar="HOW",
-            help="source (default) compiles torch; wheel takes an official one; auto (for projects) if one fits.",
+            help="source compiles torch, wheel installs an official build, and auto takes a wheel if one fits. "
+            "The default is source, or auto for a project.",
         ),
     ] = None
     inventory: Inventories = None
     platform: Annotated[
-        str | None, Option(metavar="CPU", help="linux/amd64 or linux/arm64; build takes both, with a comma.")
+        str | None,
+        Option(metavar="CPU", help="linux/amd64 or linux/arm64. build also takes both, separated by a comma."),
     ] = None
 
     torch: Annotated[
-        str | None, _versions("--torch", "V", "Such as 2.14, or nearest: the closest to a pin that fits.")
+        str | None,
+        _versions(
+            "--torch",
+            "V",
+            "A torch release, such as 2.14. nearest takes the one closest to the project's pin that fits.",
+        ),
     ] = None
-    cuda: Annotated[str | None, _versions("--cuda", "V", "A toolkit, such as 12.8.")] = None
-    python: Annotated[str | None, _versions("--python", "V", "Such as 3.13. The default is the image's own.")] = None
-    driver: Annotated[str | None, _versions("--driver", "V", "The oldest driver to serve, or any.")] = None
+    cuda: Annotated[str | None, _versions("--cuda", "V", "A CUDA toolkit, such as 12.8.")] = None
+    python: Annotated[
+        str | None,
+        _versions(
+            "--python", "V", "A Python release, such as 3.13. The default is the project's, or else the base image's."
+        ),
+    ] = None
+    driver: Annotated[str | None, _versions("--driver", "V", "The oldest driver to support, or any.")] = None
     as_of: Annotated[
-        str | None, _versions("--as-of", "DATE", "Resolve packages as on that day, such as 2023-06-01, or now.")
+        str | None, _versions("--as-of", "DATE", "Use packages released by this date, such as 2023-06-01, or now.")
     ] = None
     version: Annotated[str | None, _versions("--app-version", "V", "The release of the profile's app.")] = None
 
     lean: Annotated[bool, _compiling("--lean", None, "Leave out every optional feature of torch.")] = False
     keep: Annotated[Repeated, _compiling("--with", "FEATURE", "Keep a feature in spite of --lean.")] = None
-    drop: Annotated[Repeated, _compiling("--without", "FEATURE", "Leave one out, such as nccl or cudnn.")] = None
-    debug: Annotated[bool, _compiling("--debug", None, "Symbols, device-side assertions, compute-sanitizer.")] = False
-    build_vars: Annotated[Repeated, _compiling("--build-var", "NAME=VALUE", "A variable for the compile.")] = None
+    drop: Annotated[Repeated, _compiling("--without", "FEATURE", "Leave out a feature, such as nccl or cudnn.")] = None
+    debug: Annotated[
+        bool, _compiling("--debug", None, "Add symbols, device-side assertions and compute-sanitizer.")
+    ] = False
+    build_vars: Annotated[Repeated, _compiling("--build-var", "NAME=VALUE", "Set a variable for the compile.")] = None
     jobs: Jobs = None
 
     project: ProjectFolder = None
@@ -61,9 +75,9 @@ class ImageOptions:
     apt: Annotated[Repeated, _contents("--apt", "PACKAGE", "Add a system package.")] = None
     requirements: Annotated[list[Path] | None, _contents("--requirements", "FILE", "Add a requirements file.")] = None
 
-    source: Annotated[Path | None, _sources("--source", "DIR", "A local tree of torch's source.")] = None
+    source: Annotated[Path | None, _sources("--source", "DIR", "Compile torch from this folder.")] = None
     wheels: Annotated[Path | None, _sources("--wheels", "DIR", "Use the wheels of an earlier --wheels-out.")] = None
-    base_image: Annotated[str | None, _sources("--base-image", "IMAGE", "The final stage's base.")] = None
+    base_image: Annotated[str | None, _sources("--base-image", "IMAGE", "The base of the final image.")] = None
     devel_image: Annotated[str | None, _sources("--devel-image", "IMAGE", "The image with the compiler.")] = None
     index_url: Annotated[str | None, _sources("--index-url", "URL", "The package index for pip.")] = None
     torch_index_url: Annotated[str | None, _sources("--torch-index-url", "URL", "The index of official wheels.")] = None
@@ -76,7 +90,7 @@ class ImageOptions:
         return ImageSettings(**given)
 
     def naming(self, subject: str) -> tuple[Profile, "ImageOptions"]:
-        """Read the argument that names a profile or a project's folder."""
+        """Return the profile that `subject` names, and these options with its project if it is a folder."""
         name, project = split_subject(subject, self.project)
         return load_profile(name), replace(self, project=project)
 

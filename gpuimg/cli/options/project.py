@@ -13,12 +13,12 @@ from gpuimg.text.files import read_text
 _PROJECT_FILES = ("*.py", "*.ipynb", "requirements*.txt", "*.lock", "environment.y*ml", "Pipfile", "p*.toml")
 
 ProjectFolder = Annotated[
-    str | None, Option("--project", metavar="DIR", help="A project to add to the profile's image, as for jupyter.")
+    str | None, Option("--project", metavar="DIR", help="Add a project to the profile's image, such as jupyter's.")
 ]
 
 
 def split_subject(subject: str, project: str | None) -> tuple[str, str | None]:
-    """Return the profile and the project that are meant. A folder stands for its project on the torch profile."""
+    """Return the profile's name and the project. A folder is a project, with the torch profile."""
     if not subject or subject.lower() in BUILT_IN:
         return subject, project
     if not Path(subject).is_dir():
@@ -30,7 +30,7 @@ def split_subject(subject: str, project: str | None) -> tuple[str, str | None]:
 
 
 def _refuse_other_files(path: Path) -> None:
-    """Read as a profile, one of these would give errors about keys that its author never meant."""
+    """Refuse a project's file or a gpuimg.yaml, which would give confusing errors if read as a profile."""
     if not path.is_file():
         return
     if any(map(path.match, _PROJECT_FILES)):

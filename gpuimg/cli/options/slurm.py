@@ -15,18 +15,22 @@ OnSlurm = Annotated[bool, slurm_option("--slurm", None, "Use the Slurm cluster t
 
 @dataclass(frozen=True)
 class SlurmOptions:
-    partition: Annotated[str | None, slurm_option("--partition", "NAME", "The partition, if not the default.")] = None
+    partition: Annotated[str | None, slurm_option("--partition", "NAME", "The partition to use.")] = None
     account: Annotated[str | None, slurm_option("--account", "NAME", "The account to charge.")] = None
     time: Annotated[str | None, slurm_option("--time", "TIME", "The job's time limit, such as 4:00:00.")] = None
-    gpu_type: Annotated[str | None, slurm_option("--gpu-type", "TYPE", "Only GPUs of this type of Slurm's.")] = None
-    sbatch: Annotated[Repeated, slurm_option("--sbatch", "OPTION", "Any other, as in --sbatch=--qos=high.")] = None
+    gpu_type: Annotated[
+        str | None, slurm_option("--gpu-type", "TYPE", "Only GPUs of this Slurm type, such as a100.")
+    ] = None
+    sbatch: Annotated[
+        Repeated, slurm_option("--sbatch", "OPTION", "Pass an option to sbatch: --sbatch=--qos=high.")
+    ] = None
 
     def parsed(self) -> JobOptions:
         others = tuple(map(as_one_word, self.sbatch or ()))
         return JobOptions(self.partition, self.account, self.time, self.gpu_type, others)
 
     def refuse(self, fix: str) -> None:
-        """Refuse them all, since Slurm is not meant."""
+        """Raise if any of them is given. Call it when the target is not Slurm."""
         if given := next((name for name, value in vars(self).items() if value is not None), None):
             raise InputError(f"--{given.replace('_', '-')} is for Slurm.", fix)
 

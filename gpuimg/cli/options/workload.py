@@ -27,12 +27,13 @@ _app, container_option = option_in("The app"), option_in("The container")
 _PROFILES = ", ".join(BUILT_IN)
 _SPELLED = {"profile": "a profile", "args": "arguments", "volumes": "--volume", "engine_args": "--engine-arg"}
 
-ImageName = Annotated[str | None, container_option("--image", "IMAGE", "An image of your own, or a .sif file.")]
+ImageName = Annotated[str | None, container_option("--image", "IMAGE", "Use this image or .sif file.")]
 Env = Annotated[
-    list[str] | None, container_option("--env -e", "NAME[=VALUE]", "Set a variable, or pass yours as a secret.")
+    list[str] | None,
+    container_option("--env -e", "NAME[=VALUE]", "Set a variable. NAME alone passes on your own value, as a secret."),
 ]
 Volumes = Annotated[list[str] | None, container_option("--volume -v", "FROM:TO[:ro]", "Mount a folder or volume.")]
-User = Annotated[str | None, container_option("--user", "UID:GID", "Who to run as.")]
+User = Annotated[str | None, container_option("--user", "UID:GID", "The user and group to run as.")]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,11 @@ class WorkloadOptions:
     ] = None
     args: Annotated[
         list[str] | None,
-        Argument(metavar="-- ARGS", help="For torch, the command; for an app, more arguments.", callback=whole_command),
+        Argument(
+            metavar="-- ARGS",
+            help="The command to run for torch, or more arguments for an app.",
+            callback=whole_command,
+        ),
     ] = None
     gpu: options.Gpus = None
     file: options.WorkloadsFile = None
@@ -55,33 +60,43 @@ class WorkloadOptions:
     project: ProjectFolder = None
     model: Annotated[str | None, _app("--model", "MODEL", "The model to serve.")] = None
     port: Annotated[list[str] | None, _app("--port -p", "[HOST:]PORT", "A port to publish.")] = None
-    bind: Annotated[str | None, _app("--bind", "ADDRESS", "The address to publish it on, if not loopback.")] = None
+    bind: Annotated[
+        str | None, _app("--bind", "ADDRESS", "The address to publish ports on. The default is loopback.")
+    ] = None
     data: Annotated[str | None, _app("--data", "DIR", "The folder or volume for models, caches and outputs.")] = None
-    name: Annotated[str | None, container_option("--name", "NAME", "Its name, if not the profile's.")] = None
+    name: Annotated[
+        str | None, container_option("--name", "NAME", "The workload's name. The default is the profile's.")
+    ] = None
     image: ImageName = None
     env: Env = None
     volumes: Volumes = None
     user: User = None
-    shm_size: Annotated[str | None, container_option("--shm-size", "SIZE", "Shared memory: 16g.")] = None
-    workdir: Annotated[str | None, container_option("--workdir -w", "DIR", "The folder in it to start in.")] = None
+    shm_size: Annotated[
+        str | None, container_option("--shm-size", "SIZE", "The size of shared memory, such as 16g.")
+    ] = None
+    workdir: Annotated[str | None, container_option("--workdir -w", "DIR", "The working folder in the container.")] = (
+        None
+    )
     network: Annotated[str | None, container_option("--network", "NAME", "A network to join.")] = None
     restart: Annotated[
-        str | None, container_option("--restart", "POLICY", "unless-stopped for a service; no or on-failure for a job.")
+        str | None,
+        container_option("--restart", "POLICY", "always or unless-stopped for a service. no or on-failure for a job."),
     ] = None
     engine_args: Annotated[
-        list[str] | None, container_option("--engine-arg", "ARG", "Another option for the engine.")
+        list[str] | None,
+        container_option("--engine-arg", "ARG", "Pass an option to the engine: --engine-arg=--ipc=host."),
     ] = None
     min_memory: MinMemory = None
     archs: NeededArchs = None
     share: Share = False
 
     def given_beside(self, *expected: str) -> list[str]:
-        """The options that were given, as users spell them, apart from the `expected` fields."""
+        """Return the flags that were given, apart from those of the `expected` fields."""
         keys = [key for key, value in vars(self).items() if value and key not in expected]
         return [_SPELLED.get(key, f"--{key.replace('_', '-')}") for key in keys]
 
     def asked(self, *, each: bool) -> WorkloadSource:
-        """Read the file, or else the workload that the other options describe."""
+        """Return the workloads of the file, or else the one that the other options describe."""
         if self.file:
             if beside := [*self.given_beside("file", "inventory"), *(["--each"] if each else [])]:
                 problem = f"{self.file} describes the workloads, so {beside[0]} cannot be given too."
@@ -110,7 +125,7 @@ def _for_project(request: WorkloadRequest, folder: str) -> WorkloadRequest:
 
 
 def parse_options(*, env: Sequence[str] | None, **given: Any) -> Options:
-    """Check the fields of Options, which are `given` as the command line has them."""
+    """Make checked Options from the command line's values."""
     entries = [entry.partition("=") for entry in env or ()]
     for name, count in Counter(name for name, equals, _ in set(entries) if equals).items():
         if count > 1:

@@ -35,7 +35,7 @@ def note(text: str) -> None:
 
 
 def discard_output(stream: TextIO) -> None:
-    """Send a stream that has failed to the null device. Python would try it again on the way out."""
+    """Redirect a failed stream to the null device, or Python would fail again when it flushes at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -73,7 +73,7 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str
 
 
 def format_narrow_table(header: Sequence[str], rows: Iterable[Sequence[object]], spare: Sequence[str]) -> str:
-    """Without as many of the `spare` columns, first to last, as it takes to fit the terminal."""
+    """Format a table, dropping `spare` columns in order until it fits the terminal."""
     full = list(rows)
     for count in range(len(spare) + 1):
         kept = [place for place, title in enumerate(header) if title not in spare[:count]]

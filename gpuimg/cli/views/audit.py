@@ -11,7 +11,7 @@ from gpuimg.diagnose.inspection.users import USUAL_CPU, GpuKind, GpuUser
 from gpuimg.findings import Finding, counted
 from gpuimg.kernels.report import printable
 
-_USERS_NAMED = 3  # of those that have no place in a file
+_USERS_NAMED = 3  # the most to name, where users have no line in a file
 
 
 def print_audit(audit: Audit) -> None:
@@ -73,7 +73,7 @@ def _legend(audit: Audit) -> str:
 
 
 def _findings(users: Sequence[GpuUser]) -> Iterator[Finding]:
-    """Give each finding once, with its users as evidence. Every place in a file is named."""
+    """Yield each finding once, with the users that it concerns as its evidence."""
     concerned: dict[Finding, list[GpuUser]] = defaultdict(list)
     for user in users:
         for finding in user.findings:

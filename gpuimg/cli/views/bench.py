@@ -93,7 +93,7 @@ def _prices(outcome: Outcome) -> dict[str, str | None]:
 
 
 def print_comparison(outcomes: Sequence[Outcome]) -> None:
-    """The fastest first. A column that no run has is left out."""
+    """Print a table of runs, the fastest first, without its empty columns."""
     ranked = sorted(outcomes, key=lambda outcome: (outcome.seconds_to_target is None, outcome.seconds_to_target))
     cheapest = min((outcome.cost for outcome in ranked if outcome.cost), default=None)
     rows = [_compared(outcome, ranked[0].seconds_to_target, cheapest) for outcome in ranked]

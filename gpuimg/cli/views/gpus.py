@@ -47,9 +47,9 @@ def gpu_table(inventory: Inventory, holders: Mapping[str, str], width: int) -> s
 
     if max(map(len, lines())) > width and len({gpu.short_uuid for gpu in gpus}) == len({gpu.uuid for gpu in gpus}):
         columns["UUID"] = [gpu.short_uuid or None for gpu in gpus]
-    # Clouds give nodes long names. Where those would crowd out the holder, each heads its node's rows.
+    # Clouds give nodes long names. If those leave no room for the holder, print each above its node's rows.
     nodes = columns.pop("NODE", []) if lines()[0].index("HOLDER") + _NARROWEST_HOLDER > width else []
-    # Long holders go on under their own column, or under the name's where that is too narrow.
+    # Wrap long holders within their column, or from the NAME column if that is too narrow.
     table = lines()
     start = table[0].index("HOLDER")
     indent = " " * (start if width - start >= _NARROWEST_HOLDER else table[0].index("NAME"))
@@ -62,7 +62,7 @@ def gpu_table(inventory: Inventory, holders: Mapping[str, str], width: int) -> s
 
 
 def pool_table(pools: Sequence[GpuPool]) -> str:
-    """The device plugin's GPUs, a row for each node and model, and below them why some cannot be had."""
+    """The device plugin's GPUs, a row for each node and model, followed by the faults of those that are unusable."""
     rows = []
     for pool in pools:
         gpu = pool.gpu

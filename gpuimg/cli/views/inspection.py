@@ -30,7 +30,7 @@ _BYTES_PER_LOG_LINE = 500_000_000
 def print_subject(
     subject: Subject, questions: Sequence[Question], driver: Version | None, *, show_all: bool, named: bool
 ) -> None:
-    """Print its libraries and verdicts. An image is always `named`, with the platform that was judged."""
+    """Print a target's libraries and verdicts, under its name if it is an image or `named` is set."""
     facts = subject.facts
     if facts.cpu:
         others = "".join(f"; also linux/{cpu}" for cpu in facts.archs if cpu != facts.cpu)
@@ -58,7 +58,7 @@ def warn_of_skipped(subject: Subject) -> None:
 
 @contextmanager
 def show_download(total: int) -> Iterator[Callable[[int], object]]:
-    """Say how much there is to download, and show how far that is: as a bar on a terminal, else as a few lines."""
+    """Show a download's progress: as a bar on a terminal, and elsewhere as a few lines."""
     note(f"Reading {_size(total)} of layers. Only what they say about kernels is kept.")
     if not sys.stderr.isatty():
         yield _DownloadLog(total).advance
@@ -108,7 +108,7 @@ def _print_code(library: Library) -> None:
 
 
 def _print_loading(report: Report, show_all: bool) -> None:
-    """Of what is loaded only on demand, GPU code is worth a word: without it a package falls back on the CPU."""
+    """Print the load faults. An optional library's is shown if it has GPU code, since its package then uses the CPU."""
     loading, with_gpu_code = report.loading, {library.path for library in report.libraries}
     shown = [fault for fault in loading.faults if show_all or fault.effect != "unused" or fault.path in with_gpu_code]
     for fault in shown:

@@ -43,7 +43,7 @@ def run_batch(batch: Batch, *, as_json: bool = False) -> int:
 
 
 def _explain(failed: Sequence[Job]) -> None:
-    """Each cause once, under the first job that had it."""
+    """Print each failed job's last line. Explain each cause once, under the first job that had it."""
     told: set[str] = set()
     for job in failed[:_MOST_EXPLAINED]:
         note(f"Job {job.rank} failed: {_last_line(job) or 'it printed nothing'}")
