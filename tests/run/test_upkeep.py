@@ -23,6 +23,14 @@ def test_shell_runs_in_the_container_and_passes_on_input_and_the_exit_code(machi
     assert "There are: ollama" in machine.gpuimg("shell", "olama").stderr
 
 
+def test_a_terminated_logs_leaves_no_reader_behind(machine):
+    serve(machine, "ollama")
+    with machine.start("logs", "--follow") as follower:
+        assert follower.stdout.readline()
+        follower.terminate()
+        follower.communicate(timeout=60)  # A reader that lived on would keep the pipe open.
+
+
 def test_restart_waits_for_the_app_and_names_the_nodes_that_failed_this_time(machine, tmp_path):
     node = tmp_path / "custom_nodes/Broken Node"
     node.mkdir(parents=True)
