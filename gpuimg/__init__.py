@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gpuimg.image.api import plan, render
     from gpuimg.image.plan.planner import Plan
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "Gpu",
     "GpuimgError",
