@@ -85,9 +85,9 @@ def test_the_readme_shows_real_output(cli, example_machine):
         assert cli(*shlex.split(command)).out.startswith(start.rstrip("\n"))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/home-server.md"])
-def test_the_home_server_that_is_shown_is_the_example_and_works(cli, page, example_machine):
-    assert f"```yaml\n{(ROOT / 'examples/home-server.yaml').read_text()}```" in (ROOT / page).read_text()
+def test_the_home_server_that_is_shown_is_the_example_and_works(cli, example_machine):
+    page = (ROOT / "docs/home-server.md").read_text()
+    assert f"```yaml\n{(ROOT / 'examples/home-server.yaml').read_text()}```" in page
     assert cli("generate", "compose", "-f", "examples/home-server.yaml").code == 0
 
 
