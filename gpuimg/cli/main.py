@@ -22,7 +22,7 @@ from gpuimg.errors import GpuimgError
 COMMANDS = {
     "Images": {
         "build": "Build an image for chosen GPU architectures.",
-        "render": "Print the Dockerfile that build would use.",
+        "render": "Print an image's Dockerfile.",
         "inspect": "Read the GPU code in an image, wheel, folder or binary.",
         "images": "List gpuimg's images, volumes and caches.",
     },

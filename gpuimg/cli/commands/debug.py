@@ -11,7 +11,7 @@ from typer import Argument, Exit, Typer
 from gpuimg.cli import options
 from gpuimg.cli.options.gpus import Share, Wait
 from gpuimg.cli.options.groups import option_in
-from gpuimg.cli.options.workload import Env, ImageName, User, Volumes, parse_options
+from gpuimg.cli.options.workload import Env, User, Volumes, container_option, parse_options
 from gpuimg.cli.views import note, print_findings, print_json
 from gpuimg.deploy.docker.site import EngineSite
 from gpuimg.deploy.docker.target import connect
@@ -27,6 +27,7 @@ from gpuimg.workload.request import WorkloadRequest, request_workload
 _aid = option_in("Aids")
 
 Command = Annotated[list[str] | None, Argument(metavar="-- COMMAND", help="The program and its arguments.")]
+ImageName = Annotated[str | None, container_option("--image", "IMAGE", "Run the command in this image.")]
 Cpu = Annotated[bool, _aid("--cpu", None, "Run a script written for cuda on the CPU, where errors are exact.")]
 Anomaly = Annotated[bool, _aid("--anomaly", None, "Find the forward call behind a NaN or an error in backward.")]
 Sanitize = Annotated[bool, _aid("--sanitize", None, "Find illegal memory accesses with compute-sanitizer.")]

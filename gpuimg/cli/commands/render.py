@@ -1,4 +1,5 @@
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -27,7 +28,9 @@ def command(
         Path | None, Option("--output", "-o", metavar="DIR", help="Write a whole build context to this folder instead.")
     ] = None,
 ) -> None:
-    """Print the Dockerfile that build would use. It builds with plain `docker build`.
+    """Print an image's Dockerfile, which builds with plain `docker build`.
+
+    Unlike build, it ignores this machine's driver, unless you give --archs native.
 
     Examples:
 
@@ -49,7 +52,11 @@ def command(
         write_context(context, output)
         note(f"Build it with: {shlex.join(['docker', 'build', *secrets, '--tag', plan.tag, str(output)])}")
     else:
-        print_generated(context.dockerfile)
+        if sys.stdout.isatty():
+            print_generated(context.short_dockerfile)
+            note("Its scripts are left out here. A file or pipe gets them too, and -o DIR writes them beside it.")
+        else:
+            print_generated(context.dockerfile)
         if secrets:
             note(f"Its build needs: {shlex.join(secrets)}")
         if context.folders or context.file_sets:

@@ -27,7 +27,6 @@ _app, container_option = option_in("The app"), option_in("The container")
 _PROFILES = ", ".join(BUILT_IN)
 _SPELLED = {"profile": "a profile", "args": "arguments", "volumes": "--volume", "engine_args": "--engine-arg"}
 
-ImageName = Annotated[str | None, container_option("--image", "IMAGE", "Use this image or .sif file.")]
 Env = Annotated[
     list[str] | None,
     container_option("--env -e", "NAME[=VALUE]", "Set a variable. NAME alone passes on your own value, as a secret."),
@@ -67,7 +66,7 @@ class WorkloadOptions:
     name: Annotated[
         str | None, container_option("--name", "NAME", "The workload's name. The default is the profile's.")
     ] = None
-    image: ImageName = None
+    image: Annotated[str | None, container_option("--image", "IMAGE", "Use this image or .sif file.")] = None
     env: Env = None
     volumes: Volumes = None
     user: User = None

@@ -48,6 +48,8 @@ def print_subject(
         _print_verdict(subject, question)
     if facts.kernels and (facts.kernels.libraries or facts.kernels.cpu_torch) and not questions:
         # The faults of loading are listed above, and would hide what the kernels serve.
+        if any(fault.effect != "unused" for fault in facts.kernels.loading.faults):
+            print("By the kernels alone, apart from the faults above:")
         _print_overview(subject.holding(replace(facts.kernels, loading=Loading())), driver)
 
 
