@@ -1,4 +1,4 @@
-"""A log in, findings out, the most likely cause first. What it knows is in `catalogue/` and `signs.yaml`."""
+"""Explaining a log: the causes that it shows, most likely first. The patterns are in `catalogue/` and `signs.yaml`."""
 
 from collections.abc import Iterable
 
@@ -17,10 +17,10 @@ def explain_text(text: str) -> list[Finding]:
 
 
 def explain_lines(lines: Iterable[str]) -> list[Finding]:
-    """The same for lines, with or without their ends. They are not kept, so there can be any number."""
+    """The causes that these lines show. Line ends are optional, and the lines are streamed, not stored."""
     return explain_pieces(joined(lines)).findings
 
 
 def explain_pieces(pieces: Iterable[bytes]) -> Explanation:
-    """The causes and any unrecognised error, for UTF-8 that is cut anywhere, as `sources` yields it."""
+    """Explain a log that arrives as UTF-8 chunks, which may be split anywhere."""
     return judge(scan_runs(pieces, patterns()))

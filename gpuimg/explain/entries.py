@@ -35,7 +35,7 @@ class Entry:
 
     @property
     def names_a_cause(self) -> bool:
-        """False for a warning, and for a message that only reports some other failure."""
+        """Whether the entry explains a failure. A warning does not, nor a message that only reports another failure."""
         return self.severity == "error" and "*" not in self.hidden_by
 
     def excused_lines(self, hits: Hits) -> list[str]:
@@ -44,7 +44,7 @@ class Entry:
         return [hits[pattern].line for pattern in self.match if is_excused and pattern in hits]
 
     def first_hit(self, hits: Hits) -> Hit | None:
-        """The hit of the first pattern in `match` that occurs and that the rest of the log agrees with."""
+        """The hit of the first `match` pattern for which the entry's other conditions hold."""
         if any(pattern in hits for pattern in self.unless) or not all(pattern in hits for pattern in self.needs):
             return None
         found = (hits[pattern] for pattern in self.match if pattern in hits)
@@ -65,7 +65,7 @@ class Entry:
         return values | dict(hit.values)
 
     def hides(self, other: "Entry") -> bool:
-        """Two entries that each give way to the other both stay."""
+        """Whether this entry suppresses `other`. Two entries that hide each other are both shown."""
         return other._gives_way_to(self) and not self._gives_way_to(other)
 
     def _gives_way_to(self, other: "Entry") -> bool:

@@ -1,4 +1,4 @@
-"""Judging which of the catalogue's entries a log shows, and what to show where none explains it."""
+"""Choosing the catalogue entries that explain a log, or its first error line if none does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ class Explanation:
 
 
 def judge(runs: Sequence[Hits]) -> Explanation:
-    """Judge each run by itself. They are given, and their findings are listed, with the latest first."""
+    """Judge each run of a program separately. `runs` and the findings are ordered latest first."""
     shown = [(hits, _shown(hits)) for hits in runs]
     findings: dict[str, Finding] = {}
     for hits, found in shown:
@@ -30,7 +30,7 @@ def judge(runs: Sequence[Hits]) -> Explanation:
 
 
 def _shown(hits: Hits) -> list[tuple[Entry, Hit]]:
-    """Causes come before symptoms. Otherwise the earliest leads: it set off the others."""
+    """The entries to show for one run: causes before symptoms, and then earliest first."""
     found = [(entry, hit) for entry in entries() if (hit := entry.first_hit(hits))]
     kept = [(entry, hit) for entry, hit in found if not any(other.hides(entry) for other, _ in found)]
     return sorted(kept, key=lambda pair: (pair[0].symptom, pair[1].position))

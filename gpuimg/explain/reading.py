@@ -19,8 +19,8 @@ _OVERLAP = 4096  # of a line that is longer than a piece; more than any message 
 _EVIDENCE_WIDTH = 300
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
-# What JSON, syslog, a compiler's locale, a web page or a wide encoding makes of plain characters.
-_DISGUISES = {
+# How JSON, syslog, a compiler's locale, a web page or a wide encoding escapes plain characters.
+_ESCAPES = {
     b"\\": {
         b"u001b": b"\x1b",
         b"x1b": b"\x1b",
@@ -66,7 +66,7 @@ def as_utf8(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
-    """Yield as much as can be read: a gzipped log that was cut off or damaged still has its beginning."""
+    """Read a stream in chunks, unzipping it if needed. A damaged gzip stream yields what precedes the damage."""
     buffered = io.BufferedReader(cast(io.RawIOBase, stream))
     if not buffered.peek(2).startswith(b"\x1f\x8b"):
         yield from iter(partial(buffered.read, PIECE), b"")
@@ -86,7 +86,7 @@ def joined(lines: Iterable[str]) -> Iterator[bytes]:
 
 
 def blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Plain text, cut at line ends. Only an enormous line is cut inside, and then its parts overlap."""
+    """Regroup chunks into plain-text blocks that end at line ends. A very long line is split, with an overlap."""
     unfinished = b""
     for piece in pieces:
         text = unfinished + piece
@@ -100,7 +100,7 @@ def blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _plain(text: bytes) -> bytes:
-    for start, endings in _DISGUISES.items():
+    for start, endings in _ESCAPES.items():
         if start[:1] in text and start in text:  # Looking for one byte is many times faster than for two.
             for ending, plain in endings.items():
                 text = text.replace(start + ending, plain)
@@ -108,7 +108,7 @@ def _plain(text: bytes) -> bytes:
 
 
 def printable(raw: bytes) -> str:
-    """Text from a log, with no secrets and nothing that could drive a terminal."""
+    """Decode text from a log, masking secrets and replacing control characters."""
     text = "".join(letter if letter.isprintable() else " " for letter in decode(raw).text)
     return mask_secrets(text)
 
@@ -117,7 +117,8 @@ def evidence(block: bytes, start: int) -> str:
     """The line around `start`, without the prefixes that loggers add, and cut to a readable length."""
     head = block[max(0, start - _OVERLAP) : start].rpartition(b"\n")[2]
     tail = block[start : start + _OVERLAP].partition(b"\n")[0]
-    before, line = printable(head), printable(head + tail).rstrip()
+    before = printable(head)
+    line = printable(head + tail).rstrip()
     prefixes = _PREFIXES.match(before)
     first = prefixes.end() if prefixes else 0
     if len(line) - first <= _EVIDENCE_WIDTH:
@@ -128,7 +129,7 @@ def evidence(block: bytes, start: int) -> str:
 
 
 def next_line(block: bytes, start: int) -> str:
-    """The line after the one around `start`, likewise."""
+    """The line after the one around `start`, cleaned and shortened as in `evidence`."""
     begin = block.find(b"\n", start, start + _OVERLAP) + 1
     if not begin:
         return ""

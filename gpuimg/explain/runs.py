@@ -1,4 +1,4 @@
-"""Cutting a log at its restarts, so that a message counts again in each run."""
+"""Splitting a log at the program's restarts, so that each run is explained separately."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -11,8 +11,9 @@ RECENT_RUNS = 10
 
 
 def scan_runs(pieces: Iterable[bytes], patterns: tuple[str, ...]) -> list[Hits]:
-    """The hits of each run, the latest first. Runs before the recent ones count as one, which bounds the work."""
-    older, recent = Scan(patterns), deque([Scan(patterns)])
+    """The hits of each run, latest first. Runs older than the last RECENT_RUNS are merged, to bound the work."""
+    older = Scan(patterns)
+    recent = deque([Scan(patterns)])
     for text, ends_run in _cut_at_restarts(blocks(pieces)):
         recent[-1].add(text)
         if ends_run:
@@ -20,7 +21,7 @@ def scan_runs(pieces: Iterable[bytes], patterns: tuple[str, ...]) -> list[Hits]:
         if len(recent) > RECENT_RUNS:
             older.join(recent.popleft())
     runs = [scan.hits() for scan in (*reversed(recent), older)]
-    # Where a program runs is often said only once, and a restart does not change it.
+    # A log often shows its surroundings, such as a pod, only once, so those hits apply to every run.
     lasting = {pattern: hits[pattern] for hits in runs for pattern in signs().surroundings.values() if pattern in hits}
     return [lasting | dict(hits) for hits in runs if hits]
 
@@ -39,7 +40,9 @@ def _cut_at_restarts(texts: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
             elif stopped or start in started:
                 cut = text.rfind(b"\n", done, mark.start()) + 1 or mark.start()
                 yield text[done:cut], True
-                done, started, stopped = cut, {start}, False
+                done = cut
+                started = {start}
+                stopped = False
             else:
                 started.add(start)
         yield text[done:], False

@@ -44,7 +44,7 @@ class Scan:
             self._search()
 
     def join(self, later: "Scan") -> None:
-        """Go on as if the text of `later` had been added here."""
+        """Append another scan, as if its text had been added to this one."""
         if later._searched:
             self._search()
             for pattern, hit in later._hits.items():
@@ -78,7 +78,7 @@ def compiled(pattern: str) -> Any:
 
 
 def _occurring(patterns: tuple[str, ...], block: bytes) -> Iterator[str]:
-    """Patterns that follow a line from its start are sought apart. Among the others they multiply RE2's states."""
+    """Yield the patterns that match a block. Anchored ones get their own set, since mixing multiplies RE2's states."""
     anchored = tuple(pattern for pattern in patterns if pattern.startswith("^"))
     floating = tuple(pattern for pattern in patterns if not pattern.startswith("^"))
     for group in filter(None, (anchored, floating)):

@@ -19,7 +19,7 @@ _MOVE = "Deploy it again on another GPU, or with `--gpu auto --no-pin` so that i
 
 
 def pending_pods(cluster: Cluster, *, everywhere: bool = False) -> list[Object]:
-    """List the pods of `deploy` and of the chart that have not started, in other namespaces too if that is allowed."""
+    """List gpuimg's pending pods: in the current namespace or, with `everywhere` and permission, in all."""
     try:
         return list(cluster.find("Pod", labels=labels.PROFILE, fields="status.phase=Pending", everywhere=everywhere))
     except ForbiddenError:
@@ -39,12 +39,15 @@ def explain_waiting(cluster: Cluster, pods: Iterable[Object]) -> dict[tuple[str,
 
 
 def workload_of(pod: Object) -> tuple[str, str]:
-    marks = labels_of(pod)
-    return pod["metadata"]["namespace"], marks.get(labels.NAME) or marks.get(labels.HELM_RELEASE) or name_of(pod)
+    pod_labels = labels_of(pod)
+    return pod["metadata"]["namespace"], pod_labels.get(labels.NAME) or pod_labels.get(labels.HELM_RELEASE) or name_of(
+        pod
+    )
 
 
 def _cause(gpus: ClusterGpus, pod: Object) -> Finding | None:
-    spec, uuids = pod["spec"], list(filter(None, annotations_of(pod).get(labels.GPUS, "").split(",")))
+    spec = pod["spec"]
+    uuids = list(filter(None, annotations_of(pod).get(labels.GPUS, "").split(",")))
     asked = asked_of_plugin(spec)
     if uuids and (asked or spec.get("resourceClaims")):
         return next((cause for uuid in uuids for cause in _check_named(gpus, pod, uuid)), None)
@@ -61,7 +64,7 @@ def _cause(gpus: ClusterGpus, pod: Object) -> Finding | None:
 
 
 def _check_dra(gpus: ClusterGpus) -> Finding | None:
-    """The chart and `generate` cannot see the cluster, and ask through DRA unless told otherwise."""
+    """Report a missing DRA driver. The chart and `generate` default to DRA without seeing the cluster."""
     if gpus.refusals or gpus.offered_by("dra"):
         return None
     cause = "The pod asks NVIDIA's DRA driver for its GPUs, and that offers none here."
@@ -73,7 +76,8 @@ def _check_dra(gpus: ClusterGpus) -> Finding | None:
 def _check_named(gpus: ClusterGpus, pod: Object, uuid: str) -> Iterator[Finding]:
     gpu = gpus.gpus.get(uuid)
     if not gpu:
-        yield from () if gpus.refusals else [_gone(gpus, Gpu(uuid))]
+        if not gpus.refusals:  # Otherwise it may only be hidden from this user.
+            yield _gone(gpus, Gpu(uuid))
     elif fault := gpus.faults.get(uuid):
         yield _unavailable(gpu, fault)
     elif others := [holder for holder in gpus.holders.get(uuid, ())[:1] if holder.name != name_of(pod)]:
@@ -81,10 +85,10 @@ def _check_named(gpus: ClusterGpus, pod: Object, uuid: str) -> Iterator[Finding]
 
 
 def _unavailable(gpu: Gpu, fault: str) -> Finding:
-    return Finding("k8s-gpu-unfit", "error", f"{gpu} {fault}.", f"{_MOVE} {_mend(gpu, fault)}".strip())
+    return Finding("k8s-gpu-unfit", "error", f"{gpu} {fault}.", f"{_MOVE} {_node_fix(gpu, fault)}".strip())
 
 
-def _mend(gpu: Gpu, fault: str) -> str:
+def _node_fix(gpu: Gpu, fault: str) -> str:
     command = "uncordon" if fault == CORDONED else "describe node"
     return f"To have the node back: kubectl {command} {gpu.node}" if gpu.node else ""
 
@@ -111,7 +115,7 @@ def _profiles(gpus: Iterable[Gpu]) -> str:
 
 @dataclass(frozen=True)
 class _Demand:
-    """Any GPUs of a kind, and the pools that are of that kind."""
+    """A request for a number of GPUs, with the pools that offer that resource."""
 
     count: int
     what: str
@@ -119,7 +123,7 @@ class _Demand:
     conditions: GpuConditions = ANY_GPU
 
     def shortfall(self, gpus: ClusterGpus, spec: Object) -> Finding | None:
-        """Find the first condition that leaves no pool. If one is left, the GPUs are not the cause."""
+        """Report the first condition that rules out every pool. Return None if GPUs are not why the pod waits."""
         if not self.pools:
             cause = f"No node offers {self.what}. The MIG profiles on offer: {_profiles(gpus.inventory)}."
             return Finding("k8s-gpus-not-offered", "error", cause, f"Deploy it again for one that exists. {_LIST}")
@@ -137,7 +141,7 @@ class _Demand:
         if faults := {pool.gpu: pool.fault for pool in large if pool.fault}:
             gpu, fault = next(iter(faults.items()))
             cause = f"{gpu} {fault}, and no other suitable node has {self.count} {self.what} free."
-            return Finding("k8s-gpu-unfit", "error", cause, _mend(gpu, fault))
+            return Finding("k8s-gpu-unfit", "error", cause, _node_fix(gpu, fault))
         most = max(pool.count for pool in tolerated)
         cause = f"The pod needs {self.count} {self.what}, and "
         cause += "other pods hold them on every suitable node." if large else f"no suitable node has more than {most}."
@@ -150,7 +154,7 @@ def _plugin_demand(gpus: ClusterGpus, pod: Object) -> _Demand:
 
 
 def _claim_demand(gpus: ClusterGpus, pod: Object) -> _Demand | None:
-    """Read back what gpuimg's own claim asks for. Another's selectors could say anything."""
+    """Parse the claim that gpuimg wrote for a pod. Other claims are skipped, as their selectors are arbitrary."""
     claims = [claim for claim in gpus.claims if labels.PROFILE in labels_of(pod) and _is_for(claim, pod)]
     if not claims:
         return None

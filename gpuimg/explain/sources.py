@@ -38,7 +38,7 @@ def from_file(name: str) -> Iterator[bytes]:
 
 
 def from_container(engine: Engine, name: str) -> Iterator[bytes]:
-    """Why it could not start or was killed, and then all that it printed."""
+    """Yield a container's start error and out-of-memory state, and then its log."""
     found = engine.container(name)
     if not found and len(name) >= _SHORT_ID:
         found = next((container for container in engine.containers({}) if container.id.startswith(name)), None)
@@ -54,7 +54,7 @@ def from_container(engine: Engine, name: str) -> Iterator[bytes]:
 
 
 def from_pod(cluster: Cluster, name: str) -> tuple[list[Finding], Iterator[bytes]]:
-    """Why a pod, or a workload from `deploy` or the chart, waits for GPUs; and its status, warnings and logs."""
+    """Return why a pod or workload waits for GPUs, and the text to explain: its status, events and logs."""
     pods = _find_pods(cluster, name)
     causes = list(explain_waiting(cluster, pods).values())
     # Beside the true cause, the scheduler's objections to all the other nodes would only mislead.
@@ -84,7 +84,7 @@ def _texts_of(cluster: Cluster, pods: list[Object]) -> Iterator[bytes]:
 
 
 def describe_gpu_request(pod: Object) -> Iterator[str]:
-    """How a pod asks for GPUs, in the lines of `kubectl describe pod`. The advice on its log depends on them."""
+    """Describe a pod's GPU request as `kubectl describe pod` does. The catalogue's advice matches on these lines."""
     yield f"Namespace: {pod['metadata'].get('namespace', '')}"
     if runtime_class := pod["spec"].get("runtimeClassName"):
         yield f"Runtime Class Name: {runtime_class}"

@@ -26,7 +26,7 @@ def is_true(expression: str, values: Mapping[str, str]) -> bool:
 
 
 def _arch_list(text: str) -> str:
-    """As TORCH_CUDA_ARCH_LIST wants it."""
+    """Format archs for TORCH_CUDA_ARCH_LIST."""
     try:
         return str(parse_archs(text))
     except InputError:
@@ -40,12 +40,12 @@ def _runs_on(built: str, gpu: str) -> bool:
 
 
 def _toolkits(arch: str) -> str:
-    """Those that compile for an arch, in words. Empty for an arch that none knows."""
+    """The range of CUDA versions that compile for an arch, such as "CUDA 12.8 or newer". Empty if none does."""
     return _span("CUDA", {toolkit.version: Arch.parse(arch) in toolkit.archs for toolkit in toolkits()})
 
 
 def _torches(arch: str) -> str:
-    """The releases that know an arch, in words. Empty for an arch that none knows."""
+    """The range of torch releases that support an arch, such as "torch 2.7 or newer". Empty if none does."""
     return _span("torch", {release.version: Arch.parse(arch) in release.archs for release in releases()})
 
 
@@ -67,7 +67,7 @@ def _driver(cuda: str) -> str:
 
 
 def _bytes(size: str) -> float:
-    """Of a size such as "1.5 GiB"."""
+    """The number of bytes in a size such as "1.5 GiB"."""
     match = re.match(r"(\d+(?:\.\d+)?) (\w)", size)
     return float(match[1]) * _UNITS.get(match[2], 1) if match else 0
 

@@ -24,7 +24,8 @@ _CUDA_RUNTIME = re.compile(r"libcudart(?:[-.][0-9a-f]+)?\.so\.([0-9]{1,2})\b")
 
 def read_binary(file: Region, path: str) -> tuple[Library | None, Linkage | None]:
     """Read a file that starts with one of MAGICS: its GPU code, if it has any, and a shared library's linkage."""
-    counter, linkage = CodeCounter(), None
+    counter = CodeCounter()
+    linkage = None
     head = file.head(len(_STATIC_MAGIC))
     if head.startswith(fatbin.MAGIC):
         counter.add_fatbin(file)

@@ -1,4 +1,4 @@
-"""What was read of images, kept by the digests of their unpacked layers, which engines and registries share.
+"""The cache of inspected images, keyed by diff ID (an unpacked layer's digest), which engines and registries share.
 
 There is an entry for each layer that was streamed from a registry, and one for the whole stack of each image's layers.
 The report on each image is kept too, since `run` asks for it at every start.
@@ -31,7 +31,7 @@ def library_path(config: ImageConfig) -> str:
 
 
 def cached_report(config: ImageConfig) -> Report | None:
-    """The report on an image, if nothing more needs to be read for it."""
+    """An image's report, if the cache has it or has all the layers to compute it."""
     with suppress(OSError, ValueError, GpuimgError):
         return Report.from_text(_report_file(config).read_text())
     tree, above = cached_base(config.layers)
@@ -45,7 +45,7 @@ def cached_report(config: ImageConfig) -> Report | None:
 
 
 def cached_base(layers: Sequence[str]) -> tuple[Tree, Sequence[str]]:
-    """The files of the largest known image that these layers begin with, and the layers above it."""
+    """The files of the longest cached prefix of these layers, and the remaining layers."""
     for depth in range(len(layers), 0, -1):
         if stack := _load(_file("stack", stack_digest(layers[:depth]))):
             return stack.tree, layers[depth:]
@@ -53,7 +53,7 @@ def cached_base(layers: Sequence[str]) -> tuple[Tree, Sequence[str]]:
 
 
 def keep_image(config: ImageConfig, tree: Tree) -> Report:
-    """Store the files of a whole image and the report on them, and return that."""
+    """Cache an image's files and its report, and return the report."""
     report = tree.report(library_path(config))
     _store(_file("stack", stack_digest(config.layers)), Layer(tree))
     _write(_report_file(config), report.to_text())
@@ -73,7 +73,7 @@ def keep_layer(digest: str, layer: Layer) -> None:
 
 
 def _report_file(config: ImageConfig) -> Path:
-    """The load check's rules are part of a report, so each release of gpuimg has its own."""
+    """The path of a cached report. It depends on gpuimg's version, since the load check's rules may change."""
     return _file("report", stack_digest([*config.layers, ascii(library_path(config)), __version__]))
 
 

@@ -14,8 +14,8 @@ from gpuimg.kernels.report import Library, Unit, split_code
 Fit = Literal["native", "jit", "unknown", "missing"]
 BEST_FIRST: tuple[Fit, ...] = ("native", "jit", "unknown", "missing")
 
-# Libraries compile some files for one chip only, so no GPU runs them all: the oldest that vLLM supports runs about
-# half. But torch adds unasked archs to an eighth of its files, and those are no support.
+# The share of a library's files that must run on a GPU for it to count as supported. Some files are for one chip only,
+# so vLLM's oldest GPU runs about half. Torch adds extra archs to an eighth of its files, which must not count.
 _LEAST_SHARE = 1 / 4
 _CUDA_OF_PTX = {(8, 7): "12.8", (8, 8): "12.9"}  # Otherwise PTX 8.4 comes from CUDA 12.4, and so on.
 
@@ -50,7 +50,7 @@ def _runnable(library: Library, gpu: Arch) -> int:
 
 
 def _most_runnable(library: Library) -> int:
-    """How many of its files run on the GPU that it serves best."""
+    """The largest number of a library's files that run on any one GPU."""
     return max(_runnable(library, split_code(code)[1].plain) for code in library.kernels)
 
 
@@ -73,10 +73,11 @@ def built_for(library: Library) -> str:
 
 
 def coverage(library: Library, gpu: Arch, driver: Version | None, *, uneven: bool = False) -> Coverage:
-    """With `uneven`, any code for the GPU counts as support of it."""
+    """Judge one library on one GPU and driver. With `uneven`, one file with code for the GPU is enough."""
     if not has_kernels(library):
         return Coverage(library, "unknown", "holds no kernels that can be read, and may make them at run time")
-    runnable, most = _runnable(library, gpu), _most_runnable(library)
+    runnable = _runnable(library, gpu)
+    most = _most_runnable(library)
     least = 1 if uneven else _LEAST_SHARE * most
     if runnable < least:
         on_arm = _count(library, lambda unit: _is_native(unit, gpu, unified_arm=True))

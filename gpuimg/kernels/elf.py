@@ -47,7 +47,9 @@ class Elf:
         if row_size != _SECTION.size:
             raise DamagedError("is corrupt: its section table has rows of the wrong size")
         first = ElfSection(*file.unpack(_SECTION, table))  # holds the numbers that overflow the header
-        rows, names_row = rows or first.size, first.link if names_row == _SHN_XINDEX else names_row
+        rows = rows or first.size
+        if names_row == _SHN_XINDEX:
+            names_row = first.link
         if not names_row < rows <= _MOST_SECTIONS:
             raise DamagedError("is corrupt: its section table has no valid size")
         sections = [ElfSection(*row) for row in _SECTION.iter_unpack(file.read(table, rows * _SECTION.size))]
@@ -65,7 +67,7 @@ class Elf:
 
 
 def is_host_binary(head: bytes) -> bool:
-    """Whether a file that starts so is a program, library or object file for a CPU that CUDA supports."""
+    """Whether a file with this header is a program, library or object file for a CPU that CUDA supports."""
     if not head.startswith(ELF_MAGIC):
         return False
     if len(head) < HEADER_SIZE:

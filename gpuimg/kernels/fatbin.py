@@ -72,7 +72,9 @@ class CodeCounter:
             offset += header_size + size
 
     def _add_container(self, container: Region) -> None:
-        codes, offset, empty = [], 0, True
+        codes = []
+        offset = 0
+        empty = True
         while offset < container.size:
             self._count_header()
             kind, header_size, size, minor, major, arch, flags, unpacked = container.unpack(_ENTRY, offset)
@@ -105,14 +107,14 @@ def _code(kind: str, arch: int, flags: int) -> str:
 
 
 def _toolkit(kind: str, arch: int, major: int, minor: int) -> int | None:
-    """PTX 7 to 9 come from CUDA 11 to 13. Only CUDA 13 writes cubins of version 1.8 for GPUs before Blackwell."""
+    """Infer the CUDA major version. PTX 7 to 9 is from CUDA 11 to 13, and a pre-Blackwell cubin 1.8 from CUDA 13."""
     if kind == "compute" and 7 <= major <= 9:
         return major + 4
     return 13 if kind == "sm" and arch < 100 and (major, minor) == (1, 8) else None
 
 
 def _has_no_kernel(cubin: Region, flags: int, unpacked: int) -> bool:
-    """Linking with nvcc adds an empty cubin for nvcc's default arch, which must not pass for support of that arch."""
+    """Whether a cubin is empty. nvcc's link step adds one for its default arch, which must not count as support."""
     if flags & _COMPRESSED:
         return 512 <= unpacked < 2048  # room for a cubin's tables, but not for a kernel too
     if cubin.size > _PAGE:

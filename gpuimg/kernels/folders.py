@@ -12,7 +12,8 @@ from gpuimg.kernels.wheels import read_wheel
 
 def read_folder(folder: Path) -> Tree:
     """The libraries under a folder, and in the wheels that lie directly in it."""
-    root, tree = folder.resolve(), Tree()
+    root = folder.resolve()
+    tree = Tree()
     # A library's role is known by its package, so a package's own name stays in the paths.
     top = f"{root.name}/" if (root / "__init__.py").exists() else ""
     pending = [(str(root), top)]
@@ -37,7 +38,7 @@ def read_folder(folder: Path) -> Tree:
 
 
 def report_on_folder(folder: Path) -> Report:
-    """Its packages load among this machine's libraries, unless it is the root of a system of its own."""
+    """Inspect a folder. The load check uses this machine's libraries, unless the folder has its own glibc."""
     tree = read_folder(folder)
     own_system = ImageFiles(tree.clues)
     return tree.report_among(own_system if own_system.has_system() else MachineFiles(tree.clues, folder.resolve()))
@@ -46,7 +47,7 @@ def report_on_folder(folder: Path) -> Report:
 def _add(entry: os.DirEntry[str], path: str, root: Path, tree: Tree) -> None:
     if entry.is_symlink():
         tree.add_symlink(path, str(Path(entry).readlink()))
-        # What a link inside the folder names is read under its own name. Every venv links to a Python outside it.
+        # A target inside the folder is read under its own path. Only links that may hide GPU code are reported.
         may_hold_code = ".so" in entry.name or entry.name.endswith(".whl") or entry.is_dir()
         if not may_hold_code and not may_hide_main(path):
             return

@@ -42,10 +42,10 @@ def recorded(its_labels: Mapping[str, str], layers: Sequence[str]) -> Report | N
 
 
 def known_report(config: ImageConfig, *, complete: bool = False) -> Report | None:
-    """What the cache or gpuimg's record says of an image. The record is not `complete`: it has only what is judged."""
+    """An image's report from the cache or its label. `complete` excludes the label, which omits minor libraries."""
     cached = cached_report(config)
     label = None if complete else recorded(config.labels, config.layers)
-    if cached and label and label.loading.packages:  # The build has tried the imports that the files cast doubt on.
+    if cached and label and label.loading.packages:  # The label is more exact: the build tried the doubtful imports.
         return replace(cached, loading=label.loading)
     return cached or label
 
@@ -66,7 +66,7 @@ def inspect_image(
 
 
 def _read(engine: Engine, image_id: str, name: str) -> Tree:
-    """An engine cannot hand over single layers, and saving an image to get at them would copy it to disk first."""
+    """Read an image through an export. Engines serve no single layers, and `save` would first copy it to disk."""
     try:
         with engine.export(image_id) as files:
             _widen(files)
@@ -76,7 +76,7 @@ def _read(engine: Engine, image_id: str, name: str) -> Tree:
 
 
 def _widen(pipe: IO[bytes]) -> None:
-    """With room for only 64 kB, the engine would stand still whenever we are busy."""
+    """Enlarge a pipe's buffer. With the default 64 kB, the engine would stall whenever gpuimg is busy."""
     if sys.platform == "linux":
         with suppress(OSError):
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, MIB)

@@ -1,4 +1,4 @@
-"""What a shared library asks of the dynamic loader, and what it offers to others."""
+"""Reading a shared library's dynamic section: the libraries, versions and symbols that it needs and defines."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from gpuimg.text.sizes import MIB
 
 
 class SymbolFamily(NamedTuple):
-    """Libraries that change their symbols from release to release under one name, so that the name proves nothing."""
+    """Libraries whose symbols change between releases while the soname stays, so the symbols must be checked."""
 
     name: str
     libraries: str
@@ -105,7 +105,8 @@ def read_linkage(elf: Elf, name: str) -> Linkage | None:
     def folders(wanted: int) -> tuple[str, ...]:
         return tuple(folder for value in values(wanted) for folder in value.split(":") if folder)
 
-    needed, runpath = values(_DT_NEEDED), folders(_DT_RUNPATH)
+    needed = values(_DT_NEEDED)
+    runpath = folders(_DT_RUNPATH)
     is_in_a_family = any(map(_FAMILY_LIBRARY.match, (name, *needed)))
     imports, exports = _family_symbols(elf, strings) if is_in_a_family else ((), b"")
     return Linkage(
@@ -138,7 +139,7 @@ def _is_module(name: str, strings: Region) -> bool:
 
 
 def _chain(table: Region, layout: struct.Struct, offset: int = 0) -> Iterator[tuple[int, tuple[int, ...]]]:
-    """The offset and the fields of each row in a list whose rows end with the distance to the next."""
+    """Walk a linked list whose rows end with the distance to the next. Yield each row's offset and fields."""
     for _ in range(_MOST_ROWS):
         *fields, distance = table.unpack(layout, offset)
         yield offset, tuple(fields)
@@ -164,7 +165,7 @@ def _defined_versions(elf: Elf, strings: Region) -> Iterator[str]:
 
 
 def _family_symbols(elf: Elf, strings: Region) -> tuple[tuple[str, ...], bytes]:
-    """The symbols of FAMILIES that it cannot do without, and the checksums of those that it defines."""
+    """A library's required imports among the FAMILIES' symbols, and the checksums of its exports among them."""
     section = elf.section_of_type(_SHT_DYNSYM)
     if not section or max(section.size, strings.size) > _LARGEST_TABLE:
         return (), b""

@@ -22,7 +22,7 @@ def inspect_path(path: Path | str) -> Report:
 
 
 def read_path(path: Path, cpu: str | None = None) -> tuple[Report, SavedImage | None]:
-    """The same, with the image if the path is a saved one. `cpu` is the platform to prefer in it."""
+    """Inspect a path, and also return the image if it is a saved one. `cpu` is the platform to prefer in it."""
     try:
         found = _read(path, cpu)
     except DamagedError as error:
@@ -32,7 +32,7 @@ def read_path(path: Path, cpu: str | None = None) -> tuple[Report, SavedImage | 
     if isinstance(found, SavedImage):
         return found.tree.report(library_path(found.config) if found.config else ""), found
     report = found.report() if isinstance(found, Tree) else found
-    # One bad file among many is only a warning, unless the answer hangs on it.
+    # An unreadable file is only a warning, unless the verdict depends on it.
     for skipped in report.skipped:
         if roles.may_hide_main(skipped.path) or not report.libraries:
             fix = "Inspect what the link names." if "link" in skipped.reason else "Fetch, install or build it again."

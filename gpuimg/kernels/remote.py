@@ -57,7 +57,7 @@ def _layer(image: RemoteImage, on_bytes: OnBytes | None, digest: str) -> Layer:
 
 
 def _read_and_verify(download: "_Download", digest: str, limit: UnpackLimit) -> Layer:
-    """The result is cached under the digest that the config claims, so no image may claim another's."""
+    """Read a layer and check its diff ID. The cache is keyed by it, so a false one would poison other images."""
     hasher = hashlib.new(digest.partition(":")[0])
     archive = unpacked(Stream(download.read))
 
@@ -78,7 +78,8 @@ class _Download:
     """A stream of pieces, read like a file."""
 
     def __init__(self, pieces: Iterator[bytes], on_bytes: OnBytes | None) -> None:
-        self._pieces, self._on_bytes = pieces, on_bytes
+        self._pieces = pieces
+        self._on_bytes = on_bytes
         self._piece = BytesIO()
 
     def read(self, size: int) -> bytes:

@@ -1,4 +1,4 @@
-"""What inspecting found, and its stored form. Judging it is `verdict`'s job, so stored reports gain from new rules."""
+"""The result of an inspection, and its stored form. It holds no verdict, so new rules apply to stored reports too."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ GRAVEST_FIRST: tuple[LoadEffect, ...] = ("fails", "degrades", "unused")
 
 
 class DamagedError(Exception):
-    """A binary or archive contradicts itself. The message goes after its name: "is cut short"."""
+    """A binary or archive is corrupt. The message follows its name: "is cut short"."""
 
 
 def printable(name: str) -> str:
-    """A name from someone else's archive, with whatever could steer a terminal written as an escape."""
+    """Escape the control characters in a name from an untrusted archive."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
 
 
@@ -115,7 +115,7 @@ class Loading:
 
     packages: int = 0  # how many with binaries were judged
     faults: tuple[LoadFault, ...] = ()  # the gravest first
-    needs: tuple[str, ...] = ()  # the libraries and versions that are asked of surroundings that are not known
+    needs: tuple[str, ...] = ()  # the libraries and versions needed from a system that was not inspected
 
     @property
     def fails(self) -> bool:

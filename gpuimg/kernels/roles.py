@@ -23,7 +23,7 @@ class RoleRule(NamedTuple):
     profile: str = ""  # the one whose build makes this library
 
 
-# Their roots have any name, so conda's is also known by its folders NAME-VERSION-BUILD, and uv's by its archive.
+# A cache's root can have any name, so conda's is also recognised by NAME-VERSION-BUILD, and uv's by archive-vN.
 _PACKAGE_CACHE = re.compile(
     r"(^|/)(\.cache/(uv|pip)|archive-v[0-9]+|(mini|ana)?(conda|forge|mamba)[0-9]?/pkgs"
     r"|pkgs/(https?/.+/)?[^/]+-[0-9][^/-]*-[^/-]+)/"
@@ -78,7 +78,7 @@ def is_optional(path: str) -> bool:
 
 
 def may_hide_main(path: str) -> bool:
-    """Whether a path is a main library's, or that of a folder in which one would be. Unread, it leaves no verdict."""
+    """Whether a path is a main library, or a folder that would hold one. If unreadable, the verdict is unknown."""
     return is_main(path) or (bool(_MAIN_FOLDER.search(path)) and not is_in_package_cache(path))
 
 
@@ -88,7 +88,7 @@ def is_build_for_one_cuda(path: str) -> bool:
 
 
 def is_system_library(path: str) -> bool:
-    """Whether it lies where only the distribution's packages put theirs."""
+    """Whether a library is in a folder that only the Linux distribution's packages use."""
     return bool(_SYSTEM_LIBRARY.fullmatch(path))
 
 

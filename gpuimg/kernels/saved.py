@@ -78,7 +78,7 @@ def _assemble(images: list[_Listed], layers: Mapping[str, Layer], cpu: str | Non
 
 
 def _listed_images(documents: Mapping[str, bytes]) -> list[_Listed]:
-    """Docker's own list names one platform of each image, so the others are taken from the OCI index beside it."""
+    """List the images in an archive. Docker's manifest has one platform of each, so the OCI index adds the rest."""
     try:
         dockers = list(_in_dockers_list(documents))
         is_oci = b'"manifests"' in documents.get("index.json", b"")

@@ -1,4 +1,4 @@
-"""Reading archives from front to back, in little memory, whatever they claim about themselves."""
+"""Reading untrusted archives as streams, in bounded memory."""
 
 import bz2
 import gzip
@@ -50,7 +50,9 @@ class Stream:
     def __init__(
         self, read: Callable[[int], bytes], size: int = sys.maxsize, skip: Callable[[int], object] | None = None
     ):
-        self._read, self._size, self._skip = read, size, skip
+        self._read = read
+        self._size = size
+        self._skip = skip
         self._position = 0
         self._peeked = b""
         self.last_read = b""
@@ -81,7 +83,8 @@ class Stream:
     def seek(self, position: int) -> None:
         # tarfile steps back one byte to test that a member is whole, which the read of the next header shows too.
         if position == self._position - 1 and self.last_read:
-            self._peeked, self._position = self.last_read[-1:] + self._peeked, position
+            self._peeked = self.last_read[-1:] + self._peeked
+            self._position = position
         if position < self._position:
             raise DamagedError("is corrupt: a header points backwards")
         self.read(min(position - self._position, len(self._peeked)))
@@ -103,7 +106,7 @@ def is_tar(stream: Stream) -> bool:
 
 
 def unpacked(stream: Stream) -> Stream:
-    """What a compressed stream holds, or else the stream itself."""
+    """Decompress a stream, or return it unchanged if it is not compressed."""
     head = stream.peek(8)
     for magic, unpack in _UNPACKERS.items():
         if head.startswith(magic):

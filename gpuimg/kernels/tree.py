@@ -1,4 +1,4 @@
-"""Gathering the GPU code and the linkage of many files, whether they lie on a disk or pass by in an archive."""
+"""Collecting the GPU code and the linkage of many files, from a disk or from an archive."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _COMPAT_DRIVER = re.compile(r"/compat/(?:lib[^/]*/)?libcuda\.so\.([0-9]{3,4}(?:\
 
 @dataclass
 class Tree:
-    """What was learnt about each file that matters, by path."""
+    """The facts about each relevant file, by path."""
 
     files: dict[str, Library | Skipped] = field(default_factory=dict)
     compat_drivers: dict[str, str] = field(default_factory=dict)
@@ -114,7 +114,8 @@ class Tree:
 
 def read_root() -> Tree:
     """The files of the image that this process runs in, as an export of it would give them."""
-    tree, device = Tree(), Path("/").stat().st_dev
+    tree = Tree()
+    device = Path("/").stat().st_dev
     pending = ["/"]
     while pending:
         for entry in os.scandir(pending.pop()):
@@ -169,7 +170,8 @@ class Spool:
     def hold(self, head: bytes, read: Callable[[int], bytes], size: int) -> Region:
         """Store a file of `size` bytes, of which `head` has been read already."""
         self._file.seek(0)
-        chunk, left = head, size - len(head)
+        chunk = head
+        left = size - len(head)
         while chunk:
             self._write(chunk)
             chunk = read(min(left, MIB // 4)) if left else b""

@@ -39,7 +39,7 @@ class Verdict:
 
     @property
     def finding(self) -> Finding | None:
-        """None for `native`. Only `missing` is an error."""
+        """The verdict as a finding, or None for `native`. Only `missing` is an error."""
         if self.verdict == "native":
             return None
         evidence = "\n".join(self.libraries[:5])
@@ -57,7 +57,7 @@ class Verdict:
 
 
 def roles_of(report: Report) -> dict[str, Role]:
-    """Each library's role, by path. Where no known app is present, a lone library or the extensions are the app."""
+    """Each library's role, by path. Without a known app, a lone library or the extensions count as the app."""
     roles = {library.path: rule_for(library.path).role for library in report.libraries}
     if len(roles) == 1:
         return dict.fromkeys(roles, "main")
@@ -101,7 +101,7 @@ def judge(
         if has_kernels(library) or roles[library.path] != "extension":
             found[roles[library.path]].append(_coverage(library, gpu, driver, report.compat_driver))
 
-    # One copy that runs rules out a refusal. A worse copy of a main library may be the one in use, so it still warns.
+    # One working copy of a main library prevents a refusal. A worse copy may be the one in use, so it still warns.
     copies: dict[str, list[Coverage]] = defaultdict(list)
     for entry in found["main"]:
         copies[entry.library.name].append(entry)
@@ -124,12 +124,12 @@ def judge(
     ]
     for answer, entries, status in gravest_first:
         if at_fault := [entry for entry in entries if entry.status == status]:
-            return _blaming(at_fault, gpu, answer, profile, rebuild)
+            return _verdict_for_gaps(at_fault, gpu, answer, profile, rebuild)
     return Verdict(gpu, "native")
 
 
 def with_loading(verdict: Verdict, loading: Loading) -> Verdict:
-    """The verdict once the load check counts too. A package that cannot be imported is `missing` on every GPU."""
+    """Add the load check's result to a verdict. A package that cannot be imported is `missing` on every GPU."""
     faults = [fault for fault in loading.faults if fault.effect == ("fails" if loading.fails else "degrades")]
     is_graver = verdict.verdict != "missing" if loading.fails else verdict.verdict in ("native", "jit")
     if not faults or not is_graver:
@@ -153,7 +153,7 @@ def load_findings(loading: Loading) -> list[Finding]:
 
 
 def _beside_a_cpu_torch(report: Report, gpu: Arch, driver: Version | None) -> Verdict:
-    """Torch is the app, unless another program that needs no torch has kernels here, as Ollama or JAX has."""
+    """Judge files whose torch lacks CUDA. That fails, unless a program such as Ollama or JAX has its own kernels."""
     roles = {library.path: rule_for(library.path).role for library in report.libraries}
     others = tuple(
         library
@@ -171,7 +171,7 @@ def _beside_a_cpu_torch(report: Report, gpu: Arch, driver: Version | None) -> Ve
 
 
 def _in_use(extensions: list[Coverage], main: list[Coverage]) -> list[Coverage]:
-    """The extensions, with only the best of the builds that may be picked for torch's CUDA."""
+    """The extensions that may be loaded. Of one's builds for several CUDA versions, the best for torch's is kept."""
     builds = [entry for entry in extensions if is_build_for_one_cuda(entry.library.path)]
     torchs_cuda = {entry.library.cuda for entry in main}
     picked = [entry for entry in builds if entry.library.cuda in torchs_cuda] or builds
@@ -187,7 +187,7 @@ def _coverage(library: Library, gpu: Arch, driver: Version | None, compat_driver
 
 
 def _best(entries: Iterable[Coverage]) -> Coverage:
-    """Among equals, one that only waits for a driver, and the oldest driver at that; then the largest."""
+    """The best coverage. Ties go to the library that needs the oldest driver upgrade, and then to the largest."""
 
     def rank(entry: Coverage) -> tuple[int, int, int]:
         driver = entry.needs_driver.major if entry.needs_driver else 10_000
@@ -204,7 +204,7 @@ def _without_an_app(gpu: Arch, entries: list[Coverage]) -> Verdict:
     return Verdict(gpu, "unknown", tuple(entry.library.path for entry in readable if entry.status == "missing"), cause)
 
 
-def _blaming(
+def _verdict_for_gaps(
     at_fault: list[Coverage], gpu: Arch, answer: Answer, profile: str | None, rebuild: Rebuild | None
 ) -> Verdict:
     paths = tuple(dict.fromkeys(entry.library.path for entry in at_fault))
@@ -225,7 +225,7 @@ def _blaming(
 
 
 def _name(library: Library) -> str:
-    """An extension is named with its package, since many are called _C.so."""
+    """A library's name for messages. An extension's includes its package, since many are called _C.so."""
     return library.name if rule_for(library.path).profile else library.import_path
 
 
@@ -250,7 +250,7 @@ def _fix(entry: Coverage, gpu: Arch, app: str, command: str) -> str:
 
 
 def _fix_without_torch(entry: Coverage, gpu: Arch) -> str:
-    """TORCH_CUDA_ARCH_LIST, and so gpuimg's build, has no say in what does not link torch."""
+    """The fix for a library that does not link torch, on which TORCH_CUDA_ARCH_LIST has no effect."""
     if entry.needs_driver:
         return f"Upgrade the driver to {entry.needs_driver.major} or newer, or install a build for an older CUDA."
     known = (setting for name, setting in ARCH_SETTINGS.items() if name in entry.library.import_path)

@@ -21,13 +21,15 @@ class Remedy(NamedTuple):
 
 
 class Adviser:
-    """Words the faults of the packages in the first of `sites`."""
+    """Writes the cause and the fix for each load fault of the packages in the first of `sites`."""
 
     def __init__(self, sites: Sequence[SitePackages], top: str, torch: Mapping[str, SharedLibrary]) -> None:
-        self._sites, self._top, self._torch = sites, top, torch
+        self._sites = sites
+        self._top = top
+        self._torch = torch
 
     def explain(self, package: Distribution, attempt: LoadAttempt, elsewhere: Mapping[str, str]) -> Remedy:
-        """Give the deepest cause. `elsewhere` has the folder of each lacking library that is off the loader's path."""
+        """Explain a failed load by its root cause. `elsewhere` has the folders of libraries off the loader's path."""
         if torch_symbols := [each for each in attempt.symbols if each.family is TORCH]:
             return self._other_torch(package, torch_symbols)
         if any(re.match(TORCH.libraries, name) for name in attempt.libraries):
@@ -132,7 +134,7 @@ def _cuda_majors(names: Sequence[str]) -> list[int]:
 
 
 def _version_order(version: str) -> tuple[str, list[int]]:
-    """GLIBC_2.34 as its series and its numbers."""
+    """Split a symbol version such as GLIBC_2.34 into its series and its numbers, for sorting."""
     series, _, number = version.rpartition("_")
     return series, [int(part) for part in re.findall(r"[0-9]{1,9}", number)]
 

@@ -22,12 +22,12 @@ _ON_EVERY_SYSTEM = re.compile(r"lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+)\.so")
 
 
 def check_loading(files: ImageFiles, with_gpu_code: Collection[str]) -> Loading:
-    """Judge every environment. `with_gpu_code` has the paths of the libraries that tell which one is the app's."""
+    """Check every Python environment. `with_gpu_code`, the libraries with kernels, shows which is the app's."""
     sites = [site for site in find_site_packages(files.clues) if site.binaries]
     checks = [_SiteCheck(files, site, sites) for site in sites]
     apps = [check for check in checks if check.holds_an_app(with_gpu_code)]
     apps = apps or [check for check in checks if not check.site.is_the_systems] or checks
-    # As with kernels, one environment that works rules out a refusal.
+    # As with kernels, an image is not refused if one of its environments works.
     every_app_fails = all(check.fails for check in apps if not check.is_add_on)
     is_broken = every_app_fails or any(check.fails for check in apps if check.is_add_on)
     faults = [
@@ -50,11 +50,12 @@ class _SiteCheck:
     """The check of one folder of packages."""
 
     def __init__(self, files: ImageFiles, site: SitePackages, every_site: Sequence[SitePackages]) -> None:
-        self._files, self.site = files, site
+        self._files = files
+        self.site = site
         self._visible = [site, *(other for other in every_site if other is not site and site.sees(other))]
         self._loader = DynamicLoader(files, self._visible)
         self._cpu = Counter(linkage.cpu for linkage in site.binaries.values()).most_common(1)[0][0]
-        self._has_surroundings = files.has_system(self._cpu) and not site.is_wheel
+        self._has_system = files.has_system(self._cpu) and not site.is_wheel
         self.packages = list(site.packages())
 
     def holds_an_app(self, with_gpu_code: Collection[str]) -> bool:
@@ -86,8 +87,8 @@ class _SiteCheck:
         return any(fault.effect == "fails" for fault in self.faults)
 
     def needs(self) -> Iterator[str]:
-        """What its packages need of surroundings that are not known."""
-        if self._has_surroundings:
+        """The libraries and versions that its packages need from the system, if the system's files are unknown."""
+        if self._has_system:
             return
         for package in self.packages:
             for path in package.entries:
@@ -102,7 +103,7 @@ class _SiteCheck:
         return self.site.owner(next(iter(package.binaries))).name
 
     def _fault_of(self, package: NativePackage) -> LoadFault | None:
-        """Its gravest fault, told of the largest binary that has it."""
+        """A package's most severe fault, reported for the largest binary that has it."""
         attempts = {path: self._attempt(path) for path in package.entries if self._is_judged(package, path)}
         failed = [
             path
@@ -131,9 +132,9 @@ class _SiteCheck:
 
     def _attempt(self, path: str) -> LoadAttempt:
         attempt = self._loader.load(path)
-        if self._has_surroundings:
+        if self._has_system:
             return attempt
-        # Any library may yet be there, but torch's would be in the torch that is here.
+        # The unknown system may provide any library, except one that the installed torch lacks.
         of_torch = [name for name in attempt.libraries if self._loader.torch and re.match(TORCH.libraries, name)]
         return replace(attempt, libraries=of_torch)
 
@@ -150,13 +151,13 @@ class _SiteCheck:
         return "degrades" if is_mismatched and linkage.is_for_python and package.is_always_usable(path) else "unused"
 
     def _is_certain(self, attempt: LoadAttempt) -> bool:
-        """An entry point may add to LD_LIBRARY_PATH, and a Python that is not isolated may find torch elsewhere."""
+        """Whether the load must fail. An entry point may extend LD_LIBRARY_PATH, and torch may be in another folder."""
         if not self._loader.torch and any(re.match(TORCH.libraries, name) for name in attempt.libraries):
             return self.site.is_isolated
         return bool(attempt.versions or attempt.symbols or set(attempt.libraries) - self._elsewhere(attempt).keys())
 
     def _elsewhere(self, attempt: LoadAttempt) -> dict[str, str]:
-        """The folder of each lacking library that lies off the loader's path, and in no other environment."""
+        """The folder of each missing library that exists off the loader's path, outside any site-packages."""
         return {name: self._loose_libraries[name] for name in attempt.libraries if name in self._loose_libraries}
 
     @cached_property

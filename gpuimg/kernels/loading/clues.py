@@ -1,4 +1,4 @@
-"""What is noted of the files that bear on an import, and its stored form."""
+"""The facts about a file that the load check uses, and their stored form."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ Clue = Union[Linkage, Symlink, InstallRecord, LoaderCache, PackageInit, Isolated
 
 
 def read_clue(path: str, whole: Callable[[], Region]) -> Clue | None:
-    """Read a file that is no binary. `whole` is called only for the few that matter."""
+    """Extract the clue from a file that is not a binary. `whole` is called only for the few files that have one."""
 
     def content() -> bytes:
         return whole().head(_LARGEST_FILE)
@@ -86,7 +86,7 @@ def _install_record(content: bytes) -> InstallRecord:
 
 
 def loader_cache(content: bytes) -> LoaderCache:
-    """Each of its formats ends with the libraries' paths, as plain strings."""
+    """Parse ld.so.cache. Every format of it ends with the libraries' paths as plain strings."""
     paths = (os.fsdecode(string) for string in content.split(b"\0") if string.startswith(b"/") and b".so" in string)
     return LoaderCache(tuple(dict.fromkeys(path.rpartition("/")[0] for path in paths)))
 

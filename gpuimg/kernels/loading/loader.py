@@ -1,4 +1,4 @@
-"""Following what a binary needs, as glibc's loader does in a Python process."""
+"""Simulating how glibc's dynamic loader resolves a binary's dependencies in a Python process."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from gpuimg.kernels.linkage import FAMILIES, SymbolFamily
 from gpuimg.kernels.loading.packages import SitePackages
 from gpuimg.kernels.loading.system import ImageFiles, SharedLibrary
 
-# The container toolkit mounts the driver's, a Jetson's among them. The last two are in every Python process.
-_GIVEN = re.compile(
+# Assumed present: the driver's libraries, which the container toolkit mounts, and libpython and the loader itself.
+_ALWAYS_PRESENT = re.compile(
     r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvcudla|dxcore)\.so|libnvidia-|lib\w+_nvidia\."
     r"|libnv(rm|dla|buf|os\.|sci|media)|libpython3|ld-linux|ld64\.so"
 )
@@ -35,7 +35,7 @@ class LackingSymbol(NamedTuple):
 
 @dataclass
 class LoadAttempt:
-    """What loading one binary brings into the process, and what it finds wanting."""
+    """The result of loading one binary: what was loaded, and the missing libraries, versions and symbols."""
 
     loaded: dict[str, SharedLibrary]  # by each name that the loader knows it by
     libraries: list[str] = field(default_factory=list)
@@ -48,14 +48,15 @@ class LoadAttempt:
 
 
 class DynamicLoader:
-    """The loader of a Python that sees these `sites`, its own first."""
+    """The dynamic loader of a Python that has these `sites` on its path, its own first."""
 
     def __init__(self, files: ImageFiles, sites: Sequence[SitePackages]) -> None:
-        self._files, self._sites = files, sites
+        self._files = files
+        self._sites = sites
 
     @cached_property
     def torch(self) -> Mapping[str, SharedLibrary]:
-        """What `import torch` leaves in the process. Its extensions count on that, and name no path to it."""
+        """The libraries that `import torch` loads. Its extensions rely on that, and have no rpath to them."""
         for site in self._sites:
             entries = [path for path in site.binaries if re.fullmatch(r"torch/(_C\.[^/]+|lib/libtorch\.so)", path)]
             loaded: dict[str, SharedLibrary] = {}
@@ -83,7 +84,7 @@ class DynamicLoader:
             added.append(library)
             rpath = [*_folders(library, library.linkage.rpath), *inherited]
             for name in library.linkage.needed:
-                if name in attempt.loaded or name in attempt.libraries or _GIVEN.match(name):
+                if name in attempt.loaded or name in attempt.libraries or _ALWAYS_PRESENT.match(name):
                     continue
                 if found := self._find(name, library, rpath):
                     attempt.loaded[name] = found
@@ -97,12 +98,13 @@ class DynamicLoader:
         return attempt
 
     def _find(self, name: str, user: SharedLibrary, rpath: Sequence[str]) -> SharedLibrary | None:
-        files, cpu = self._files, user.linkage.cpu
+        files = self._files
+        cpu = user.linkage.cpu
         if "/" in name:
             return next(filter(None, map(files.library, _folders(user, [name]))), None)
         runpath = _folders(user, user.linkage.runpath)
         named = [*files.library_path, *runpath] if runpath else [*rpath, *self._python_rpath, *files.library_path]
-        # Packages open what other packages hold before the loader is asked. For NVIDIA's they prefer that copy.
+        # Packages preload libraries from other packages, and prefer NVIDIA's wheels to the system's copies.
         in_packages = self._in_packages.get((name, cpu))
         preferred = in_packages if in_packages and "/nvidia/" in in_packages.path else None
         return (
@@ -114,7 +116,7 @@ class DynamicLoader:
 
     @cached_property
     def _python_rpath(self) -> Sequence[str]:
-        """A conda Python looks in its environment's `lib`, also when it is started through a venv."""
+        """The interpreter's own search path. A conda Python looks in its environment's `lib`, even through a venv."""
         prefix = self._sites[0].prefix
         if prefix is None:
             return []
@@ -148,7 +150,7 @@ class DynamicLoader:
                         yield LackingSymbol(symbol, family, members[0])
 
     def _is_in_own_package(self, symbol: str, user: SharedLibrary) -> bool:
-        """A package may load one of its libraries globally, for the others to use."""
+        """Whether another library of the same package defines the symbol. The package may load that one globally."""
         site = self._sites[0]
         package = user.path[len(self._files.top + site.path) :].partition("/")[0]
         siblings = (linkage for path, linkage in site.binaries.items() if path.startswith(f"{package}/"))

@@ -18,7 +18,7 @@ _PREFIX = re.compile(r"(.*?)(local/)?lib(64)?/python[0-9.]+t?/[^/]+/")
 _PYTHON = re.compile(r"/python(3\.[0-9]+)t?/")
 _RECORD = re.compile(r"([^/-]+)-([^/]+)\.dist-info/RECORD")
 _EGG = re.compile(r"[^/]+\.egg/")
-# By the custom of torch and its extensions, a package's own native code.
+# The name that torch and its extensions give to a package's main native module.
 _NATIVE_CORE = re.compile(r"[^/]+/_C(_stable\w*)?\.[^/]*|torch/lib/libtorch_global_deps\.so")
 # These import whether or not their binaries load: they pick among them, load them later, or do without.
 _TOLERANT = re.compile(r"bitsandbytes|cupyx?|cupy_backends|deepspeed|mpi4py|PyQt\d|PySide\d|torchao|xformers")
@@ -34,7 +34,7 @@ class Distribution(NamedTuple):
 
 @dataclass(frozen=True)
 class NativePackage:
-    """A top-level package or module that has shared libraries. Which of them an import loads is told by custom."""
+    """A top-level package or module with shared libraries. Which of them an import loads is inferred by convention."""
 
     name: str
     binaries: Mapping[str, Linkage]  # by path in site-packages
@@ -55,7 +55,7 @@ class NativePackage:
         return any(linkage.is_for_python for linkage in self.binaries.values())
 
     def builds_of(self, path: str) -> Sequence[str]:
-        """An entry and its other builds, of which the package picks one: `cpu/x.so`, `cuda/x.so`, `x12.so`."""
+        """An entry and its alternative builds, of which the package picks one: `cpu/x.so`, `cuda/x.so`, `x12.so`."""
         return self._builds[_build_name(path)]
 
     def is_always_usable(self, path: str) -> bool:
@@ -63,9 +63,9 @@ class NativePackage:
         return len(self.builds_of(path)) == 1 and self.name != "torch" and not roles.is_optional(path)
 
     def essential(self, failed: Collection[str]) -> Collection[str]:
-        """Those of the entries that `failed` without which the package is of no use.
+        """The `failed` entries that the package cannot work without.
 
-        Any other is taken for a binding to a library that the user may or may not have, as numba's to TBB.
+        The others are treated as bindings to optional libraries, such as numba's to TBB.
         """
         if core := [path for path in self.entries if self._is_core(path)]:
             return [path for path in core if path in failed]
@@ -77,7 +77,7 @@ class NativePackage:
         return broken if is_mostly_broken and not imported else imported
 
     def import_that_loads(self, path: str) -> str:
-        """The module whose import fails if an essential entry does. Empty if the package does without."""
+        """The module whose import fails if this essential entry does not load. Empty if the package tolerates that."""
         if _TOLERANT.fullmatch(self.name):
             return ""
         if self.binaries[path].is_module and self.name != "torch" and ("/" not in path or self._is_core(path)):
@@ -152,7 +152,7 @@ class SitePackages:
         return next((each for each in self.records if each.name == name), None)
 
     def owner(self, path: str) -> Distribution:
-        """The distribution that installed a library, or else its top-level package. Of several, the last to do so."""
+        """The distribution that installed a library, or else its top-level package. If several did, size decides."""
         size = str(self.binaries[path].size) if path in self.binaries else ""
         owners = self.owners.get(path) or [Distribution(_top_level(path))]
         return next((each for each in owners[1:] if self.records[each].sizes[path] == size), owners[0])
@@ -181,7 +181,7 @@ def _top_level(path: str) -> str:
 
 
 def find_site_packages(clues: Mapping[str, Clue]) -> list[SitePackages]:
-    """Those known by their name, and the top itself if distributions are installed there."""
+    """Find the site-packages folders and wheels. If distributions are installed at the top, that is the only one."""
     has_top = any(_RECORD.fullmatch(path) for path in clues)
     sites: dict[str, SitePackages] = {}
     for path in sorted(clues):

@@ -1,4 +1,4 @@
-"""The files around a package: those of its image, or of this machine."""
+"""The file system in which the load check looks for libraries: an image's, or this machine's."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class SharedLibrary:
 
 
 class ImageFiles:
-    """The files that were read, as a file system of their own. Paths are absolute."""
+    """The inspected files, treated as a whole file system. Paths are absolute."""
 
     top = "/"  # where the files that were read lie
 
@@ -59,18 +59,19 @@ class ImageFiles:
 
     @cached_property
     def system_folders(self) -> Sequence[str]:
-        """Where the loader looks last."""
+        """The folders that the loader searches last: those in its cache, then its defaults."""
         cache = self._loader_cache()
         return list(dict.fromkeys(map(self.real_path, (*(cache.folders if cache else ()), *_DEFAULT_FOLDERS))))
 
     def has_system(self, cpu: str | None = None) -> bool:
-        """Whether there is a glibc. Without one these files are not all that a program would see."""
+        """Whether the files include glibc. If not, a program would also see system files that are unknown here."""
         copies = filter(None, (self.library(f"{folder}/libc.so.6") for folder in self.system_folders))
         return any(cpu in (None, libc.linkage.cpu) for libc in copies)
 
     def real_path(self, path: str) -> str:
         resolved: list[str] = []
-        pending, links = path.split("/")[::-1], 0
+        pending = path.split("/")[::-1]
+        links = 0
         while pending:
             part = pending.pop()
             if part == "..":
@@ -94,7 +95,7 @@ class ImageFiles:
 
 
 class MachineFiles(ImageFiles):
-    """The files that were read in the folder `top`, and beyond it this machine's, read as they are asked for."""
+    """The inspected files in the folder `top`, plus this machine's other files, which are read on demand."""
 
     def __init__(self, clues: Mapping[str, Clue], top: Path) -> None:
         super().__init__(clues, os.environ.get("LD_LIBRARY_PATH", ""))

@@ -19,7 +19,7 @@ _SECONDS = 300
 
 
 def confirmed(loading: Loading) -> Loading:
-    """The same faults, but a package that imports all the same is only impaired."""
+    """Try each import that is expected to fail, and lower the fault to `degrades` if the import works."""
     faults = (
         replace(fault, effect="degrades") if fault.effect == "fails" and _imports(fault) else fault
         for fault in loading.faults
