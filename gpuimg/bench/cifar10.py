@@ -44,7 +44,7 @@ def _one_of(choices: Collection[str], typed: str, what: str) -> str:
 
 
 def log_path(output: Path | None, recipe: TrainingPlan, place: Place) -> Path:
-    """`output` is a .tsv file or a folder for one. Earlier results are never replaced."""
+    """The path for a new log. `output` is a .tsv file or a folder. An existing result is never replaced."""
     if output and output.suffix == ".tsv":
         log = output
     else:
@@ -60,9 +60,10 @@ def log_path(output: Path | None, recipe: TrainingPlan, place: Place) -> Path:
 def train(
     place: Place, dataset: Dataset, recipe: TrainingPlan, blank: Run, log: Path, show: Callable[[Epoch], None]
 ) -> Run:
-    """Fill in `blank`, which brings the prices. It is saved after every epoch, so an interrupted run keeps those."""
+    """Train, adding each epoch to `blank`, a run that has only its name and prices. It is saved after each epoch."""
     run = replace(blank, target=recipe.target, model=recipe.model, hardware=_hardware(place))
-    day, seconds = time.strftime("%Y-%m-%d"), 0.0
+    day = time.strftime("%Y-%m-%d")
+    seconds = 0.0
     details = {**place.to_json(), **asdict(recipe), "data": dataset.to_json()}
     job = asdict(recipe) | {"train_images": dataset.train_images}
     with metering(place.gpu) as meter, closing(run_worker(place, "training", job, dataset.files)) as events:

@@ -1,7 +1,7 @@
-"""Starting the worker in a Python that has torch, and listening to it.
+"""Starting the benchmark worker in a Python that has torch, and reading its events.
 
-Its source, its job and its data all go in through standard input. So nothing is installed or mounted, and any image
-on any engine will do. It ends when that input closes, which it does however gpuimg ends.
+Its source, its job and its data all go in through standard input, so nothing is installed or mounted, and any image on
+any engine works. The worker exits when that input closes, so it never outlives gpuimg.
 """
 
 import json
@@ -71,7 +71,7 @@ def run_worker(
         process = place.start(arguments, **pipes)
         assert process.stdin and process.stdout  # noqa: PT018
         try:
-            with suppress(BrokenPipeError):  # Its own complaint says more.
+            with suppress(BrokenPipeError):  # The worker's own error is reported below.
                 process.stdin.writelines([order, *data])
                 process.stdin.flush()
             yield from _events(process.stdout)
@@ -103,6 +103,6 @@ def _failure(place: Place, exit_code: int, errors: IO[bytes]) -> GpuimgError:
         return GpuimgError(f"{where} has no torch.", "Name a Python that has with --python, or an image with --image.")
     last_lines = "\n".join(f"> {line}" for line in log.splitlines()[-6:])
     problem = f"The benchmark failed under {where}, with exit code {exit_code}.\n{last_lines}"
-    for finding in explain_text(log)[:1]:
-        return GpuimgError(problem, f"{finding.cause}\n{finding.fix}")
+    if findings := explain_text(log):
+        return GpuimgError(problem, f"{findings[0].cause}\n{findings[0].fix}")
     return GpuimgError(problem, "Run `gpuimg doctor` to check the GPU, the driver and torch.")

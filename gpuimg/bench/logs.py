@@ -19,7 +19,7 @@ _FORM = "A log has the columns epoch, hours and top1Accuracy, with hours adding 
 
 
 def read_runs(paths: Sequence[Path]) -> list[Run]:
-    """Each path is a log, its description, or a folder of them. A run named twice, as by `*`, counts once."""
+    """Read runs from logs, their JSON descriptions, or folders. A run named twice, as by `*`, counts once."""
     logs: dict[Path, Path] = {}
     for path in paths:
         named = sorted(path.glob("*.tsv")) if path.is_dir() else [path]
@@ -97,7 +97,7 @@ def _read_epochs(log: Path) -> tuple[Epoch, ...]:
 
 
 def _find_header(lines: list[tuple[int, str]], log: Path) -> tuple[int, str | None, list[str]]:
-    """Its line number, what separates its cells, and their names."""
+    """Find the header line. Return its number, its separator and its column names."""
     for number, line in lines[:50]:
         for separator in ("\t", ";", ",", "|", None):
             if set(header := _names(_cells(line, separator))) >= set(_COLUMNS):
@@ -125,7 +125,7 @@ def _epoch(number: str, hours: str, accuracy: str) -> Epoch:
 
 
 def _number(text: str) -> float:
-    """No number in a log reaches the thousands but an epoch's, which is not used, so a comma is a decimal one."""
+    """Parse a number. A comma is a decimal mark, since no value that is used reaches the thousands."""
     try:
         number = float(unicodedata.normalize("NFKC", text).replace(",", "."))
     except ValueError:

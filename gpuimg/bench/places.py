@@ -30,7 +30,7 @@ _CONTAINER_OPTIONS = ("--rm", "--interactive", "--network=none")
 
 @dataclass(frozen=True)
 class BenchOptions:
-    """Where the user asked to measure."""
+    """The options that say where a benchmark runs."""
 
     request: GpuRequest
     image: str | None
@@ -48,7 +48,7 @@ class BenchOptions:
 
 
 def holding(options: BenchOptions, notify: Notify, show: Show) -> AbstractContextManager[Place]:
-    """Hold the GPU, and give the place where the worker is to run."""
+    """Reserve the GPU, and yield the place where the worker runs: this machine, or an image."""
     return _on_host(options, notify) if options.image is None else _in_image(options, options.image, notify, show)
 
 
@@ -58,7 +58,8 @@ def _on_host(options: BenchOptions, notify: Notify) -> Iterator[Place]:
     process.check_program(python)
     host = Host(replace(options.request, each=True), options.inventories, indices=False, notify=notify)
     with host.reserve("gpuimg bench") as held:
-        gpu, variables = _only_gpu(held), host.variables(held.gpus)
+        gpu = _only_gpu(held)
+        variables = host.variables(held.gpus)
 
         def start(arguments: Sequence[str], **streams: Any) -> "subprocess.Popen[bytes]":
             return process.start([python, *arguments], variables, held, **streams)
@@ -68,7 +69,8 @@ def _on_host(options: BenchOptions, notify: Notify) -> Iterator[Place]:
 
 @contextmanager
 def _in_image(options: BenchOptions, image: str, notify: Notify, show: Show) -> Iterator[Place]:
-    python, asked = options.python or "python3", options.request
+    python = options.python or "python3"
+    asked = options.request
     request = scratch_request("bench", image, [python], asked.selector, share=asked.share)
     engine = Engine.connect()
     site = EngineSite(engine, notify, show, options.inventories, options.route, options.force, asked.wait)

@@ -1,4 +1,4 @@
-"""Accuracy against time, for several runs."""
+"""Plotting accuracy against training time for several runs."""
 
 import io
 from collections.abc import Sequence

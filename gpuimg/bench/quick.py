@@ -33,7 +33,7 @@ class QuickResult:
 
 
 def used_tensor_cores(kernels: Iterable[str]) -> bool | None:
-    """None if no name gives it away."""
+    """Whether the kernels' names show tensor cores. None if no name is recognised."""
     names = "\n".join(kernels).lower()
     return True if _TENSOR_CORES.search(names) else False if _ORDINARY_CORES.search(names) else None
 
@@ -53,6 +53,7 @@ def measure(place: Place, notify: Callable[[str], None]) -> QuickResult:
                 case "measured":
                     found[event["precision"], event["test"]] = Measurement(**event)
                 case "profiled":
-                    key, kernels = (event["precision"], event["test"]), tuple(event["kernels"])
+                    key = event["precision"], event["test"]
+                    kernels = tuple(event["kernels"])
                     found[key] = replace(found[key], kernels=kernels, tensor_cores=used_tensor_cores(kernels))
     return QuickResult(facts, tuple(found.values()))

@@ -16,7 +16,7 @@ _JOULES_PER_KWH = 3.6e6
 
 @dataclass(frozen=True)
 class Epoch:
-    """All but the accuracy count from the start of training."""
+    """The state after one epoch. Time, energy and peak power are cumulative from the start of training."""
 
     number: int
     seconds: float
@@ -75,7 +75,7 @@ class Outcome:
 
 
 def save_run(run: Run, log: Path, day: str) -> None:
-    """Each file is replaced whole, the description first, so that it is never behind the log."""
+    """Write a run's JSON description and then its log, each atomically, so the description is never the older."""
     ours = {
         "version": FORMAT_VERSION,
         **run.details,
@@ -117,7 +117,7 @@ def priced(runs: Sequence[Run], per_hour: Sequence[float], per_kwh: float | None
 
 
 def common_target(runs: Sequence[Run]) -> float:
-    """Times to different accuracies do not compare, so it is the lowest that any run trained for."""
+    """The lowest accuracy that any run trained for. Times compare only at one target."""
     return min(DAWNBENCH_TARGET if run.target is None else run.target for run in runs)
 
 

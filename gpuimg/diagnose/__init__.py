@@ -1,1 +1,1 @@
-"""Finding out why: `doctor` checks a machine, and `debug` and the guard check a script."""
+"""Diagnosis: `doctor` checks a machine, `inspect` checks images, and `debug` and the guard check a script."""

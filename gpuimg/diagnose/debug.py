@@ -29,7 +29,7 @@ export PYTHONPATH="{_INJECTED_IN_IMAGE}${{PYTHONPATH:+:$PYTHONPATH}}" PATH="$PAT
 exec "$@"
 """
 
-# The sanitizer prints to standard output and ends well by default, whatever it finds.
+# By default the sanitizer prints to standard output and exits with 0, whatever it finds.
 _SANITIZER = ("compute-sanitizer", "--target-processes", "all", "--error-exitcode", "1", "--log-file", "/dev/stderr")
 _NSYS = ("nsys", "profile", "--trace=cuda,nvtx", "--output=gpuimg-%p")
 _INSTALL = {
@@ -57,11 +57,11 @@ class DebugOptions:
 
     @property
     def variables(self) -> dict[str, str]:
-        # A timeline is only true without what makes the CPU wait for the GPU.
+        # The guard and blocking launches synchronise with the GPU, which would distort nsys's timeline.
         in_python = {"guard": self.guard and not self.nsys, "cpu": self.cpu, "anomaly": self.anomaly}
         found = {AIDS: ",".join(name for name, wanted in in_python.items() if wanted)}
         if not self.nsys:
-            # Compiled code has its own asserts, and no line of the user's.
+            # torch.compile is off, since its kernels have their own asserts and map to no line of the script.
             found |= {"CUDA_LAUNCH_BLOCKING": "1", "TORCHDYNAMO_DISABLE": "1", "PYTHONUNBUFFERED": "1"}
         if self.sanitize:  # Inside the allocator's large blocks, running over a tensor's end would go unseen.
             found["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
@@ -69,7 +69,7 @@ class DebugOptions:
 
     @property
     def tool(self) -> tuple[str, ...]:
-        """What goes in front of the command."""
+        """The sanitizer's or profiler's command line, which goes in front of the command."""
         return _SANITIZER if self.sanitize else _NSYS if self.nsys else ()
 
 
@@ -85,7 +85,7 @@ def _isolating_flag(command: Sequence[str]) -> str | None:
 
 
 def run_on_host(command: Sequence[str], aids: DebugOptions, host: Host | None) -> tuple[int, list[Finding]]:
-    """The exit code, and what the command's errors show. Without `host` it has the GPUs that it would have anyway."""
+    """Run a command, and return its exit code and the causes of a failure. Without `host` no GPU is chosen."""
     check_program(command[0])
     tool = [_find_tool(aids.tool[0]), *aids.tool[1:]] if aids.tool else []
     search = os.pathsep.join(filter(None, [str(_INJECTED), os.environ.get("PYTHONPATH")]))
@@ -106,7 +106,8 @@ def _find_tool(name: str) -> str:
 
 def run_in_image(command: Sequence[str], aids: DebugOptions, request: WorkloadRequest, site: EngineSite) -> int:
     """Run the command in this folder, which is mounted where it is on the host. Return its exit code."""
-    here, options = Path.cwd(), request.options
+    here = Path.cwd()
+    options = request.options
     if site.engine.remote:
         problem = f"The engine at {site.engine.host} cannot mount this machine's folders."
         raise InputError(problem, "Run gpuimg over there.")

@@ -1,4 +1,4 @@
-"""The device under test, its number formats, and the line back to gpuimg."""
+"""The device under test, its number formats, and sending events to gpuimg."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Device:
         }
 
     def clock(self) -> float:
-        """The time, once all the work that was queued is done."""
+        """Wait for the queued work, and return the time."""
         if self.on_gpu:
             torch.cuda.synchronize()
         return time.perf_counter()
@@ -50,10 +50,11 @@ class Device:
 
 
 class Precision:
-    """Making one also sets torch's switches for it: by default, cuDNN would use tensor cores for FP32."""
+    """A number format. Creating one sets torch's TF32 switches, since cuDNN would otherwise use TF32 for FP32."""
 
     def __init__(self, device: Device, name: str) -> None:
-        self.name, self._device = name, device
+        self.name = name
+        self._device = device
         self.dtype = _HALVES.get(name, torch.float32)
         # Channels-last is the layout of tensor cores and of oneDNN. cuDNN's plain FP32 kernels prefer the other.
         self.layout = torch.contiguous_format if device.on_gpu and name == "fp32" else torch.channels_last
@@ -64,7 +65,7 @@ class Precision:
         return torch.autocast(self._device.kind, _HALVES.get(self.name), enabled=self.name in _HALVES)
 
     def scaler(self) -> Any:
-        """FP16's gradients underflow unless the loss is scaled."""
+        """A gradient scaler, enabled for FP16, whose gradients would underflow."""
         if hasattr(torch.amp, "GradScaler"):
             return torch.amp.GradScaler(self._device.kind, enabled=self.name == "fp16")
         return torch.cuda.amp.GradScaler(enabled=self.name == "fp16")

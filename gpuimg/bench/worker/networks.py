@@ -10,7 +10,8 @@ _CLASSES = 10
 class Residual(nn.Module):  # type: ignore[misc]
     def __init__(self, branch: nn.Module, shortcut: nn.Module | None = None) -> None:
         super().__init__()
-        self.branch, self.shortcut = branch, shortcut or nn.Identity()
+        self.branch = branch
+        self.shortcut = shortcut or nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.shortcut(x) + self.branch(x)
@@ -47,7 +48,7 @@ def _resnet9() -> nn.Module:
 
 
 def _resnet(depths: tuple[int, ...]) -> nn.Module:
-    """He et al.'s, with the 3 x 3 first layer that small images need."""
+    """The ResNet of He et al., with the 3 x 3 first layer that small images need."""
     layers: list[nn.Module] = [_layer(3, 64)]
     inputs = 64
     for stage, depth in enumerate(depths):

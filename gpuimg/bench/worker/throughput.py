@@ -38,25 +38,28 @@ def _training(device: Device, precision: Precision) -> Work:
     count = 256 if device.on_gpu else 8
     records = torch.randint(256, (count, RECORD), dtype=torch.uint8)
     records[:, 0] %= 10
-    images, trainer = Images(records, device), Trainer("resnet9", device, precision)
+    images = Images(records, device)
+    trainer = Trainer("resnet9", device, precision)
     chosen = torch.arange(count, device=device.kind)
     return Work(lambda: trainer.step(images, chosen, 1e-3), count)
 
 
 def _calls_per_second(device: Device, call: Callable[[], object], seconds: float) -> float:
-    """Rounds double in length, so that waiting for the device costs little, and a slow device ends on time."""
+    """Measure a call's rate. Rounds double in length, so synchronising costs little and a slow device ends on time."""
     call()  # The first call tunes and allocates.
-    start, calls, now = device.clock(), 0, 0.0
+    start = now = device.clock()
+    calls = 0
     while now < start + seconds:
         more = max(calls, 1)
         for _ in range(more):
             call()
-        calls, now = calls + more, device.clock()
+        calls += more
+        now = device.clock()
     return calls / (now - start)
 
 
 def _kernels(device: Device, call: Callable[[], object]) -> list[str]:
-    """The names of the kernels that a call runs. Without CUPTI there are none to be had."""
+    """The names of the kernels that a call runs. Empty without CUPTI."""
     if torch.profiler.ProfilerActivity.CUDA not in torch.profiler.supported_activities():
         return []
     try:

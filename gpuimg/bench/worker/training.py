@@ -35,7 +35,7 @@ class Images:
         return self._normalised(self.pixels[chosen]).permute(0, 3, 1, 2)
 
     def augmented(self, chosen: Tensor) -> Tensor:
-        """Each image shifted with reflected edges, perhaps mirrored, and with a square cut out: one gather in all."""
+        """A batch with random shifts (reflecting the edges), flips and cutout, made with a single gather."""
         count, where = len(chosen), chosen.device
         steps = torch.arange(SIDE, device=where)
         shifted = steps + torch.randint(-_SHIFT, _SHIFT + 1, (2, count, 1), device=where)
@@ -52,7 +52,8 @@ class Images:
 
 class Trainer:
     def __init__(self, model: str, device: Device, precision: Precision) -> None:
-        self._precision, self._scaler = precision, precision.scaler()
+        self._precision = precision
+        self._scaler = precision.scaler()
         self._network = network(model).to(device.kind, memory_format=precision.layout)
         self._optimizer = torch.optim.SGD(
             self._network.parameters(), lr=0.01, momentum=0.9, weight_decay=5e-4, nesterov=True
@@ -69,7 +70,7 @@ class Trainer:
         self._scaler.update()
 
     def accuracy(self, images: Images, batch_size: int) -> float:
-        """Top-1, in percent."""
+        """The top-1 accuracy, in percent."""
         self._network.eval()
         with torch.no_grad(), self._precision.autocast():
             batches = torch.arange(len(images), device=images.labels.device).split(batch_size)
@@ -82,7 +83,7 @@ class Trainer:
 
 
 def learning_rate(progress: float, batch_size: int) -> float:
-    """Straight up and straight down, in proportion to the batch."""
+    """The learning rate: a linear warm-up and a linear decay, scaled by the batch size."""
     return _PEAK_RATE_PER_IMAGE * batch_size * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
 
 
@@ -93,7 +94,8 @@ def main(kind: str, job: dict[str, Any], data: bytearray) -> None:
         send("refused", problem=f"This device cannot compute in {name}.", fix=f"Use {', '.join(device.precisions)}.")
         return
     torch.manual_seed(job["seed"])
-    records, split = torch.frombuffer(data, dtype=torch.uint8), job["train_images"] * RECORD
+    records = torch.frombuffer(data, dtype=torch.uint8)
+    split = job["train_images"] * RECORD
     train = Images(records[:split], device)
     test = Images(records[split:], device, like=train)
     trainer = Trainer(job["model"], device, Precision(device, name))

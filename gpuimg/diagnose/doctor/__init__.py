@@ -1,4 +1,4 @@
-"""Walking the chain from the driver to torch, one module for each link. Nothing here changes the machine."""
+"""The checks of `gpuimg doctor`, from the driver up to torch. None changes the machine."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ __all__ = ["Check", "SelfTest", "by_severity", "examine"]
 
 
 def examine(python: str | None, proof: SelfTest | None, connect: Callable[[], Cluster] | None) -> Iterator[Check]:
-    """Each link's check, as soon as it is made. `python` is the one whose torch counts; `connect` adds a cluster."""
+    """Yield each check as it finishes. `python` is the one whose torch is checked; `connect` adds a cluster."""
     engine_check, engine = check_engine()
     is_login_node = Slurm.is_installed() and not Allocation.of(os.environ)
     check, inventory = check_driver(needed=not connect and not is_login_node and not (engine and engine.remote))

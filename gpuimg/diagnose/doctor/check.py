@@ -1,4 +1,4 @@
-"""What one link of the chain reports."""
+"""The result of one of doctor's checks."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -29,6 +29,6 @@ class Check:
 
 
 def by_severity(checks: Iterable[Check]) -> list[Finding]:
-    """Among equals the earlier link comes first, since the later ones rest on it."""
+    """All findings, most severe first. Ties keep the order of the checks, since later ones depend on earlier ones."""
     findings = dict.fromkeys(finding for check in checks for finding in check.findings)
     return sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))

@@ -31,7 +31,7 @@ def check_cluster(connect: Callable[[], Cluster]) -> Check:
 
 
 def _about_workload(namespace: str, name: str, finding: Finding) -> Finding:
-    """A queue for GPUs that others hold is no fault of the cluster."""
+    """Name the workload in a finding. Waiting for GPUs that others hold is only `info`."""
     severity = "info" if finding.id in ("k8s-gpu-held", "k8s-no-free-gpu") else finding.severity
     return replace(finding, severity=severity, cause=f"{namespace}/{name} waits: {finding.cause}")
 

@@ -16,7 +16,7 @@ _KERNEL_LOG = "sudo dmesg | gpuimg explain"
 
 
 def check_driver(*, needed: bool) -> tuple[Check, Inventory | None]:
-    """It is not `needed` on a machine that only steers a cluster or a remote engine."""
+    """Check the driver. Its absence is only `info` if it is not `needed`, as when the GPUs are in a cluster."""
     system = read_system()
     logged = explain_lines(line for line in system.kernel_log.splitlines() if "NVRM" in line)
     try:
@@ -41,10 +41,10 @@ def _why_no_driver(error: NoDriverError, system: System) -> Finding:
         return Finding("driver-missing", "error", *_why_no_library(system), evidence)
     if error.code == NOT_LOADED:
         return Finding("driver-not-loaded", "error", *_why_not_loaded(system), evidence)
-    # Outside a container, Unknown Error does not mean what it means in a log from one.
+    # The catalogue's explanation of Unknown Error applies only inside a container.
     if (system.in_container or error.code != UNKNOWN_FAULT) and (known := explain_text(evidence)):
         module = f"\nThe loaded module is {system.module}" if system.module else ""
-        return replace(known[0], evidence=evidence + (module))
+        return replace(known[0], evidence=evidence + module)
     return Finding("driver-broken", "error", error.problem, f"See why, then reboot: {_KERNEL_LOG}", evidence)
 
 

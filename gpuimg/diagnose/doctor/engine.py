@@ -39,7 +39,7 @@ def check_builds(engine: Engine) -> Check:
 
 
 def check_routes(engine: Engine, inventory: Inventory | None) -> Check:
-    """`inventory` is of the engine's machine, if that is known."""
+    """Check how the engine can give GPUs to containers. `inventory` is of the engine's machine, if known."""
     specs = [] if engine.remote else read_specs(spec_folders(engine))
     docker = engine.kind == "docker"
     offered = {
@@ -98,7 +98,7 @@ def _check_docker(engine: Engine, routes: Sequence[EngineRoute], specs: Sequence
 def check_specs(
     engine: Engine, specs: Sequence[CdiSpec], inventory: Inventory | None, severity: Severity
 ) -> Iterator[Finding]:
-    """`severity` is that of a fault that makes a start fail. Handing over the wrong GPU is always an error."""
+    """Check the CDI specs. A fault that makes a start fail has `severity`; giving the wrong GPU is always an error."""
     names = ["all", *toolkit_names(inventory.usable if inventory else ())]
     for fault in find_faults(engine, specs, names):
         yield fault if fault.id == WRONG_GPU else replace(fault, severity=severity)

@@ -53,7 +53,7 @@ def _check_visibility(environ: Mapping[str, str], inventory: Inventory) -> Itera
 
 
 def _check_job(environ: Mapping[str, str], job: JobInventory) -> Iterator[Finding]:
-    """In a Slurm job the variable may be the only fence, so it is never to be unset."""
+    """Check CUDA_VISIBLE_DEVICES in a Slurm job. It may be the only isolation, so never advise unsetting it."""
     seen = read_visibility(job, environ)
     if not seen:
         cause = "This Slurm job has no GPU. Those that a program could open here belong to other jobs."

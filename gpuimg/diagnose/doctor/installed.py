@@ -1,4 +1,4 @@
-"""The installed torch, held against the driver and the cards."""
+"""Checking the installed torch against the driver and the GPUs."""
 
 import shutil
 import sys
@@ -20,7 +20,7 @@ _IN_AN_IMAGE = "gpuimg run --gpu auto torch -- python SCRIPT"
 
 @dataclass(frozen=True)
 class Torch:
-    """A CUDA build that imports."""
+    """An installed CUDA build of torch that can be imported."""
 
     python: str
     cuda: Version
@@ -28,7 +28,7 @@ class Torch:
 
 
 def check_torch(python: str | None, inventory: Inventory | None) -> tuple[Check, Torch | None]:
-    """Without `python`: the one on PATH, which runs the user's scripts, and then gpuimg's own."""
+    """Check the torch of `python`. The default is the Python on PATH or, if that has none, gpuimg's own."""
     on_path = shutil.which("python") or shutil.which("python3")
     candidates = [python] if python else [*dict.fromkeys(filter(None, [on_path, sys.executable]))]
     for candidate in candidates:
@@ -52,7 +52,8 @@ def check_torch(python: str | None, inventory: Inventory | None) -> tuple[Check,
 
 
 def _check_fit(torch: Torch, inventory: Inventory) -> Iterator[Finding]:
-    driver, floor = inventory.driver, compatibility_floor(torch.cuda)
+    driver = inventory.driver
+    floor = compatibility_floor(torch.cuda)
     if driver and driver < floor:
         cause = f"The installed torch is for CUDA {torch.cuda}, which needs driver {floor.major}; this is {driver}."
         other = f"install a torch for CUDA {fits} or older" if (fits := newest_cuda_for(driver)) else "use the CPU"

@@ -19,7 +19,7 @@ _SECONDS = 180  # The driver may have to compile PTX.
 
 @dataclass(frozen=True)
 class ProbeResult:
-    """`facts` are those of `injected/probe.py`. They are empty if there is no torch, or if it failed."""
+    """What `injected/probe.py` printed. `facts` is empty if there is no torch, or if the probe failed."""
 
     facts: Mapping[str, Any] = field(default_factory=dict)
     failure: Finding | None = None

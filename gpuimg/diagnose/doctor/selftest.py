@@ -1,4 +1,4 @@
-"""The proof of the whole chain: real kernels, on the GPUs whose UUIDs were asked for."""
+"""The self-test: running real kernels, and checking that they ran on the GPUs that were asked for."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -34,7 +34,7 @@ _RUN_PYTHON = 'for p in python python3; do command -v $p >/dev/null && exec $p -
 
 @dataclass(frozen=True)
 class SelfTest:
-    """What to prove. Without `image`: this machine's torch, and the torch image that gpuimg built, if there is one."""
+    """The self-test's options. Without `image`, it tests this machine's torch and any torch image that gpuimg built."""
 
     selector: Selector
     image: str | None = None
@@ -92,7 +92,8 @@ def _not_run(cause: str, fix: str) -> Check:
 
 
 def _in_apptainer(selector: Selector, assignment: Assignment, image: str) -> Check:
-    command, where = ("sh", "-c", _RUN_PYTHON, probing.source(), MARK), f"in {image} by Apptainer"
+    command = ("sh", "-c", _RUN_PYTHON, probing.source(), MARK)
+    where = f"in {image} by Apptainer"
     try:
         launch = foreground.launch_on(scratch_request("self-test", image, command, selector), assignment)
     except GpuimgError as error:
@@ -148,7 +149,7 @@ def _compare(gpus: Sequence[Gpu], answer: probing.ProbeResult, where: str) -> It
 
 
 def _may_be(gpu: Gpu, seen: str | None) -> bool:
-    """Old torch gives no UUID, and CUDA may give a MIG device its parent's."""
+    """Whether the UUID that torch saw may be this GPU's. Old torch has none; a MIG device may show its parent's."""
     return seen is None or _same(gpu.uuid, seen) or bool(gpu.mig and gpu.mig.parent and _same(gpu.mig.parent, seen))
 
 

@@ -48,7 +48,7 @@ def check_apptainer() -> Check:
 
 
 def without_need_of_engine(check: Check) -> Check:
-    """With Apptainer, only `build` misses Docker."""
+    """Lower a missing engine to `info`, since with Apptainer only `build` needs one."""
     cause = "Without Docker or Podman, images are built elsewhere."
     fix = "There, run: gpuimg build --output FILE.sif"
     return replace(check, findings=[Finding("engine-unavailable", "info", cause, fix)])

@@ -1,4 +1,4 @@
-"""What Linux itself says, for when the driver says nothing."""
+"""Facts from Linux itself, which explain a driver that does not respond."""
 
 import subprocess
 from contextlib import suppress

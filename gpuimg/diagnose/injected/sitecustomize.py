@@ -1,4 +1,4 @@
-"""Python imports this as it starts. It readies the debugging aids, then gives way to the module that it hides."""
+"""Python imports this at start-up. It arms the debugging aids, then runs the sitecustomize that it shadows."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""What is asked of `inspect`, and its result as `--json` and the Python API give it."""
+"""The questions that `inspect` answers, and its result for `--json` and the Python API."""
 
 import os
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from gpuimg.kernels.verdict import Verdict, roles_of
 
 @dataclass(frozen=True)
 class Question:
-    """Does it serve this arch, under this driver?"""
+    """An arch and a driver to judge a subject against."""
 
     arch: Arch
     driver: Version | None

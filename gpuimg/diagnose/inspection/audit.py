@@ -102,7 +102,8 @@ def audit(census: Census, inspector: Inspector, *, strict: bool = False) -> Audi
     """Read each image once, and judge its users. With `strict`, any verdict but `native` is an error."""
     census = replace(census, kinds=dict(sorted(census.kinds.items(), key=lambda entry: entry[0].sort_key)))
     readings = _read_images(census, inspector)
-    rows, users = [], [user for user in census.users if not user.image]
+    rows = []
+    users = [user for user in census.users if not user.image]
     for (image, digest), group in _by_image(census.users, readings):
         by_kind = {kind: readings[group[0].reference, kind.cpu] for kind in census.kinds}
         rows.append(_row(printable(image), digest, group, by_kind))
@@ -169,7 +170,7 @@ def _row(image: str, digest: str, users: Sequence[GpuUser], readings: Mapping[Gp
     for user in users:
         for kind in user.allowed:
             allowed[kind].append(user)
-        # Where it could be on any of several kinds, one on which it cannot work is not assumed.
+        # If its GPU is one of several kinds, assume one on which it works.
         for kind in user.placed if user.is_place_known else user.placed - failing or user.placed:
             placed[kind].append(user)
     cells = [AuditCell(kind, verdict, allowed[kind], placed[kind]) for kind, verdict in verdicts.items()]
@@ -186,23 +187,25 @@ def _verdict(reading: _Reading, kind: GpuKind, image: str) -> Verdict | None:
 
 
 def _judged_users(row: AuditRow, readings: Mapping[GpuKind, _Reading], *, strict: bool) -> Iterator[GpuUser]:
-    """Give each user of an image the findings for the kinds that it may get, and the way to avoid those that fail."""
+    """Add to each user of an image the findings for the GPU kinds that it may get, and how to avoid failing ones."""
     findings = {cell.kind: list(_findings(row.image, cell, readings[cell.kind], strict=strict)) for cell in row.cells}
     working = frozenset(kind for kind, found in findings.items() if all(each.severity != "error" for each in found))
-    stranded = defaultdict(list)  # Where only some of those who may fail are failing now, they are named apart.
+    misplaced = defaultdict(list)  # The users that are on a failing GPU now, where others only may be.
     for cell in row.cells:
-        for user in cell.placed if cell.answer == "missing" and len(cell.placed) < len(cell.allowed) else ():
-            stranded[id(user)].append(Finding("misplaced", "error", f"{row.image} is on {cell.kind} right now."))
+        if cell.answer == "missing" and len(cell.placed) < len(cell.allowed):
+            for user in cell.placed:
+                misplaced[id(user)].append(Finding("misplaced", "error", f"{row.image} is on {cell.kind} right now."))
     for user in row.users:
         added = list(dict.fromkeys(each for kind in findings if kind in user.allowed for each in findings[kind]))
-        added += stranded[id(user)]
+        added += misplaced[id(user)]
         if working and user.allowed - working and user.confine and (advice := user.confine(working)):
             added.append(Finding("confine", "info", f"{row.image} works on other GPUs.", advice))
         yield replace(user, findings=[*user.findings, *added])
 
 
 def _findings(image: str, cell: AuditCell, reading: _Reading, *, strict: bool) -> Iterator[Finding]:
-    verdict, subject = cell.verdict, f"{image} on {cell.kind}"
+    verdict = cell.verdict
+    subject = f"{image} on {cell.kind}"
     if isinstance(reading, GpuimgError):
         yield Finding("image-unread", "error", f"{image} was not judged. {reading.problem}", reading.fix)
     elif not verdict:

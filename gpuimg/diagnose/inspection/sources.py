@@ -29,7 +29,7 @@ InspectedSource = Literal["subjects", "compose", "engine", "manifests", "cluster
 
 @dataclass(frozen=True)
 class Assumptions:
-    """What the options say of the GPUs, in place of what the source would find."""
+    """The GPUs, driver and CPU that the options give, which override what the source would find."""
 
     gpus: Sequence[Gpu]  # of --archs and --gpu
     inventories: Sequence[Path] | None
@@ -38,19 +38,19 @@ class Assumptions:
 
 
 def source_of(targets: Sequence[str], *, with_cluster: bool) -> InspectedSource:
-    """Tell what the targets are. They must all be of one sort."""
+    """Classify the targets of `inspect`. They must all be of one sort."""
     if not targets:
         return "cluster" if with_cluster else "engine"
     sorts = {target: _sort_of(target) for target in targets}
     if projects := [target for target in targets if sorts[target] == "compose"]:
-        if strangers := [target for target in targets if target not in projects]:
-            raise InputError(f"{strangers[0]} is no Compose file, as {projects[0]} is.", "Inspect it by itself.")
+        if others := [target for target in targets if target not in projects]:
+            raise InputError(f"{others[0]} is no Compose file, as {projects[0]} is.", "Inspect it by itself.")
         if with_cluster:
             raise InputError(f"{projects[0]} is a Compose file, which runs on one machine.", "Leave out --cluster.")
     elif (with_cluster or "manifests" in sorts.values()) and "subjects" in sorts.values():
-        stranger = next(target for target in targets if sorts[target] == "subjects")
+        other = next(target for target in targets if sorts[target] == "subjects")
         fix = "An audit finds the images itself. Inspect this one in a command of its own, without --cluster."
-        raise InputError(f"{stranger} is no manifest, nor a folder that holds any.", fix)
+        raise InputError(f"{other} is no manifest, nor a folder that holds any.", fix)
     return sorts[targets[0]]
 
 
@@ -67,8 +67,9 @@ def machine_census(files: Sequence[str], assumed: Assumptions, inspector: Inspec
         return DockerHost.read(engine, assumed.inventories, assumed.gpus, assumed.driver, cpu)
 
     if files:
-        projects, at_hand = read_projects([Path(file) for file in files]), Engine.connect_if_any()
-        return compose_census(projects, host(at_hand, assumed.cpu), at_hand, inspector)
+        projects = read_projects([Path(file) for file in files])
+        local_engine = Engine.connect_if_any()
+        return compose_census(projects, host(local_engine, assumed.cpu), local_engine, inspector)
     try:
         engine = Engine.connect()
     except NoEngineError as error:

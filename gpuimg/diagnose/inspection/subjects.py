@@ -33,7 +33,7 @@ _LOOK_UPS_AT_ONCE = 8
 _LOOKS_LIKE_A_PATH = re.compile(r"^[./~]|/$|^[^:]*\.(whl|zip|so(\.[0-9]+)*|[ao]|sif|tar|tgz|gz|xz|zst|cubin|fatbin)$")
 
 _Source = Literal["path", "engine", "registry", "table"]
-# Given the bytes to download, it shows how far that is, and gives the function to tell of each piece.
+# Takes the total bytes to download, shows a progress bar, and yields a callback for each piece's size.
 ShowDownload = Callable[[int], AbstractContextManager[Callable[[int], object] | None]]
 
 
@@ -68,7 +68,7 @@ class Subject:
 
     @property
     def fails_to_load(self) -> bool:
-        """Whether one of its packages cannot be imported, which fails it whatever is asked."""
+        """Whether one of its packages cannot be imported, which fails it on every GPU."""
         return bool(self.facts.kernels and self.facts.kernels.loading.fails)
 
     def holding(self, kernels: Report | None) -> "Subject":
@@ -84,7 +84,7 @@ class Inspector:
     complete: bool = False  # whether every library is wanted, and not just the verdicts
 
     def read(self, names: Sequence[str], gpus: Sequence[Gpu], cpu: str | None, *, remote: bool) -> list[Subject]:
-        """Find them all, so that a mistake shows before any download, and then read what `gpus` need."""
+        """Find every subject first, so that a wrong name fails before any download. Then read what `gpus` need."""
         subjects = [self._find(name, cpu, remote=remote) for name in names]
         for subject in subjects:
             _require_platform(subject, cpu)
@@ -129,7 +129,7 @@ class Inspector:
         return Registries(notify=self.notify)
 
     def _find(self, name: str, cpu: str | None, *, remote: bool) -> Subject:
-        """A path wins over a local image of the same name, that over the registry's, and that over a table."""
+        """Find a subject by name, trying in order: a path, a local image, a registry, and the profiles' tables."""
         if remote:
             return self._subject(self._registries.image(name, cpu))
         if is_sif(Path(name)):
@@ -174,7 +174,7 @@ class Inspector:
 
 
 def require_something_to_judge(subject: Subject, *, asks_of_gpus: bool) -> None:
-    """A folder with nothing in it to judge is most often the wrong folder, and must not pass."""
+    """Refuse a folder that has nothing to judge. It is usually the wrong folder, and must not pass."""
     name, report = subject.facts.name, subject.facts.kernels
     if subject.source != "path" or not report or not Path(name).is_dir():
         return

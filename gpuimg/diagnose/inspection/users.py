@@ -1,4 +1,4 @@
-"""What every source gives an audit: who uses a GPU, with which image, and which GPUs each may get."""
+"""The input of an audit: the GPU users, their images, and the GPUs that each may get."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -76,7 +76,7 @@ class GpuUser:
 
 @dataclass(frozen=True)
 class Census:
-    """All that one source has found."""
+    """The GPU users and GPU kinds that one source has found."""
 
     noun: str  # for one of its users: "pod", "service" or "container"
     kinds: Mapping[GpuKind, Collection[str]]  # every kind of GPU that there is, with its nodes if it is in a cluster

@@ -1,1 +1,1 @@
-"""Imported under this name in a debugged process, and as part of gpuimg by `gpuimg.guard()`."""
+"""The debugging aids. A debugged process imports them as `gpuimg_debug`, and `gpuimg.guard()` as part of gpuimg."""

@@ -72,7 +72,7 @@ def _embedding(weight: Tensor, indices: Tensor, *_: object) -> str | None:
 
 
 def _along(name: str, tensor: Tensor, dim: int, indices: Tensor, *_: object, from_end: bool = False) -> str | None:
-    """With `from_end`, negative indices count from the end, as in Python."""
+    """Check indices along one dimension. With `from_end`, negative ones count from the end, as in Python."""
     shape = tuple(tensor.shape) or (1,)
     if indices.dtype not in _INTEGERS or not tensor.numel() or not -len(shape) <= dim < len(shape):
         return None
@@ -92,7 +92,7 @@ def _flat(name: str, tensor: Tensor, indices: Tensor, *_: object) -> str | None:
 
 
 def _subscript(tensor: Tensor, subscripts: Sequence[Tensor | None], *_: object) -> str | None:
-    """As in tensor[:, rows, mask]."""
+    """Check the indices of an expression such as tensor[:, rows, mask]."""
     given = [subscript for subscript in subscripts if subscript is not None]
     dim = 0
     for subscript in subscripts:
@@ -116,7 +116,7 @@ def _unit_range(what: str, values: Tensor, advice: str) -> str | None:
 
 
 def _number(value: float) -> str:
-    """Short, unless that would hide how 1.0000001 is more than 1."""
+    """Format a number briefly, unless rounding would turn 1.0000001 into 1."""
     short = f"{value:.4g}"
     return repr(value) if short == "1" and value != 1 else short
 

@@ -26,7 +26,7 @@ def send_cuda_to_cpu() -> None:
     _OnCpu().__enter__()
     _also_in_new_threads()
     _replace(torch.cuda, _CUDA_STAND_INS, asked_by=lambda frame: not is_torchs(frame))
-    # Libraries have a way to run without CUDA, and do best on it. The script may insist on CUDA.
+    # Only the script is told that CUDA exists. Libraries work best on their own CPU paths.
     _replace(torch.cuda, {"is_available": lambda: True, "device_count": lambda: 1}, asked_by=is_users)
     _replace(torch, {"Generator": _Generator}, asked_by=lambda frame: not is_torchs(frame))
     torch.serialization.register_package(0, lambda _: None, lambda storage, place: storage if _is_gpu(place) else None)
@@ -70,7 +70,7 @@ class _OnCpu(TorchFunctionMode):  # type: ignore[misc]
 
 
 def _also_in_new_threads() -> None:
-    """A mode holds for one thread."""
+    """Enter the mode in each new thread too, since torch function modes are thread-local."""
     start = threading.Thread.start
 
     def start_on_cpu(thread: Any) -> None:
@@ -144,7 +144,7 @@ def _always(value: object) -> Callable[..., object]:
 
 
 class _Stream(nullcontext):  # type: ignore[type-arg]
-    """On the CPU all work is done by the time a call returns."""
+    """A stand-in for a CUDA stream. It never waits, since CPU work is synchronous."""
 
     synchronize = wait = wait_event = wait_stream = _nothing
     query = _always(True)

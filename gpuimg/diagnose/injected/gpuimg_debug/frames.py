@@ -27,7 +27,7 @@ def is_users(frame: FrameType) -> bool:
 
 
 def users_line(innermost_first: Iterable[tuple[FrameType, int]]) -> str:
-    """As "train.py:12". If all the code is installed code, it is the line that called torch."""
+    """The innermost line of the user's code, as "train.py:12". If there is none, the line that called torch."""
     frames = list(innermost_first)
     frame, line = min(frames, key=lambda pair: (not is_users(pair[0]), is_torchs(pair[0])))
     file = Path(frame.f_code.co_filename)

@@ -21,11 +21,11 @@ _LIBRARY = "_gpuimg_guard"
 
 
 class GuardError(IndexError, RuntimeError):
-    """On the CPU torch raises one or the other for these mistakes, so a handler for either still works."""
+    """A bad value that the guard caught. It is both of the errors that torch raises on the CPU, so handlers work."""
 
 
 class Switch:
-    """Turns the guard on or off at once. As a context manager it then restores what was."""
+    """Turns the guard on or off when created. As a context manager, it restores the previous state on exit."""
 
     def __init__(self, enabled: bool) -> None:
         self._was = hasattr(torch, _LIBRARY)
@@ -65,7 +65,7 @@ def _checked(operator: Any, check: Callable[..., str | None]) -> Callable[..., A
 
 
 def _can_read(args: Iterable[Any]) -> bool:
-    """Not the values of fake, sparse or nested tensors, and none while a CUDA graph is being recorded."""
+    """Whether the values can be read. Fake, sparse and nested tensors cannot, nor any during CUDA graph capture."""
     return all(
         _can_read(arg) if isinstance(arg, (list, tuple)) else not isinstance(arg, torch.Tensor) or _is_plain(arg)
         for arg in args

@@ -15,7 +15,7 @@ from gpuimg.gpus.model import Gpu, printable
 
 
 def engine_census(engine: Engine, host: DockerHost) -> Census:
-    """Take those that run, and the services that are only stopped. A job that has ended is no longer a user."""
+    """List the engine's GPU containers: running ones and stopped services, but not jobs that have ended."""
     return host.census("container", list(_users(engine, host)))
 
 

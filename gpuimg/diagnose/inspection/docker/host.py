@@ -1,4 +1,4 @@
-"""The machine that services and containers are judged against, and what is wrong with how they ask for its GPUs."""
+"""The machine that services and containers are judged against, and the checks of their GPU requests."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class DockerHost:
     cpu: str | None
     driver: Version | None  # assumed in place of its own
     is_described: bool  # its GPUs are those of --archs or --gpu, so a user's own names for GPUs do not apply
-    default_runtime: str | None  # of its engine, if that is at hand
+    default_runtime: str | None  # of its engine, if that was asked
 
     @classmethod
     def read(
@@ -88,14 +88,15 @@ class DockerHost:
         return frozenset(GpuKind.of(gpu, self.cpu, self.driver) for gpu in gpus)
 
     def _confine(self, settings: ContainerSettings, working: frozenset[GpuKind]) -> str:
-        """Advise the GPUs that work among those that it has today, or else the first that works."""
+        """Advise pinning to the container's current GPUs that work, or else to the first GPU that works."""
         suited = [gpu for gpu in self.inventory.usable if self._kinds([gpu]) <= working]
         reach = GpuReach.of(settings.access, self.inventory)
         kept = [] if reach.wants_all else [gpu for gpu in reach.asked if gpu in suited]
         return settings.advise_pin(kept or suited[:1])
 
     def _check_choice(self, settings: ContainerSettings, reach: GpuReach) -> Iterator[Finding]:
-        access, gpus = settings.access, self.inventory.usable
+        access = settings.access
+        gpus = self.inventory.usable
         if reach.unmatched:
             cause = f"It cannot start: {printable(reach.unmatched[0])!r} is no GPU of {self.inventory.source}."
             yield Finding("gpu-unknown", "error", cause, f"Name one of these by its full UUID:\n{listing(gpus)}")

@@ -34,7 +34,7 @@ def read_projects(paths: Sequence[Path]) -> list[ComposeProject]:
 def compose_census(
     projects: Sequence[ComposeProject], host: DockerHost, engine: Engine | None, inspector: Inspector
 ) -> Census:
-    """`engine` has the images that are here."""
+    """List the GPU services of Compose projects. `engine` is asked for local images."""
     return host.census("service", [user for project in projects for user in _users(project, host, engine, inspector)])
 
 
@@ -59,9 +59,9 @@ def _users(project: ComposeProject, host: DockerHost, engine: Engine | None, ins
 
 
 def _full_access(service: ComposeService, image: Image | None, host: DockerHost, inspector: Inspector) -> GpuAccess:
-    """Add what its image and its engine set. A registry is asked only where the answer would matter."""
+    """A service's GPU settings with its image's and engine's defaults. A registry is asked only if they matter."""
     access = service.access
-    # Whoever names GPUs in the variable counts on NVIDIA's runtime, which may be the default of an unknown engine.
+    # A service that sets the variable expects NVIDIA's runtime, so assume that as an unknown engine's default.
     assumed_runtime = "nvidia" if DEVICES_VARIABLE in access.variables else ""
     runtime = assumed_runtime if host.default_runtime is None else host.default_runtime
     if image:
@@ -75,7 +75,7 @@ def _full_access(service: ComposeService, image: Image | None, host: DockerHost,
 
 
 def _local_image(service: ComposeService, engine: Engine | None) -> Image | None:
-    with suppress(InputError):  # The audit reports a name that is none.
+    with suppress(InputError):  # The audit reports an invalid name.
         return engine.image(service.image) if engine else None
     return None
 
@@ -111,7 +111,7 @@ def _why_no_gpu(access: GpuAccess) -> Finding | None:
 
 
 def _locator(project: ComposeProject) -> Callable[[str], Location]:
-    """Return a function that finds the line which last speaks of a service's GPUs, or else names the service."""
+    """Return a function that finds a service's line: the last one that requests GPUs, or else the one with its name."""
     documents = [(str(file), it) for file in project.files for it in read_documents(read_compose_text(file), str(file))]
 
     def locate(name: str) -> Location:

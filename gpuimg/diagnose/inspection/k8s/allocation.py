@@ -15,10 +15,11 @@ _Devices = Sequence[tuple[Gpu, Object]]
 
 
 def candidates(claim: GpuClaim, node: GpuNode) -> dict[str, list[Gpu]]:
-    """The GPUs that each request of a claim may get. It is empty unless the node can serve them all."""
+    """The GPUs that each request of a claim may get on a node. Empty unless the node can serve every request."""
     found: dict[str, list[Gpu]] = defaultdict(list)
     for devices in _alike(node.devices, claim.alike):
-        options, needed = {}, 0
+        options = {}
+        needed = 0
         for request, choices in claim.requests:
             matches = [(matching(choice, devices), 1 if node.is_pool else choice.number) for choice in choices]
             enough = [(gpus, number) for gpus, number in matches if len(gpus) >= number]
@@ -32,7 +33,7 @@ def candidates(claim: GpuClaim, node: GpuNode) -> dict[str, list[Gpu]]:
 
 
 def matching(choice: DeviceChoice, devices: _Devices) -> list[Gpu]:
-    """A selector that cannot be evaluated lets a device through, so that its verdict still counts."""
+    """The GPUs that a choice's selectors match. One that cannot be evaluated matches, so the GPU is still judged."""
     narrowest_first = choice.selectors[::-1]
     return [gpu for gpu, device in devices if all(selects(each, device) is not False for each in narrowest_first)]
 
@@ -63,7 +64,7 @@ class HamiFilter(NamedTuple):
         return cls(*(annotations.get(f"nvidia.com/{name}", "") for name in names))
 
     def allows(self, gpu: Gpu) -> bool:
-        """What is not known of a GPU does not rule it out."""
+        """Whether the annotations allow a GPU. An unknown UUID or name does not rule it out."""
         card = f"NVIDIA-{gpu.name}" if gpu.name else ""
         return _passes(gpu.uuid, self.uuids, self.not_uuids) and _passes(card, self.cards, self.not_cards)
 

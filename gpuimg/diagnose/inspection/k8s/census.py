@@ -13,7 +13,7 @@ from gpuimg.diagnose.inspection.k8s.reach import Reach
 from gpuimg.diagnose.inspection.users import Census, GpuKind, GpuUser
 from gpuimg.findings import Finding
 
-_Landings = Mapping[GpuKind, frozenset[GpuNode]]  # the nodes on which a container may get each kind
+_NodesByKind = Mapping[GpuKind, frozenset[GpuNode]]  # the nodes on which a container may get each kind
 
 _CHOOSING_NODES = ("nodeName", "nodeSelector", "affinity")
 _NO_IMAGE = Finding(
@@ -35,7 +35,8 @@ def take_census(
 
 class _CensusTaker:
     def __init__(self, fleet: Fleet, referents: Referents) -> None:
-        self._fleet, self._referents = fleet, referents
+        self._fleet = fleet
+        self._referents = referents
         self._reach = Reach(fleet, referents)
         self._affinities: dict[object, str] = {}
 
@@ -44,18 +45,23 @@ class _CensusTaker:
         if not demand.containers:
             return
         nodes, refusal = self._reach.nodes_for(pod, demand)
-        home = self._reach.by_name.get(pod.node or "")
+        current_node = self._reach.by_name.get(pod.node or "")
         held = [gpu for gpu in self._fleet.held.get(pod.name, ()) if gpu.node == pod.node]
-        findings = [*demand.findings, *_refusals(pod, refusal, home)]
+        findings = [*demand.findings, *_placement_findings(pod, refusal, current_node)]
         for container, asked in demand.containers:
             placed = frozenset[GpuKind]()
-            if home:
-                placed = home.kinds_of(held) or frozenset(self._landings(pod, demand, asked, {home})) or home.kinds
-            image, digest = container.get("image", ""), pod.digests.get(container.get("name", ""))
+            if current_node:
+                placed = (
+                    current_node.kinds_of(held)
+                    or frozenset(self._nodes_by_kind(pod, demand, asked, {current_node}))
+                    or current_node.kinds
+                )
+            image = container.get("image", "")
+            digest = pod.digests.get(container.get("name", ""))
             yield GpuUser(
                 pod.name,
                 image,
-                placed.union(self._landings(pod, demand, asked, nodes)),
+                placed.union(self._nodes_by_kind(pod, demand, asked, nodes)),
                 pod.location_of(container),
                 findings if image else [*findings, _NO_IMAGE],
                 pulled=f"{image.partition('@')[0]}@{digest}" if digest else "",
@@ -64,41 +70,43 @@ class _CensusTaker:
                 confine=partial(self._confine, pod, demand, asked),
             )
 
-    def _landings(self, pod: PodTemplate, demand: PodDemand, asked: ContainerDemand, nodes: Set[GpuNode]) -> _Landings:
+    def _nodes_by_kind(
+        self, pod: PodTemplate, demand: PodDemand, asked: ContainerDemand, nodes: Set[GpuNode]
+    ) -> _NodesByKind:
         anywhere = self._reach.kinds_for(pod, demand, asked)
         return {kind: where & nodes for kind, where in anywhere.items() if not where.isdisjoint(nodes)}
 
     def _confine(self, pod: PodTemplate, demand: PodDemand, asked: ContainerDemand, working: frozenset[GpuKind]) -> str:
         """Say how to narrow the pod's choice of GPUs or, if that has none that works, what to choose instead."""
-        landings = self._landings(pod, demand, asked, self._reach.nodes_for(pod, demand)[0])
-        if working.issuperset(landings):
+        nodes_by_kind = self._nodes_by_kind(pod, demand, asked, self._reach.nodes_for(pod, demand)[0])
+        if working.issuperset(nodes_by_kind):
             return ""
-        unfit = [next(iter(nodes)) for kind, nodes in landings.items() if kind not in working]
+        unfit = [next(iter(nodes)) for kind, nodes in nodes_by_kind.items() if kind not in working]
         doubts = "".join(f"{doubt}\n" for doubt in self._reach.doubts(pod, demand, unfit))
-        if asked.claimed and (selectors := claim_selectors(landings.keys(), working)):
+        if asked.claimed and (selectors := claim_selectors(nodes_by_kind.keys(), working)):
             return f"{doubts}Keep it to those. To its claim's request, add:\n{selectors}"
-        if affinity := self._affinity(pod, landings, working):
+        if affinity := self._affinity(pod, nodes_by_kind, working):
             return f"{doubts}Keep it to those. In its pod's spec, set:\n{affinity}"
         chosen_by = [key for key in _CHOOSING_NODES if pod.spec.get(key)]
         freed = replace(pod, spec={key: value for key, value in pod.spec.items() if key not in chosen_by})
-        elsewhere = self._landings(freed, demand, asked, self._reach.nodes_for(freed, demand)[0])
+        elsewhere = self._nodes_by_kind(freed, demand, asked, self._reach.nodes_for(freed, demand)[0])
         if chosen_by and (affinity := self._affinity(freed, elsewhere, working)):
             return f"{doubts}Move it there. In place of its {' and '.join(chosen_by)}, set:\n{affinity}"
         return doubts.rstrip()
 
-    def _affinity(self, pod: PodTemplate, landings: _Landings, working: frozenset[GpuKind]) -> str:
-        """Replicas are many and alike, so each affinity is worked out once."""
-        key = json.dumps(required_terms(pod.spec)), frozenset(landings.items()), working
+    def _affinity(self, pod: PodTemplate, nodes_by_kind: _NodesByKind, working: frozenset[GpuKind]) -> str:
+        """The node affinity that keeps a pod on working GPUs. It is cached, since replicas share it."""
+        key = json.dumps(required_terms(pod.spec)), frozenset(nodes_by_kind.items()), working
         if key not in self._affinities:
-            self._affinities[key] = node_affinity(pod.spec, landings, working, self._reach)
+            self._affinities[key] = node_affinity(pod.spec, nodes_by_kind, working, self._reach)
         return self._affinities[key]
 
 
-def _refusals(pod: PodTemplate, refusal: Finding | None, home: GpuNode | None) -> Iterator[Finding]:
-    """That no node suits a pod fails it only if it has none."""
+def _placement_findings(pod: PodTemplate, refusal: Finding | None, current_node: GpuNode | None) -> Iterator[Finding]:
+    """The findings on a pod's placement: no node suits it, or its current node is unknown."""
     if refusal and not pod.node:
         yield refusal
-    elif pod.node and not home:
+    elif pod.node and not current_node:
         cause = "It runs on a node whose GPUs are not known, so it was not judged there."
         yield Finding("k8s-node-unknown", "warning", cause, "Describe that node's GPUs with --inventory.")
     elif refusal and not pod.spec.get("nodeName"):

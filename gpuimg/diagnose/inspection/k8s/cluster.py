@@ -19,7 +19,7 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 def cluster_census(cluster: Cluster, fleet: Fleet, *, everywhere: bool, is_new_pool: bool) -> Census:
     """Find the GPU pods of the whole cluster, or else of its namespace.
 
-    A new pool is judged as an addition: no pod is on it yet, and one that it does not suit has no fault.
+    With `is_new_pool`, the fleet is a planned addition: no pod runs there yet, and one that cannot is not at fault.
     """
     findings = []
     try:
@@ -38,11 +38,13 @@ def cluster_census(cluster: Cluster, fleet: Fleet, *, everywhere: bool, is_new_p
 
 def _pods(cluster: Cluster, *, everywhere: bool) -> Iterator[PodTemplate]:
     for pod in cluster.find("Pod", fields=_UNFINISHED, everywhere=everywhere):
-        spec, status, namespace = dict(pod["spec"]), pod.get("status", {}), pod["metadata"]["namespace"]
+        spec = dict(pod["spec"])
+        status = pod.get("status", {})
+        namespace = pod["metadata"]["namespace"]
         node = spec.get("nodeName")
         if node and not _is_tied_to_its_node(pod):
             del spec["nodeName"]
-        # The claim that was made from a template says the same, and any user who may list pods' claims can read it.
+        # Prefer the claim made from a template: it says the same, and needs no permission to read templates.
         made = {
             claim["name"]: claim for claim in status.get("resourceClaimStatuses", ()) if "resourceClaimName" in claim
         }
@@ -54,7 +56,7 @@ def _pods(cluster: Cluster, *, everywhere: bool) -> Iterator[PodTemplate]:
 
 
 def _is_tied_to_its_node(pod: Object) -> bool:
-    """Whether whoever made the pod named its node. The scheduler's binding is recorded under no manager."""
+    """Whether the pod's creator set `nodeName`. The scheduler's binding has no field manager."""
     return bool(managers_of(pod, "spec", "nodeName"))
 
 

@@ -1,4 +1,4 @@
-"""The custom resources whose pods cannot be read off them as they stand: KServe's and the vLLM production stack's."""
+"""The custom resources that hold no complete pod spec: KServe's and the vLLM production stack's."""
 
 import re
 from collections.abc import Sequence
@@ -65,13 +65,14 @@ class KserveRuntimes:
         ]
 
     def completed(self, spec: Object, path: Sequence[LinedMap], file: str) -> Object:
-        """Add what its runtime gives to the spec of a predictor. `path` leads to the model, which is its container."""
+        """Merge the serving runtime's image and scheduling into a predictor's spec. `path` leads to its model."""
         model = shaped(path[-1], _MODEL, file)
         older_format = next(key for key, value in path[-2].items() if value is path[-1]) if path[1:] else ""
         runtime = self._runtime_for(model.get("runtime"), model.get("modelFormat", {}).get("name", older_format))
         if not runtime:
             return spec
-        [container], base = spec["containers"], runtime["spec"]
+        [container] = spec["containers"]
+        base = runtime["spec"]
         return spec | {
             "containers": [
                 container | {"image": container.get("image") or _image(runtime, model.get("runtimeVersion"))}
@@ -82,7 +83,7 @@ class KserveRuntimes:
         }
 
     def _runtime_for(self, name: str | None, model_format: str) -> Object | None:
-        """The one that is named, or else the first of the highest priority among those that select the format."""
+        """The named runtime, or else the highest-priority one that auto-selects the model format."""
         if name:
             return next((runtime for runtime in self._runtimes if runtime["metadata"]["name"] == name), None)
         offers = [

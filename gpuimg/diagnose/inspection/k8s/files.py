@@ -56,7 +56,7 @@ def read_objects(targets: Sequence[str]) -> list[tuple[LinedMap, str]]:
 
 
 def _objects(documents: list[Any]) -> Iterator[LinedMap]:
-    """Open up lists of objects, as `kubectl get` prints them."""
+    """Yield the objects in documents, expanding lists such as `kubectl get` prints."""
     for document in (each for one in documents for each in (one if isinstance(one, list) else [one])):
         if not isinstance(document, LinedMap):
             continue
@@ -125,7 +125,7 @@ def _require_no_rendering(file: Path) -> None:
 
 
 def _changes_objects(kustomization: Path) -> bool:
-    """Whether it does more than gather the files below it."""
+    """Whether a kustomization does more than list the files below it."""
     documents = read_documents(read_text(kustomization, "kustomization"), str(kustomization))
     settings = [document for document in documents if isinstance(document, dict)]
     resources = [str(resource) for each in settings for resource in each.get("resources", ())]

@@ -55,7 +55,7 @@ class GpuNode:
         return frozenset(GpuKind.of(gpu, cpu) for gpu in gpus)
 
     def may_hold(self, match: Object, facts: Mapping[str, str]) -> bool:
-        """Test one match of an affinity. On a described node, it fails only if what is known rules it out."""
+        """Test one requirement of an affinity. On a described node it fails only if the known facts rule it out."""
         key = match["key"]
         if not self.is_described or facts.get(key):
             return holds(match, facts)
@@ -81,7 +81,7 @@ class Fleet:
 
     @classmethod
     def of_cluster(cls, found: ClusterGpus, driver: Version | None) -> "Fleet":
-        """`driver` is assumed on every node."""
+        """The GPU nodes of a cluster. `driver`, if given, replaces each node's own."""
         gpus, devices, held = defaultdict(list), defaultdict(list), defaultdict(list)
         for gpu in _with_driver([*found.inventory.gpus, *found.on_demand], driver):
             gpus[gpu.node or ""].append(gpu)
@@ -105,7 +105,7 @@ class Fleet:
 
     @classmethod
     def described(cls, gpus: Iterable[Gpu], driver: Version | None, cpu: str | None) -> "Fleet":
-        """Nodes of which only the GPUs are known. Those that name no node make a pool of each kind."""
+        """Make nodes from GPUs alone. GPUs without a node form one pool for each kind."""
         groups: dict[str | GpuKind, list[Gpu]] = defaultdict(list)
         for gpu in _with_driver(gpus, driver):
             groups[gpu.node or GpuKind.of(gpu, cpu)].append(gpu)
@@ -113,7 +113,7 @@ class Fleet:
 
     @classmethod
     def saved(cls, files: Sequence[Path], driver: Version | None, cpu: str | None) -> "Fleet":
-        """Read what kubectl saved of a cluster, or else gpuimg's own inventories."""
+        """Read the nodes from saved kubectl output, or else from gpuimg's own inventories."""
         texts = {str(file): read_text(file, "inventory", limit_mib=_LIMIT_MIB) for file in files}
         source = ", ".join(texts)
         from_kubectl = ["apiVersion" in text for text in texts.values()]

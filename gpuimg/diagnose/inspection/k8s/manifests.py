@@ -80,7 +80,8 @@ def _holders(found: LinedMap) -> Iterator[_Path]:
         else:
             above = (*above, value)
             if containers := _containers_in(value):
-                yield from [above] if any(map(_may_use_a_gpu, containers)) else ()
+                if any(map(_may_use_a_gpu, containers)):
+                    yield above
                 continue
             if _has_gpu_limits(value):
                 yield above
@@ -103,7 +104,7 @@ def _has_gpu_limits(holder: LinedMap) -> bool:
 
 
 def _annotations(above: Sequence[LinedMap]) -> dict[str, str]:
-    """Those of the template that holds a pod's spec."""
+    """The annotations of the template that holds a pod's spec."""
     annotations = _map(_map(above[-1].get("metadata")).get("annotations")) if above else {}
     return {name: value for name, value in annotations.items() if isinstance(value, str)}
 

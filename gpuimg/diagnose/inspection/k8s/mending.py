@@ -23,16 +23,16 @@ def claim_selectors(allowed: Collection[GpuKind], working: Collection[GpuKind]) 
 
 
 def node_affinity(
-    spec: Object, landings: Mapping[GpuKind, frozenset[GpuNode]], working: Collection[GpuKind], reach: Reach
+    spec: Object, nodes_by_kind: Mapping[GpuKind, frozenset[GpuNode]], working: Collection[GpuKind], reach: Reach
 ) -> str:
     """YAML that takes the place of the pod's required affinity, or "" if every node has a GPU that fails.
 
-    `landings` has the nodes on which the pod may get each kind.
+    `nodes_by_kind` has the nodes on which the pod may get each kind.
     """
-    unfit = frozenset().union(*(nodes for kind, nodes in landings.items() if kind not in working))
-    fit = frozenset().union(*landings.values()) - unfit
+    unfit = frozenset().union(*(nodes for kind, nodes in nodes_by_kind.items() if kind not in working))
+    fit = frozenset().union(*nodes_by_kind.values()) - unfit
     own_terms = [each for each in required_terms(spec) if any(each.values())] or [{}]
-    for added in _ways_to_tell_apart(landings.keys(), working, unfit):
+    for added in _ways_to_tell_apart(nodes_by_kind.keys(), working, unfit):
         terms = [_both(own, new) for own in own_terms for new in added]
         useful = [each for each in terms if reach.selected_by(_requiring([each])) & fit]
         if useful and not reach.selected_by(_requiring(useful)) & unfit:
@@ -43,7 +43,7 @@ def node_affinity(
 def _ways_to_tell_apart(
     allowed: Collection[GpuKind], working: Collection[GpuKind], unfit: Collection[GpuNode]
 ) -> Iterator[list[Object]]:
-    """Yield lists of terms: first by labels, which hold for later nodes too, and then by the nodes' names."""
+    """Yield candidate affinities: first by labels, which also cover future nodes, and then by node names."""
     cpus = sorted({kind.cpu for kind in working})
     platform = [match(CPU_LABEL, cpus)] if any(kind.cpu not in cpus for kind in allowed) else []
     yield [term([*matches, *platform], []) for matches in _conditions(allowed, working).label_terms()]
@@ -51,7 +51,7 @@ def _ways_to_tell_apart(
 
 
 def _conditions(allowed: Collection[GpuKind], working: Collection[GpuKind]) -> GpuConditions:
-    """The archs that work, and a driver as well if one of those archs fails somewhere."""
+    """Conditions that select the working archs, and a minimum driver if one of those archs fails with an older one."""
     archs = tuple(sorted({kind.arch for kind in working if kind.arch}))
     cpus = {kind.cpu for kind in working}
     by_driver = any(kind.arch in archs and kind.cpu in cpus for kind in allowed if kind not in working)

@@ -29,7 +29,7 @@ class PodTemplate:
     spec: Object
     annotations: Mapping[str, str] = field(default_factory=dict)
     file: str | None = None  # if so, each container's "line" is that of its image
-    node: str | None = None  # where it runs now. Only a `nodeName` in `spec` holds its successor there
+    node: str | None = None  # where it runs now; its replacement may go elsewhere, unless `spec` has a nodeName
     digests: Mapping[str, str] = field(default_factory=dict)  # what the node pulled, by container
 
     @property
@@ -51,7 +51,7 @@ class Referents:
         self._add(objects)
 
     def find(self, kind: str, name: str, pod: PodTemplate) -> Object | None:
-        """An object in the pod's own file wins, as a repository may hold several of one name."""
+        """Find an object by kind and name. One in the pod's own file wins, as a repository may reuse a name."""
         named = [
             (found, file)
             for found, file in self._of_kind(kind).get(name, ())
@@ -78,7 +78,7 @@ class Referents:
 
 
 class DeviceChoice(NamedTuple):
-    """So many of the DRA driver's devices that all these selectors let through."""
+    """A request for `number` DRA devices that match all the selectors."""
 
     selectors: tuple[str, ...]
     number: int
@@ -95,7 +95,7 @@ class ContainerDemand(NamedTuple):
 
     resources: tuple[str, ...]  # of the device plugin or HAMi
     claimed: tuple[tuple[str, str | None], ...]  # a claim's name, and one of its requests or None for all
-    named: str  # to NVIDIA's runtime, past the scheduler
+    named: str  # NVIDIA_VISIBLE_DEVICES, which bypasses the scheduler
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class PodDemand:
 
 
 def _named_devices(container: Object) -> str:
-    """What a container's variable asks of NVIDIA's runtime. A value that comes from elsewhere could be any."""
+    """A container's NVIDIA_VISIBLE_DEVICES. A value from `valueFrom` is unknown, and counts as `all`."""
     entries = [entry for entry in container.get("env", ()) if entry.get("name") == VISIBLE_DEVICES]
     value = entries[-1].get("value", "all" if "valueFrom" in entries[-1] else "") if entries else ""
     return "" if value in ("void", "none") else str(value)

@@ -45,17 +45,18 @@ class _Rule:
 
 
 class Reach:
-    """Holds pods against a fleet. Each condition is tested once on each node, however many pods have it."""
+    """Matches pods against a fleet's nodes. Each condition is tested once per node, however many pods have it."""
 
     def __init__(self, fleet: Fleet, referents: Referents) -> None:
-        self._fleet, self._referents = fleet, referents
+        self._fleet = fleet
+        self._referents = referents
         self._every = frozenset(fleet.nodes)
         self._room = {node: allocatable(node.node) for node in fleet.nodes}
         self._results: dict[Hashable, Any] = {}
         self.by_name = {node.name: node for node in fleet.nodes if node.name}
 
     def nodes_for(self, pod: PodTemplate, demand: PodDemand) -> tuple[_Nodes, Finding | None]:
-        """The nodes that suit a pod or, if there are none, the condition that ruled out the last."""
+        """The nodes that suit a pod and, if there are none, a finding on the condition that excluded the last."""
         nodes = self._every
         for rule in self._rules(pod, demand):
             if not (left := nodes & rule.nodes):
@@ -83,7 +84,7 @@ class Reach:
         return self._where(key, lambda node: is_selected(node.node, spec, node.may_hold))
 
     def doubts(self, pod: PodTemplate, demand: PodDemand, nodes: Iterable[GpuNode]) -> Iterator[str]:
-        """Name the pod's conditions that could not be decided for these nodes, and so let them through."""
+        """Describe the pod's conditions that could not be evaluated on these nodes, and so were taken as met."""
         matches = [match for term in required_terms(pod.spec) for part in term.values() for match in part]
         keys = {match["key"] for match in (*selector_matches(pod.spec), *matches)}
         if unknown := sorted({key for node in nodes for key in keys if not node.knows(key)}):
@@ -94,7 +95,8 @@ class Reach:
                 yield f"This selector could not be evaluated for every GPU: {' '.join(selector.split())}"
 
     def _rules(self, pod: PodTemplate, demand: PodDemand) -> Iterator[_Rule]:
-        spec, filters = pod.spec, HamiFilter.of(pod.annotations)
+        spec = pod.spec
+        filters = HamiFilter.of(pod.annotations)
         needs = requested(spec)
         if name := spec.get("nodeName"):
             pools = self._where("pools", lambda node: node.is_pool)
@@ -119,7 +121,7 @@ class Reach:
 
     def _tolerated(self, spec: Object, needs: Iterable[str]) -> _Rule:
         tolerations = list(spec.get("tolerations", ()))
-        if spec.get("nodeName"):  # It passes the scheduler by, and a kubelet heeds only NoExecute.
+        if spec.get("nodeName"):  # It bypasses the scheduler, and a kubelet enforces only NoExecute.
             tolerations.append({"operator": "Exists", "effect": "NoSchedule"})
         elif self._is_managed:
             tolerations += [
@@ -170,7 +172,8 @@ class Reach:
             yield from self._counted_gpus(node, resource, filters)
         for claim in claims:
             for request, gpus in self._candidates(claim).get(node, {}).items():
-                yield from gpus if {(claim.name, None), (claim.name, request)} & set(container.claimed) else ()
+                if {(claim.name, None), (claim.name, request)} & set(container.claimed):
+                    yield from gpus
         if not container.resources and not container.claimed:
             uuids = tuple(_UUID.findall(container.named))
             yield from (gpu for gpu in node.gpus if not uuids or not gpu.uuid or gpu.uuid.startswith(uuids))
@@ -190,7 +193,7 @@ class Reach:
 
 
 def _may_be_offered_as(gpu: Gpu, resource: str) -> bool:
-    """Any GPU may be an nvidia.com/gpu. A MIG resource takes such a device, or a card of which little is known."""
+    """Whether a GPU can serve a resource. A MIG resource needs a device of its profile, or an unnamed card."""
     if "/mig-" not in resource or not gpu.name:
         return True
     return bool(gpu.mig and mig_resource(gpu.mig.profile or "") == resource.removesuffix(".shared"))
