@@ -7,6 +7,7 @@ from tarfile import TarInfo
 
 from gpuimg.kernels import roles
 from gpuimg.kernels.elf import HEADER_SIZE
+from gpuimg.kernels.linkage import is_shared_library
 from gpuimg.kernels.streams import Stream, UnpackLimit, inside, members
 from gpuimg.kernels.tree import Layer, Spool
 
@@ -40,7 +41,10 @@ def add_member(layer: Layer, member: TarInfo, content: Stream, spool: Spool, *, 
         leaves = target.startswith("../") or (target.startswith("/") and not in_image)
         if leaves and roles.may_hide_main(path):
             layer.tree.skip(path, f"is a link that leaves the archive, to {member.linkname}")
-    elif member.isreg() and not member.issparse():
+    elif member.issparse():
+        if is_shared_library(path):
+            layer.tree.skip(path, "is stored as a sparse file, which cannot be read")
+    elif member.isreg():
         head = content.read(HEADER_SIZE)
         layer.tree.add(path, head, partial(spool.hold, head, content.read, member.size))
     layer.hides.add(path)

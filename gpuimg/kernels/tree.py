@@ -41,8 +41,8 @@ class Tree:
             self.compat_drivers[path] = match[1]
         elif is_host_binary(head):
             self._add_binary(path, whole())
-        elif not any(head) and roles.is_main(path):
-            self.skip(path, "is empty")
+        elif roles.is_main(path):
+            self.skip(path, "is no Linux library" if any(head) else "is empty")
         elif clue := read_clue(path, whole):
             self.clues[path] = clue
 

@@ -121,6 +121,7 @@ def judge(
         ("unknown", needed, "unknown"),
         ("partial", others, "missing"),
         ("jit", needed + others, "jit"),
+        ("unknown", [entry for entry in others if has_kernels(entry.library)], "unknown"),
     ]
     for answer, entries, status in gravest_first:
         if at_fault := [entry for entry in entries if entry.status == status]:

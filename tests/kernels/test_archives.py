@@ -196,6 +196,19 @@ def test_a_damaged_library_is_an_error_only_where_the_answer_hangs_on_it(read, a
             read(wheel_of(files))
 
 
+def test_a_main_library_without_an_elf_header_is_not_passed_over(read, ampere):
+    files = {TORCH: ampere, "site-packages/vllm/_C.abi3.so": b"version https://git-lfs.github.com/spec/v1\n"}
+    with pytest.raises(InputError, match=r"_C\.abi3\.so is no Linux library"):
+        read(wheel_of(files))
+    assert judge(read(oci_image_of(files)), Arch(8, 6)).verdict == "unknown"
+
+
+def test_a_library_stored_as_a_sparse_file_is_not_passed_over(read, ampere):
+    archive = tar_of({TORCH: Link("", tarfile.GNUTYPE_SPARSE), "site-packages/ext.so": ampere})
+    with pytest.raises(InputError, match=r"libtorch_cuda\.so is stored as a sparse file"):
+        read(archive)
+
+
 def test_an_image_with_a_damaged_file_and_no_gpu_code_is_no_error(read, ampere):
     assert judge(read(oci_image_of({"testdata/cut": ampere[:100]})), Arch(8, 6)).verdict == "unknown"
 

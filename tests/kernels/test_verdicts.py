@@ -134,6 +134,16 @@ def test_server_arm_code_may_run_on_jetson():
     assert verdict("8.7", replace(TORCH, cpu="arm64", cuda=12)).verdict == "missing"
 
 
+def test_an_extension_that_may_not_run_leaves_the_answer_open():
+    extension = library(SITE + "ext/_C.so", (9, "sm_80"), cuda=13)
+    older_torch = replace(TORCH, cuda=12)
+    assert verdict("8.0", older_torch, extension, driver="535.54").verdict == "partial"
+    found = verdict("8.0", older_torch, extension, driver="535.54", compat_driver="580.65.06")
+    assert (found.verdict, found.libraries) == ("unknown", (extension.path,))
+    jetson_torch = library(TORCH.path, (475, "sm_87"), cpu="arm64")
+    assert verdict("8.7", jetson_torch, replace(extension, cpu="arm64")).verdict == "unknown"
+
+
 def test_an_unreadable_main_library_leaves_the_answer_open():
     assert verdict("8.0", LINALG, skipped=(Skipped(TORCH.path, "is cut short"),)).verdict == "unknown"
 
