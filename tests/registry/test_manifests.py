@@ -202,6 +202,20 @@ def test_a_condition_that_could_not_be_decided_is_named(cli, write, image):
     assert (done.code, "The ResourceClaim it was not found" in done.out) == (1, True)
 
 
+def test_a_device_class_that_is_not_in_the_files_may_give_any_gpu(users, write, image):
+    def audited(device_class, *others, code, **resources):
+        container = {"resources": {"claims": [{"name": "it"}], **resources}}
+        claiming = pod("it", image, container=container, resourceClaims=[{"name": "it", "resourceClaimName": "it"}])
+        file = write("pod.yaml", claiming, claim("it", {"deviceClassName": device_class}), *others)
+        return [found[3:] for found in users(file, "--archs", "8.6", code=code)]
+
+    assert audited("large.example.com", code=1) == [("k8s-claim-unread", "kernels-missing")]
+    assert audited("nic.example.com", code=1, limits={"nvidia.com/gpu": 1}) == [("kernels-missing",)]
+    assert audited("compute-domain-default-channel.nvidia.com", code=0) == []
+    nic = {"apiVersion": "resource.k8s.io/v1", "kind": "DeviceClass", "metadata": {"name": "nic.example.com"}}
+    assert audited("nic.example.com", nic, code=0) == []
+
+
 @pytest.mark.parametrize("via", ["dra", "hami", "runtime"])
 def test_a_pod_that_gpuimg_pinned_is_judged_on_that_gpu_alone(cli, users, write, image, via):
     gpus = [{"uuid": card.uuid, "name": card.product, "arch": card.arch, "node": "n"} for card in (A10, H100)]

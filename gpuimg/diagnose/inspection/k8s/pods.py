@@ -47,6 +47,7 @@ class Referents:
         """Each of `objects` comes with its file."""
         self._cluster = cluster
         self._asked: set[str] = set()
+        self._listed: set[str] = set()
         self._objects: dict[str, dict[str, list[tuple[Object, str | None]]]] = defaultdict(lambda: defaultdict(list))
         self._add(objects)
 
@@ -59,6 +60,10 @@ class Referents:
         ]
         return next((found for found, file in named if file == pod.file), named[0][0] if named else None)
 
+    def is_unknown(self, kind: str, name: str, pod: PodTemplate) -> bool:
+        """Whether an object is not found, and no cluster's list shows that it does not exist."""
+        return not self.find(kind, name, pod) and kind not in self._listed
+
     def every(self, kind: str) -> list[Object]:
         return [found for named in self._of_kind(kind).values() for found, _ in named]
 
@@ -69,6 +74,7 @@ class Referents:
             for everywhere in (True, False):
                 with suppress(ForbiddenError):
                     self._add([(found, "") for found in self._cluster.find(kind, everywhere=everywhere)])
+                    self._listed.add(kind)
                     break
         return self._objects[kind]
 
@@ -108,17 +114,17 @@ class PodDemand:
 
     @classmethod
     def of(cls, pod: PodTemplate, referents: Referents) -> "PodDemand":
-        claims, unread = {}, {}
+        claims, unread, unknown_classes = {}, {}, {}
         for entry in pod.spec.get("resourceClaims", ()):
             kind = "ResourceClaim" if "resourceClaimName" in entry else "ResourceClaimTemplate"
             name = entry.get("resourceClaimName") or entry.get("resourceClaimTemplateName", "")
             if found := referents.find(kind, name, pod):
                 claims[entry["name"]] = _gpu_claim(entry["name"], found, pod, referents)
+                unknown_classes[entry["name"]] = _unknown_classes(found, pod, referents)
             else:
-                cause = f"The {kind} {name} was not found, so it is taken to give any GPU."
-                fix = "Inspect the file that defines it too, or add --cluster with the right to list it."
-                unread[entry["name"]] = Finding("k8s-claim-unread", "warning", cause, fix)
+                unread[entry["name"]] = _not_found(kind, name)
         requests = {claim.name: dict(claim.requests) for claim in claims.values()}
+        findings = list(unread.values())
         containers = []
         for container in pod.containers:
             used = [(each["name"], each.get("request")) for each in container.get("resources", {}).get("claims", ())]
@@ -127,7 +133,37 @@ class PodDemand:
             demand = ContainerDemand(tuple(counts), tuple(claimed), _named_devices(container))
             if any(demand) or any(name in unread for name, _ in used):
                 containers.append((container, demand))
-        return cls(tuple(claim for claim in claims.values() if claim.requests), containers, list(unread.values()))
+            elif classes := [each for name, _ in used for each in unknown_classes.get(name, ())]:
+                containers.append((container, demand))
+                findings.append(_not_found("DeviceClass", classes[0]))
+        return cls(tuple(claim for claim in claims.values() if claim.requests), containers, findings)
+
+
+def _not_found(kind: str, name: str) -> Finding:
+    cause = f"The {kind} {name} was not found, so it is taken to give any GPU."
+    fix = "Inspect the file that defines it too, or add --cluster with the right to list it."
+    return Finding("k8s-claim-unread", "warning", cause, fix)
+
+
+def _unknown_classes(claim: Object, pod: PodTemplate, referents: Referents) -> list[str]:
+    """The classes in an unallocated claim that may select GPUs, since they are neither found nor NVIDIA's own."""
+    if claim.get("status", {}).get("allocation"):
+        return []
+    requests = _devices_in(claim).get("requests", ())
+    names = (choice.get("deviceClassName", "") for request in requests for choice in _alternatives(request))
+    return [
+        name for name in names if not name.endswith(".nvidia.com") and referents.is_unknown("DeviceClass", name, pod)
+    ]
+
+
+def _devices_in(claim: Object) -> Object:
+    """The `devices` section of a claim, or of a template for claims."""
+    spec = claim.get("spec", {})
+    return dict(spec.get("spec", spec).get("devices", {}))
+
+
+def _alternatives(request: Object) -> list[Object]:
+    return request.get("firstAvailable") or [request.get("exactly", request)]
 
 
 def _named_devices(container: Object) -> str:
@@ -139,12 +175,11 @@ def _named_devices(container: Object) -> str:
 
 def _gpu_claim(name: str, found: Object, pod: PodTemplate, referents: Referents) -> GpuClaim:
     """Read those requests of a claim, or of a template for claims, that NVIDIA's driver would serve with GPUs."""
-    spec = found.get("spec", {})
-    devices = spec.get("spec", spec).get("devices", {})
+    devices = _devices_in(found)
     was_given_gpus = f'"{DRA_DRIVER}"' in json.dumps(found.get("status"))
 
     def choices(request: Object) -> Iterator[DeviceChoice]:
-        for choice in request.get("firstAvailable") or [request.get("exactly", request)]:
+        for choice in _alternatives(request):
             class_name = choice.get("deviceClassName", "")
             device_class = referents.find("DeviceClass", class_name, pod)
             inherited = (
