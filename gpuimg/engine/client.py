@@ -219,8 +219,11 @@ class Engine:
                 return GpuAccess.of_container(self._api.inspect_container(container))
             # Podman tells more in its own API than in Docker's.
             url = f"{self._api.base_url}/v4.0.0/libpod/containers/{container}/json"
-            if (response := self._api.get(url, timeout=self._api.timeout)).ok:
+            response = self._api.get(url, timeout=self._api.timeout)
+            if response.ok:
                 return GpuAccess.of_container(response.json())
+            if response.status_code != 404:
+                raise GpuimgError(f"The engine refused the container {container[:12]}: {response.text.strip()}")
         return GpuAccess()
 
     def logs(self, container: str, *, tail: int | None = None, since: float = 0) -> str:

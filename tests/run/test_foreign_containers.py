@@ -1,9 +1,12 @@
 """Containers that gpuimg did not start show as holders, and `auto` takes their cards last."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from gpuimg.engine.client import Engine
+from gpuimg.errors import GpuimgError
 from tests.compose.findings import findings_by_user
 from tests.lab.podman import Podman
 from tests.run.conftest import BOX, MIG, OTHER_MIG, SAVED, A, B
@@ -66,3 +69,15 @@ def test_podmans_containers_show_too(podman):
     assert holders(podman, *SAVED) == ({A: ["container index"], B: ["container device"]}, ["monitor"])
     audited = findings_by_user(podman.gpuimg("inspect", "--json", *SAVED, check=True).stdout)
     assert audited == {"device": [], "index": ["gpu-can-move"], "monitor": []}
+
+
+def test_a_container_that_podman_fails_to_describe_is_not_taken_to_have_no_gpu():
+    def podman_answering(status):
+        version = {"Version": "5.4", "ApiVersion": "1.41", "Arch": "amd64", "Components": [{"Name": "Podman Engine"}]}
+        response = SimpleNamespace(ok=False, status_code=status, text="database is locked")
+        api = SimpleNamespace(version=lambda: version, get=lambda *_, **__: response, base_url="", timeout=1)
+        return Engine(api, "")
+
+    assert not podman_answering(404).gpu_access("gone").uses_gpus
+    with pytest.raises(GpuimgError, match="database is locked"):
+        podman_answering(500).gpu_access("broken")
