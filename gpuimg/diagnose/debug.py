@@ -76,10 +76,13 @@ class DebugOptions:
 def _isolating_flag(command: Sequence[str]) -> str | None:
     if not re.fullmatch(r"python[0-9.]*t?", Path(command[0]).name):
         return None
-    for word in command[1:]:
+    words = iter(command[1:])
+    for word in words:
         if re.match(r"-[bBdiOPqsuvx]*[EIS]", word):
             return word
-        if not re.fullmatch(r"-[bBdiOPqsuvx]+", word):
+        if re.fullmatch(r"-[bBdiOPqsuvx]*[WX]", word):
+            next(words, None)  # its value
+        elif not re.fullmatch(r"-[bBdiOPqsuvx]+|-[bBdiOPqsuvx]*[WX].+", word):
             break
     return None
 

@@ -107,6 +107,7 @@ def test_a_timeline_is_recorded_at_full_speed(tmp_path):
         (["-v", ".:/src", "true"], 2, "Add --image"),
         (["--image", "busybox", "true"], 2, "--gpu"),
         (["--", "python3.12", "-u", "-I", "train.py"], 2, "Under -I"),
+        (["--", "python", "-X", "dev", "-Wignore", "-E", "train.py"], 2, "Under -E"),
         (["--", "no-such-python"], 127, "no program 'no-such-python'"),
         (["--nsys", "true"], 1, "Nsight Systems"),
     ],
