@@ -83,7 +83,7 @@ class Survey:
     others: tuple[Holder, ...] = ()  # the containers that hold nothing now
     outdated: frozenset[Holder] = frozenset()  # the entries that the answer replaces
     silence: SilentEngineError | None = None
-    is_blind: bool = False  # whether containers of this machine may hold GPUs that the record does not show
+    has_unrecorded_holders: bool = False  # whether local containers may hold GPUs that the record lacks
     absent_docker: "Survey | None" = None  # Docker's survey, if Docker is absent and Podman was asked instead
     listed: tuple[ListedContainer, ...] = ()  # the engine's whole answer
 
@@ -101,8 +101,8 @@ class Survey:
             is_closed_docker = isinstance(error, ClosedEngineError) and "podman" not in engine.address
             if is_closed_docker and (survey := cls._from_kernel(record, outdated)):
                 return survey
-            is_blind = known is None and not engine.is_remote and not isinstance(error, AbsentEngineError)
-            return cls(record, silence=error, is_blind=is_blind, absent_docker=docker)
+            has_unrecorded_holders = known is None and not engine.is_remote and not isinstance(error, AbsentEngineError)
+            return cls(record, silence=error, has_unrecorded_holders=has_unrecorded_holders, absent_docker=docker)
         holding = [it for it in listed if it.active and it.gpus]
         answer = tuple(Holder("container", it.id, it.name, it.gpus) for it in holding)
         # The record is open to all users, so it names only the containers that gpuimg gave GPUs to.
@@ -122,7 +122,7 @@ class Survey:
         known = {it.id: it for it in (*(record.read("others") or ()), *held, *(record.read() or ()))}
         if not running.with_gpus.issubset(known):
             silence = ClosedEngineError("is not open to this user, and has a container with GPUs that is not on record")
-            return cls(record, silence=silence, is_blind=True)
+            return cls(record, silence=silence, has_unrecorded_holders=True)
         answer = tuple(it for it in known.values() if it.gpus and it.id in running.ids)
         return cls(record, answer, tuple(it for it in known.values() if it not in answer), held)
 
@@ -145,9 +145,9 @@ class Survey:
                 self.save()
 
     @property
-    def knows_nothing(self) -> bool:
-        """Whether unrecorded containers may hold GPUs, so that none is known to be free."""
-        return self.is_blind and not _is_ignored()
+    def may_hide_holders(self) -> bool:
+        """Whether no GPU is known to be free, since unrecorded containers may hold any and are not ignored."""
+        return self.has_unrecorded_holders and not _is_ignored()
 
     @property
     def warning(self) -> str | None:
@@ -161,7 +161,7 @@ class Survey:
             return None
         if _is_ignored():
             effect = f"Its containers do not count, since {IGNORE_ENGINE} is set."
-        elif known is None or self.is_blind:
+        elif known is None or self.has_unrecorded_holders:
             effect = "Which GPUs its containers hold is not known."
         else:
             effect = "What its containers last held counts as held."

@@ -22,7 +22,7 @@ from gpuimg.gpus.locks import Holder, Lock, machine_lock, process_holders
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.picking import BusyError, users_of
 from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
-from gpuimg.gpus.waiting import PlaceInLine
+from gpuimg.gpus.waiting import QueuePosition
 
 # Lists the reservations that this process inherited. It may reserve their GPUs again.
 INHERITED = "GPUIMG_RESERVATION"
@@ -93,7 +93,7 @@ class Reserver:
         self._engine = engine
         self._replacing = replacing
         self._notify = notify
-        self._place = PlaceInLine()
+        self._queue = QueuePosition()
         self._last_warning: str | None = None
         self._foreign: dict[str, list[str]] = {}  # as in GpuSource, at the last attempt
 
@@ -128,11 +128,11 @@ class Reserver:
             return self._take(replace(source, foreign=self._foreign), survey)
         except BusyError:
             if stay_in_line:
-                self._place.join(self._requests, source)
+                self._queue.join(self._requests, source)
             raise
 
     def close(self) -> None:
-        self._place.leave()
+        self._queue.leave()
 
     @cached_property
     def _containers(self) -> GpuContainers:
@@ -143,7 +143,7 @@ class Reserver:
         if survey.warning and survey.warning != self._last_warning:
             self._notify(survey.warning)
         self._last_warning = survey.warning
-        if survey.knows_nothing and not all(request.share for request in self._requests):
+        if survey.may_hide_holders and not all(request.share for request in self._requests):
             fix = f"Have someone who can reach the engine run `gpuimg gpus`, which records what it holds.\n{OVERRIDE}"
             raise BusyError("No GPU is known to be free while the engine is silent.", fix)
         return survey
@@ -153,14 +153,14 @@ class Reserver:
             survey.save()
             processes = process_holders(tidy=True)
             containers = survey.holders(processes)
-            waiters = self._place.promised(source, by_gpu([*containers, *processes]))
+            waiters = self._queue.promised(source, by_gpu([*containers, *processes]))
             try:
                 assignments = self._choose(source, [*containers, *processes, *waiters])
             except BusyError as error:
                 if any(holder.unconfirmed for holder in containers):
                     raise BusyError(error.problem, f"{error.fix}\n{OVERRIDE}".strip()) from None
                 raise
-            self._place.leave()
+            self._queue.leave()
             engine = self._containers if self._engine else None
             pairs = zip(self._requests, assignments, strict=True)
             return [_hold(request.name, assignment, engine) for request, assignment in pairs]

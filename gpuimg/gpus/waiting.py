@@ -14,7 +14,7 @@ _FOR_ONE, _FOR_ALL = ".wait-one", ".wait-all"  # whether one of the GPUs in the 
 _SUSPENDED_SECONDS = 30  # A waiter that has not polled for this long is skipped until it polls again.
 
 
-class PlaceInLine:
+class QueuePosition:
     """One command's place in the queue. Until it joins, it is behind every waiter."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from gpuimg.diagnose.doctor.engine import check_builds, check_engine, check_rout
 from gpuimg.diagnose.doctor.environment import check_environment
 from gpuimg.diagnose.doctor.installed import check_torch
 from gpuimg.diagnose.doctor.selftest import SelfTest, prove
-from gpuimg.diagnose.doctor.slurm import check_apptainer, check_slurm, without_need_of_engine
+from gpuimg.diagnose.doctor.slurm import check_apptainer, check_slurm, with_engine_optional
 from gpuimg.engine import apptainer
 from gpuimg.gpus.visibility import within_job
 from gpuimg.slurm.allocation import Allocation
@@ -25,7 +25,7 @@ def examine(python: str | None, proof: SelfTest | None, connect: Callable[[], Cl
     engine_check, engine = check_engine()
     is_login_node = Slurm.is_installed() and not Allocation.of(os.environ)
     check, inventory = check_driver(needed=not connect and not is_login_node and not (engine and engine.remote))
-    yield from (check, engine_check if engine or not apptainer.is_installed() else without_need_of_engine(engine_check))
+    yield from (check, engine_check if engine or not apptainer.is_installed() else with_engine_optional(engine_check))
     if apptainer.is_installed():
         yield check_apptainer()
     if Slurm.is_installed():

@@ -47,7 +47,7 @@ def check_apptainer() -> Check:
         return Check.failed("apptainer", "does not work", error)
 
 
-def without_need_of_engine(check: Check) -> Check:
+def with_engine_optional(check: Check) -> Check:
     """Lower a missing engine to `info`, since with Apptainer only `build` needs one."""
     cause = "Without Docker or Podman, images are built elsewhere."
     fix = "There, run: gpuimg build --output FILE.sif"

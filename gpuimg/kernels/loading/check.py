@@ -26,7 +26,7 @@ def check_loading(files: ImageFiles, with_gpu_code: Collection[str]) -> Loading:
     sites = [site for site in find_site_packages(files.clues) if site.binaries]
     checks = [_SiteCheck(files, site, sites) for site in sites]
     apps = [check for check in checks if check.holds_an_app(with_gpu_code)]
-    apps = apps or [check for check in checks if not check.site.is_the_systems] or checks
+    apps = apps or [check for check in checks if not check.site.is_system_folder] or checks
     # As with kernels, an image is not refused if one of its environments works.
     every_app_fails = all(check.fails for check in apps if not check.is_add_on)
     is_broken = every_app_fails or any(check.fails for check in apps if check.is_add_on)

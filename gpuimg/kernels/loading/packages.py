@@ -127,7 +127,7 @@ class SitePackages:
         return self.path.endswith(".whl/")
 
     @property
-    def is_the_systems(self) -> bool:
+    def is_system_folder(self) -> bool:
         """Whether it is where Debian and Ubuntu put their own packages."""
         return self.path.endswith("usr/lib/python3/dist-packages/")
 

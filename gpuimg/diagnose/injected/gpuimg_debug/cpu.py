@@ -17,7 +17,7 @@ import torch
 import torch.distributed
 from torch.overrides import TorchFunctionMode
 
-from .frames import is_torchs, is_users
+from .frames import is_torch_code, is_user_code
 
 _MEMORY = 1 << 36
 
@@ -25,10 +25,10 @@ _MEMORY = 1 << 36
 def send_cuda_to_cpu() -> None:
     _OnCpu().__enter__()
     _also_in_new_threads()
-    _replace(torch.cuda, _CUDA_STAND_INS, asked_by=lambda frame: not is_torchs(frame))
+    _replace(torch.cuda, _CUDA_STAND_INS, asked_by=lambda frame: not is_torch_code(frame))
     # Only the script is told that CUDA exists. Libraries work best on their own CPU paths.
-    _replace(torch.cuda, {"is_available": lambda: True, "device_count": lambda: 1}, asked_by=is_users)
-    _replace(torch, {"Generator": _Generator}, asked_by=lambda frame: not is_torchs(frame))
+    _replace(torch.cuda, {"is_available": lambda: True, "device_count": lambda: 1}, asked_by=is_user_code)
+    _replace(torch, {"Generator": _Generator}, asked_by=lambda frame: not is_torch_code(frame))
     torch.serialization.register_package(0, lambda _: None, lambda storage, place: storage if _is_gpu(place) else None)
     torch.set_default_tensor_type = _with_arguments(
         torch.set_default_tensor_type, lambda kind: ((_cpu_type(kind),), {})

@@ -8,8 +8,8 @@ from functools import partial
 from gpuimg.cluster.nodes import required_terms
 from gpuimg.diagnose.inspection.k8s.fleet import Fleet, GpuNode
 from gpuimg.diagnose.inspection.k8s.mending import claim_selectors, node_affinity
-from gpuimg.diagnose.inspection.k8s.pods import ContainerDemand, PodDemand, PodTemplate, Referents
-from gpuimg.diagnose.inspection.k8s.reach import Reach
+from gpuimg.diagnose.inspection.k8s.pods import ContainerDemand, PodDemand, PodTemplate, ReferencedObjects
+from gpuimg.diagnose.inspection.k8s.reach import FleetMatcher
 from gpuimg.diagnose.inspection.users import Census, GpuKind, GpuUser
 from gpuimg.findings import Finding
 
@@ -25,7 +25,7 @@ _NO_IMAGE = Finding(
 
 
 def take_census(
-    noun: str, pods: Iterable[PodTemplate], fleet: Fleet, referents: Referents, findings: Sequence[Finding] = ()
+    noun: str, pods: Iterable[PodTemplate], fleet: Fleet, referents: ReferencedObjects, findings: Sequence[Finding] = ()
 ) -> Census:
     """Find each container that uses a GPU, and the kinds of GPU that it may get in this fleet."""
     taker = _CensusTaker(fleet, referents)
@@ -34,18 +34,18 @@ def take_census(
 
 
 class _CensusTaker:
-    def __init__(self, fleet: Fleet, referents: Referents) -> None:
+    def __init__(self, fleet: Fleet, referents: ReferencedObjects) -> None:
         self._fleet = fleet
         self._referents = referents
-        self._reach = Reach(fleet, referents)
+        self._matcher = FleetMatcher(fleet, referents)
         self._affinities: dict[object, str] = {}
 
     def users_in(self, pod: PodTemplate) -> Iterator[GpuUser]:
         demand = PodDemand.of(pod, self._referents)
         if not demand.containers:
             return
-        nodes, refusal = self._reach.nodes_for(pod, demand)
-        current_node = self._reach.by_name.get(pod.node or "")
+        nodes, refusal = self._matcher.nodes_for(pod, demand)
+        current_node = self._matcher.by_name.get(pod.node or "")
         held = [gpu for gpu in self._fleet.held.get(pod.name, ()) if gpu.node == pod.node]
         findings = [*demand.findings, *_placement_findings(pod, refusal, current_node)]
         for container, asked in demand.containers:
@@ -73,23 +73,23 @@ class _CensusTaker:
     def _nodes_by_kind(
         self, pod: PodTemplate, demand: PodDemand, asked: ContainerDemand, nodes: Set[GpuNode]
     ) -> _NodesByKind:
-        anywhere = self._reach.kinds_for(pod, demand, asked)
+        anywhere = self._matcher.kinds_for(pod, demand, asked)
         return {kind: where & nodes for kind, where in anywhere.items() if not where.isdisjoint(nodes)}
 
     def _confine(self, pod: PodTemplate, demand: PodDemand, asked: ContainerDemand, working: frozenset[GpuKind]) -> str:
         """Say how to narrow the pod's choice of GPUs or, if that has none that works, what to choose instead."""
-        nodes_by_kind = self._nodes_by_kind(pod, demand, asked, self._reach.nodes_for(pod, demand)[0])
+        nodes_by_kind = self._nodes_by_kind(pod, demand, asked, self._matcher.nodes_for(pod, demand)[0])
         if working.issuperset(nodes_by_kind):
             return ""
         unfit = [next(iter(nodes)) for kind, nodes in nodes_by_kind.items() if kind not in working]
-        doubts = "".join(f"{doubt}\n" for doubt in self._reach.doubts(pod, demand, unfit))
+        doubts = "".join(f"{doubt}\n" for doubt in self._matcher.doubts(pod, demand, unfit))
         if asked.claimed and (selectors := claim_selectors(nodes_by_kind.keys(), working)):
             return f"{doubts}Keep it to those. To its claim's request, add:\n{selectors}"
         if affinity := self._affinity(pod, nodes_by_kind, working):
             return f"{doubts}Keep it to those. In its pod's spec, set:\n{affinity}"
         chosen_by = [key for key in _CHOOSING_NODES if pod.spec.get(key)]
         freed = replace(pod, spec={key: value for key, value in pod.spec.items() if key not in chosen_by})
-        elsewhere = self._nodes_by_kind(freed, demand, asked, self._reach.nodes_for(freed, demand)[0])
+        elsewhere = self._nodes_by_kind(freed, demand, asked, self._matcher.nodes_for(freed, demand)[0])
         if chosen_by and (affinity := self._affinity(freed, elsewhere, working)):
             return f"{doubts}Move it there. In place of its {' and '.join(chosen_by)}, set:\n{affinity}"
         return doubts.rstrip()
@@ -98,7 +98,7 @@ class _CensusTaker:
         """The node affinity that keeps a pod on working GPUs. It is cached, since replicas share it."""
         key = json.dumps(required_terms(pod.spec)), frozenset(nodes_by_kind.items()), working
         if key not in self._affinities:
-            self._affinities[key] = node_affinity(pod.spec, nodes_by_kind, working, self._reach)
+            self._affinities[key] = node_affinity(pod.spec, nodes_by_kind, working, self._matcher)
         return self._affinities[key]
 
 

@@ -8,7 +8,7 @@ from gpuimg.cluster import Cluster, ForbiddenError, Object
 from gpuimg.cluster.kinds import annotations_of, managers_of, name_of
 from gpuimg.diagnose.inspection.k8s.census import take_census
 from gpuimg.diagnose.inspection.k8s.fleet import Fleet
-from gpuimg.diagnose.inspection.k8s.pods import PodTemplate, Referents
+from gpuimg.diagnose.inspection.k8s.pods import PodTemplate, ReferencedObjects
 from gpuimg.diagnose.inspection.users import Census
 from gpuimg.findings import Finding
 from gpuimg.text.image_names import DIGEST
@@ -31,8 +31,10 @@ def cluster_census(cluster: Cluster, fleet: Fleet, *, everywhere: bool, is_new_p
         cause = f"{refusal.problem} Only the namespace {cluster.namespace} was audited."
         findings.append(Finding("k8s-forbidden", "warning", cause, refusal.fix))
     if not is_new_pool:
-        return take_census("pod", pods, fleet, Referents((), cluster), findings)
-    census = take_census("pod", [replace(pod, node=None) for pod in pods], fleet, Referents((), cluster), findings)
+        return take_census("pod", pods, fleet, ReferencedObjects((), cluster), findings)
+    census = take_census(
+        "pod", [replace(pod, node=None) for pod in pods], fleet, ReferencedObjects((), cluster), findings
+    )
     return replace(census, users=[user if user.allowed else replace(user, findings=()) for user in census.users])
 
 

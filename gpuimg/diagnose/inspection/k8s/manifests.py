@@ -7,7 +7,7 @@ from gpuimg.cluster import Cluster, Object
 from gpuimg.diagnose.inspection.k8s.census import take_census
 from gpuimg.diagnose.inspection.k8s.custom_resources import KserveRuntimes, vllm_runtime_spec
 from gpuimg.diagnose.inspection.k8s.fleet import Fleet
-from gpuimg.diagnose.inspection.k8s.pods import VISIBLE_DEVICES, PodTemplate, Referents, with_runtime_class
+from gpuimg.diagnose.inspection.k8s.pods import VISIBLE_DEVICES, PodTemplate, ReferencedObjects, with_runtime_class
 from gpuimg.diagnose.inspection.k8s.shapes import METADATA, REFERENTS, SCHEDULING, container_in, shaped
 from gpuimg.diagnose.inspection.users import Census
 from gpuimg.gpus.inventory.device_plugin import is_gpu_resource
@@ -21,7 +21,7 @@ _Path = tuple[LinedMap, ...]  # the maps from an object down to one of its parts
 
 def manifest_census(objects: Sequence[tuple[LinedMap, str]], fleet: Fleet, cluster: Cluster | None) -> Census:
     """Find the GPU users among objects, each given with its file. The cluster may have what they refer to."""
-    referents = Referents([*_referents(objects), *((saved, "") for saved in fleet.objects)], cluster)
+    referents = ReferencedObjects([*_referents(objects), *((saved, "") for saved in fleet.objects)], cluster)
     runtimes = KserveRuntimes(objects)
     namespace = cluster.namespace if cluster else None
     pods = [pod for found, file in objects for pod in _templates(found, file, runtimes, namespace)]

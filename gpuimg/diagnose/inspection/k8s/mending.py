@@ -6,7 +6,7 @@ from textwrap import indent
 from gpuimg.cluster.kinds import Object
 from gpuimg.cluster.nodes import CPU_LABEL, NAME_FIELD, REQUIRED, required_terms
 from gpuimg.diagnose.inspection.k8s.fleet import GpuNode
-from gpuimg.diagnose.inspection.k8s.reach import Reach
+from gpuimg.diagnose.inspection.k8s.reach import FleetMatcher
 from gpuimg.diagnose.inspection.users import GpuKind
 from gpuimg.gpus.conditions import GpuConditions, match, term
 from gpuimg.text.yaml_writer import OneLine, dump
@@ -23,7 +23,10 @@ def claim_selectors(allowed: Collection[GpuKind], working: Collection[GpuKind]) 
 
 
 def node_affinity(
-    spec: Object, nodes_by_kind: Mapping[GpuKind, frozenset[GpuNode]], working: Collection[GpuKind], reach: Reach
+    spec: Object,
+    nodes_by_kind: Mapping[GpuKind, frozenset[GpuNode]],
+    working: Collection[GpuKind],
+    matcher: FleetMatcher,
 ) -> str:
     """YAML that takes the place of the pod's required affinity, or "" if every node has a GPU that fails.
 
@@ -34,8 +37,8 @@ def node_affinity(
     own_terms = [each for each in required_terms(spec) if any(each.values())] or [{}]
     for added in _ways_to_tell_apart(nodes_by_kind.keys(), working, unfit):
         terms = [_both(own, new) for own in own_terms for new in added]
-        useful = [each for each in terms if reach.selected_by(_requiring([each])) & fit]
-        if useful and not reach.selected_by(_requiring(useful)) & unfit:
+        useful = [each for each in terms if matcher.selected_by(_requiring([each])) & fit]
+        if useful and not matcher.selected_by(_requiring(useful)) & unfit:
             return _as_yaml(_requiring(useful))
     return ""
 

@@ -40,7 +40,7 @@ class PodTemplate:
         return Location(self.file, container["line"]) if self.file else None
 
 
-class Referents:
+class ReferencedObjects:
     """The objects that pods name, such as claims and classes: those in files, or else the cluster's."""
 
     def __init__(self, objects: Iterable[tuple[Object, str | None]], cluster: Cluster | None) -> None:
@@ -113,7 +113,7 @@ class PodDemand:
     findings: Sequence[Finding]
 
     @classmethod
-    def of(cls, pod: PodTemplate, referents: Referents) -> "PodDemand":
+    def of(cls, pod: PodTemplate, referents: ReferencedObjects) -> "PodDemand":
         claims, unread, unknown_classes = {}, {}, {}
         for entry in pod.spec.get("resourceClaims", ()):
             kind = "ResourceClaim" if "resourceClaimName" in entry else "ResourceClaimTemplate"
@@ -145,7 +145,7 @@ def _not_found(kind: str, name: str) -> Finding:
     return Finding("k8s-claim-unread", "warning", cause, fix)
 
 
-def _unknown_classes(claim: Object, pod: PodTemplate, referents: Referents) -> list[str]:
+def _unknown_classes(claim: Object, pod: PodTemplate, referents: ReferencedObjects) -> list[str]:
     """The classes in an unallocated claim that may select GPUs, since they are neither found nor NVIDIA's own."""
     if claim.get("status", {}).get("allocation"):
         return []
@@ -173,7 +173,7 @@ def _named_devices(container: Object) -> str:
     return "" if value in ("void", "none") else str(value)
 
 
-def _gpu_claim(name: str, found: Object, pod: PodTemplate, referents: Referents) -> GpuClaim:
+def _gpu_claim(name: str, found: Object, pod: PodTemplate, referents: ReferencedObjects) -> GpuClaim:
     """Read those requests of a claim, or of a template for claims, that NVIDIA's driver would serve with GPUs."""
     devices = _devices_in(found)
     was_given_gpus = f'"{DRA_DRIVER}"' in json.dumps(found.get("status"))
@@ -206,7 +206,7 @@ def is_for_gpus(selectors: Sequence[str]) -> bool:
     return f"'{DRA_DRIVER}'" in text and "== 'vfio'" not in text
 
 
-def with_runtime_class(pod: PodTemplate, referents: Referents) -> PodTemplate:
+def with_runtime_class(pod: PodTemplate, referents: ReferencedObjects) -> PodTemplate:
     """Add the selector and the tolerations of a template's RuntimeClass, as the API server does for each pod."""
     name = pod.spec.get("runtimeClassName")
     found = referents.find("RuntimeClass", name, pod) if name else None

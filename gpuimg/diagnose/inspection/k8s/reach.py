@@ -20,7 +20,7 @@ from gpuimg.diagnose.inspection.k8s.pods import (
     GpuClaim,
     PodDemand,
     PodTemplate,
-    Referents,
+    ReferencedObjects,
     selectors_of,
 )
 from gpuimg.diagnose.inspection.users import GpuKind
@@ -44,10 +44,10 @@ class _Rule:
     lack: str  # completes "None ..."
 
 
-class Reach:
+class FleetMatcher:
     """Matches pods against a fleet's nodes. Each condition is tested once per node, however many pods have it."""
 
-    def __init__(self, fleet: Fleet, referents: Referents) -> None:
+    def __init__(self, fleet: Fleet, referents: ReferencedObjects) -> None:
         self._fleet = fleet
         self._referents = referents
         self._every = frozenset(fleet.nodes)
