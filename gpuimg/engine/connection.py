@@ -63,7 +63,7 @@ def _settings_if_docker() -> dict[str, Any] | None:
 
 
 def socket_replaced_by_podman() -> Path | None:
-    """Docker's default socket, if it is missing and Podman is used instead. Docker may only be restarting."""
+    """The path of Docker's default socket, if gpuimg falls back to Podman because that socket is missing."""
     path = Path(default_host().removeprefix("unix://"))
     is_chosen = chosen_kind() or os.environ.get("DOCKER_HOST")
     return None if is_chosen or path.exists() or not shutil.which("podman") else path

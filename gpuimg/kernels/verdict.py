@@ -154,7 +154,7 @@ def load_findings(loading: Loading) -> list[Finding]:
 
 
 def _beside_a_cpu_torch(report: Report, gpu: Arch, driver: Version | None) -> Verdict:
-    """Judge files whose torch lacks CUDA. That fails, unless a program such as Ollama or JAX has its own kernels."""
+    """The verdict when torch lacks CUDA: `missing`, unless another program, such as Ollama or JAX, has kernels."""
     roles = {library.path: rule_for(library.path).role for library in report.libraries}
     others = tuple(
         library

@@ -33,7 +33,7 @@ KeyPath = tuple[str, ...]
 
 @dataclass(frozen=True)
 class About:
-    """Annotates a field. `check` raises InputError for a bad value, or a bad item of a list or key of a map."""
+    """A field's description and validator. `check` is called on a value, on each list item, or on each map key."""
 
     description: str
     check: Callable[[Any], object] | None = None

@@ -151,7 +151,11 @@ class _SiteCheck:
         return "degrades" if is_mismatched and linkage.is_for_python and package.is_always_usable(path) else "unused"
 
     def _is_certain(self, attempt: LoadAttempt) -> bool:
-        """Whether the load must fail. An entry point may extend LD_LIBRARY_PATH, and torch may be in another folder."""
+        """Whether a failed load is certain to fail at run time too.
+
+        It is not if the library exists off the loader's path, which an entry point may extend, or if a Python that is
+        not isolated may find torch in another folder.
+        """
         if not self._loader.torch and any(re.match(TORCH.libraries, name) for name in attempt.libraries):
             return self.site.is_isolated
         return bool(attempt.versions or attempt.symbols or set(attempt.libraries) - self._elsewhere(attempt).keys())
