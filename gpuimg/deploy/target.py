@@ -1,4 +1,4 @@
-"""What every place that keeps workloads running can do. A command picks its target once, and does not branch again."""
+"""The interface of a deployment target: a container engine, a Kubernetes namespace or a Slurm cluster."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from gpuimg.errors import InputError
 from gpuimg.gpus.model import Gpu
 from gpuimg.workload.file import WorkloadSource, read_names
 
@@ -21,16 +22,16 @@ class WorkloadStatus:
 
 class Target(Protocol[Prepared]):
     def prepare(self, asked: WorkloadSource) -> AbstractContextManager[Prepared]:
-        """Choose GPUs and images, and make every check. No workload is touched. Holds end with the block."""
+        """Choose GPUs and images and run every check, changing no workload. The GPUs are held during the block."""
 
     def start(self, prepared: Prepared) -> list[WorkloadStatus]:
-        """Change what differs from that, and wait until it is ready."""
+        """Create or replace the workloads that differ from `prepared`, and wait until they are ready."""
 
     def workloads(self) -> list[WorkloadStatus]:
         """List what gpuimg started here."""
 
     def remarks(self, *, empty: bool) -> list[str]:
-        """What a person should be told beside that list."""
+        """Return the notes to print below that list. `empty` says that it has no rows."""
 
     def print_logs(self, name: str | None, *, follow: bool, tail: int | None) -> int:
         """Copy a workload's output to standard output, and return an exit code. Without a name, the only one's."""
@@ -41,6 +42,12 @@ class Target(Protocol[Prepared]):
     def stop_file(self, file: Path) -> list[str]:
         """Stop the workloads of a file, as `stop` does."""
         return self.stop(read_names(file), missing_ok=True)
+
+
+def unknown_workload(name: str | None, known: Sequence[str], if_none: str) -> InputError:
+    """Make the error for a name that is unknown, or missing where there are several workloads."""
+    problem = "Which workload?" if name is None else f"There is no workload {name!r}."
+    return InputError(problem, f"There are: {', '.join(known)}." if known else if_none)
 
 
 def first_of(names: Sequence[str]) -> str | None:

@@ -1,4 +1,4 @@
-"""The apps, as data files, and gpuimg.yaml."""
+"""Profiles: the data files that describe each app."""
 
 from gpuimg.profiles.catalogue import BUILT_IN, load_profile
 from gpuimg.profiles.model import ANY_IMAGE, BuildSettings, OfficialImage, Profile

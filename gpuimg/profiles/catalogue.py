@@ -15,7 +15,7 @@ BUILT_IN = (*get_args(RecipeName), "sglang", "jupyter")
 
 
 def load_profile(name_or_path: str | Path, folder: Path = Path()) -> Profile:
-    """A relative path is below `folder`."""
+    """Load a built-in profile by name, or a user's by path. A relative path starts at `folder`."""
     text = str(name_or_path)
     if text.lower() in BUILT_IN:
         return _built_in(text.lower())
@@ -36,13 +36,13 @@ def _built_in(name: str) -> Profile:
 def _read(document: Document) -> Profile:
     profile = document.read(Profile)
     if profile:
-        _check_together(profile, document)
+        _check_consistency(profile, document)
     document.finish()
     assert profile
     return replace(profile, source=document.source)
 
 
-def _check_together(profile: Profile, document: Document) -> None:
+def _check_consistency(profile: Profile, document: Document) -> None:
     texts = [*profile.args, *profile.env.values(), *profile.health.command]
     for key in ("model", "port"):
         if getattr(profile, key) is None and any(f"{{{key}}}" in text for text in texts):

@@ -33,7 +33,7 @@ _check_cpu = values.matching(r"amd64|arm64", "a CPU platform", "Use amd64 or arm
 
 
 def parse_held_archs(text: str) -> ArchList:
-    """What an image holds, such as `8.0 8.6+PTX`. A card's or family's name would not say which."""
+    """Parse an image's arch list, such as `8.0 8.6+PTX`. Names of cards and families are too vague for it."""
     words = re.findall(r"[^\s,;]+", text.upper())
     if not words:
         raise InputError("The arch list is empty.", "Write it like 8.0 8.6+PTX.")
@@ -191,7 +191,7 @@ class Profile:
 
     @property
     def can_be_built(self) -> bool:
-        """Whether `gpuimg build` would give its app. A profile that only names images would get plain torch."""
+        """Whether `gpuimg build` can make its image. A profile that only names images would get plain torch."""
         return not self.images or self.build != BuildSettings()
 
     @property

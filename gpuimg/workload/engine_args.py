@@ -1,4 +1,4 @@
-"""Options that go to the engine as they are, for what gpuimg has no word for."""
+"""Options that are passed to the engine unchanged, for settings that gpuimg has no option for."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ _CHANGE_GPUS = ("--gpus", "--runtime", "--privileged", "--device-cgroup-rule", "
 # These change the GPUs only with a value that names NVIDIA's devices, WSL's, or all of /dev.
 _MAY_CHANGE_GPUS = ("--device", "--mount", "--annotation")
 _GPU_DEVICES = re.compile(r"nvidia|/dev/dxg|(^|=)/dev/?([:,]|$)", re.IGNORECASE)
-# gpuimg's checks rest on these, so they take its own option.
+# gpuimg's checks need to know these, so each must be given as its own option instead.
 _OWN_OPTIONS = {
     **{flag: flag for flag in ("--env", "--name", "--network", "--shm-size", "--user", "--volume", "--workdir")},
     "--detach": "--detach",

@@ -23,7 +23,7 @@ def with_existing_folder(workload: Workload) -> Workload:
 
 
 def with_existing_volume(workload: Workload, owners: Mapping[str, str]) -> Workload:
-    """Do the same for a volume, and run the app as its owner. `owners` has a UID:GID for each pattern that it holds."""
+    """Mount a data volume likewise, and run the app as its owner. `owners` maps each pattern found to a UID:GID."""
     fitting = _fitting(workload, {pattern: pattern for pattern in owners})
     if fitting and not workload.user_is_given and not workload.runs_as_owner:
         _, pattern = fitting[0]
@@ -32,7 +32,7 @@ def with_existing_volume(workload: Workload, owners: Mapping[str, str]) -> Workl
 
 
 def patterns_of(workload: Workload) -> list[str]:
-    """List the paths to look for in its data."""
+    """List the path patterns by which the layouts of a workload's data are recognised."""
     return [pattern for layout in workload.data_layouts for pattern in layout.holds]
 
 

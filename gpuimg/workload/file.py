@@ -42,7 +42,7 @@ class WorkloadsDocument:
 
 
 class WorkloadsFile:
-    """A gpuimg.yaml, read once. Its mistakes are raised together, each at its line, when its workloads are listed."""
+    """A gpuimg.yaml, read once. `requests` raises all its mistakes together, each with its line."""
 
     def __init__(self, path: Path, *, fills_env: bool = True) -> None:
         """Without `fills_env`, the user need not have set the variables that it names."""
@@ -61,7 +61,7 @@ class WorkloadsFile:
     def requests(
         self, read_gpus: Callable[[], GpuSource] | None = None, *, one_host: bool = True
     ) -> list[WorkloadRequest]:
-        """List its workloads. With `read_gpus`, their GPUs must exist and be given once. Ports clash on `one_host`."""
+        """List the workloads. `read_gpus` checks that each GPU exists and is named once; `one_host` checks ports."""
         document = self._document
         if one_host:
             _check_ports(self._requests, document)
@@ -108,7 +108,7 @@ WorkloadSource = WorkloadRequest | WorkloadsFile  # the one workload of a comman
 
 
 def read_names(path: Path) -> list[str]:
-    """List the workloads' names. Other mistakes pass, since they must not keep anything from being stopped."""
+    """List a file's workload names. Other mistakes are ignored, so that they never prevent a `stop`."""
     document = Document(read_text(path, "workloads file"), str(path))
     file = document.read(WorkloadsDocument)
     if not file or not file.workloads:

@@ -19,7 +19,9 @@ def flags_in(args: Sequence[str]) -> dict[str, str]:
 
 def overridden(defaults: Sequence[str], given: Sequence[str]) -> tuple[str, ...]:
     """Join two argument lists, dropping each default flag that `given` sets too."""
-    given_flags, kept, dropping = flags_in(given), [], False
+    given_flags = flags_in(given)
+    kept = []
+    dropping = False
     for arg in defaults:
         if _FLAG.match(arg):
             dropping = arg.partition("=")[0].replace("_", "-") in given_flags

@@ -25,7 +25,7 @@ def hub_token() -> str | None:
 
 
 def cache_folders() -> dict[str, Path]:
-    """Tell where the user's models and data sets are kept, or would be, by the name that each has in the home."""
+    """Return the user's cache folders for models and data sets, by their names under HF_HOME. They may not exist."""
     folders = {}
     for name, variables in CACHE_VARIABLES.items():
         path = next(filter(None, map(os.environ.get, variables)), f"{_home()}/{name}")

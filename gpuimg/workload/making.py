@@ -1,4 +1,4 @@
-"""A profile, GPUs and the user's options become a Workload."""
+"""Making a Workload from a profile, GPUs and the user's options."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -82,7 +82,7 @@ def make_workload(
 
 
 def fit_to_app(workload: Workload, *, quick: bool = False) -> Workload:
-    """Read the model's shape, which may ask a hub, and tune the workload. `quick` asks only if much depends on it."""
+    """Read the model's shape, and tune the workload. `quick` skips the hub for the default model on one GPU."""
     app = app_of(workload.profile)
     return app.tune(replace(workload, model_shape=app.read_model(workload, quick=quick)))
 

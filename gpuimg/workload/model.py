@@ -1,5 +1,6 @@
 """One app on chosen GPUs, described without any engine. Every target is a translation of it."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -34,12 +35,12 @@ class Workload:
     assignment: Assignment
     args: tuple[str, ...] = ()
     group_size: int = 1  # the nodes that serve its model together, each with such an assignment
-    live_args: tuple[str, ...] = ()  # more of them, from what this machine's GPUs are doing just now
+    live_args: tuple[str, ...] = ()  # more arguments, from the GPUs' present use
     env: Mapping[str, str] = field(default_factory=dict)
     secrets: tuple[str, ...] = ()  # names of variables whose values may never be written down
     secret_values: Mapping[str, str] = field(default_factory=dict, repr=False)  # those that were given a value
-    model: str | None = None  # as the app is to name it
-    model_shape: Shape | None = None  # where the app reads it
+    model: str | None = None  # its name or its path in the container
+    model_shape: Shape | None = None  # for an app whose hooks read it
     ports: tuple[Port, ...] = ()  # the app's own first
     is_service: bool = False  # whether it is waited for, and kept running
     restart: str | None = None  # the policy, where the user gave one
@@ -50,7 +51,7 @@ class Workload:
     project: Path | None = None  # the folder whose files it runs, in place of the image's copy
     user: str = ""  # UID:GID, or empty for the image's
     user_is_given: bool = False
-    runs_as_owner: bool = False  # of a folder, in an image that was made for another user
+    runs_as_owner: bool = False  # whether it runs as a mounted folder's owner, in place of the image's user
     workdir: str | None = None
     shm_mib: int | None = None
     share: bool = False
@@ -81,13 +82,19 @@ class Workload:
 
     @property
     def has_known_archs(self) -> bool:
-        """Whether reading its image's kernels would tell anything."""
+        """Whether any of its GPUs has a known arch to check its image's kernels against."""
         return any(gpu.arch for gpu in self.gpus)
 
     @property
     def default_env(self) -> dict[str, str]:
-        """The variables that every container gets unless they are given. They are no reason to replace one."""
+        """The default variables that the user has not set. The settings digest omits them."""
         return {name: value for name, value in DEFAULT_ENV.items() if name not in (*self.env, *self.secrets)}
+
+    @property
+    def available_secrets(self) -> dict[str, str]:
+        """The values of the secrets that were given one or are set in the environment."""
+        values = os.environ | dict(self.secret_values)
+        return {name: values[name] for name in self.secrets if name in values}
 
     @property
     def profile_env(self) -> dict[str, str]:
@@ -103,7 +110,7 @@ class Workload:
 
     @property
     def _address_settings(self) -> HostNetwork:
-        """What makes the app listen on `bind`. On any other network, publishing its port does that."""
+        """The arguments and variables that make the app listen on `bind`, which only the host's network needs."""
         return (self.profile.host_network if self.network == "host" else None) or HostNetwork()
 
     @property
@@ -140,16 +147,16 @@ class Workload:
 
     @property
     def has_unread_volume(self) -> bool:
-        """Whether its data is in a volume that the app may have filled without gpuimg. Only an engine can tell."""
+        """Whether its data is in a volume of the user's, whose layout only an engine can read."""
         return bool(self.data and not self.data.from_host and self.data_layouts)
 
     @property
     def mount_points_in_data(self) -> list[PurePosixPath]:
-        """The folders that its other mounts need inside its data, relative to that."""
+        """The mount points inside its data folder, relative to that folder."""
         return self.mount_points_in(self.data.target) if self.data and not self.data.read_only else []
 
     def mount_points_in(self, target: str) -> list[PurePosixPath]:
-        """List the folders that its mounts need inside another mount, relative to that."""
+        """List the mount points inside `target`, relative to it. For a mounted file, list its folder."""
         points = []
         for mount in self.mounts:
             if mount.target.startswith(f"{target}/"):
@@ -199,7 +206,7 @@ class Workload:
         if self.network == "host":
             known["{address}:{port}"] = f"{bracketed(self.bind)}:{port}"
             known["{address}"] = self.bind
-            known[f"{LOOPBACK}:{{port}}"] = f"{_reachable(self.bind)}:{port}"  # Its probes follow it there.
+            known[f"{LOOPBACK}:{{port}}"] = f"{_reachable(self.bind)}:{port}"  # The probes must use that address too.
         pattern = "|".join(map(re.escape, known))
         return tuple(re.sub(pattern, lambda match: known[match[0]], text) for text in texts)
 

@@ -84,8 +84,10 @@ def _fetch_config(hub: str, name: str, token: str | None) -> bytes | None:
 def _shape(config: Any, weight_bytes: int | None) -> Shape | None:
     try:
         text = config | (config.get("text_config") or {})
-        heads, width = int(text["num_attention_heads"]), int(text["hidden_size"])
-        layers, kv_heads = int(text["num_hidden_layers"]), int(text.get("num_key_value_heads") or heads)
+        heads = int(text["num_attention_heads"])
+        width = int(text["hidden_size"])
+        layers = int(text["num_hidden_layers"])
+        kv_heads = int(text.get("num_key_value_heads") or heads)
         head_size = int(text.get("head_dim") or width // heads)
         if min(heads, layers, kv_heads, head_size) < 1:
             return None

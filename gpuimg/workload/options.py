@@ -16,7 +16,7 @@ from gpuimg.workload.flags import flags_in
 from gpuimg.workload.ports import Port, published_ports
 
 # An app's flags that gpuimg refuses among its arguments. The chart refuses them too.
-OPTION_FLAGS = ("--port", "--model")  # Each has an option of gpuimg's own, on which ports and checks rest.
+OPTION_FLAGS = ("--port", "--model")  # gpuimg's ports and checks need these as its own options.
 TLS_FLAGS = ("--ssl-keyfile", "--ssl-key-file", "--tls-keyfile")
 
 _check_network = values.matching(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "the name of a network", "See `docker network ls`.")
@@ -65,7 +65,7 @@ class Options:
     awaited_jobs: tuple[str, ...] = ()  # the jobs that any of them depends on
 
     def address(self, profile: Profile) -> str:
-        """Return where its ports are open. An app that chooses for itself is taken to listen everywhere."""
+        """Return the address of its ports. An app that chooses its own is assumed to listen on all."""
         return "0.0.0.0" if self._app_chooses_address(profile) else values.parse_address(self.bind or "localhost")
 
     def _app_chooses_address(self, profile: Profile) -> bool:

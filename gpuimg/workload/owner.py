@@ -33,7 +33,8 @@ def as_folder_owner(workload: Workload) -> Workload:
     owner = owner_of(workload.all_mounts)
     if not owner or workload.user or workload.profile.arguments != "command":
         return workload
-    uid, data = owner.partition(":")[0], workload.data
+    uid = owner.partition(":")[0]
+    data = workload.data
     env = {"USER": _IMAGE_USER}  # torch asks for a name, and the image has none for this UID.
     if uid != "0" and not _has_open_home(workload):
         env["HOME"] = _WRITABLE_IN_ANY_IMAGE
@@ -48,7 +49,7 @@ def as_folder_owner(workload: Workload) -> Workload:
 
 
 def _has_open_home(workload: Workload) -> bool:
-    """Whether the image is gpuimg's, or the user's mounts show that it is made from one."""
+    """Whether any user can write to the image's home: it is gpuimg's, or a mount in /home/app suggests so."""
     mounts_in_home = any(mount.target.startswith(f"{_IMAGE_HOME}/") for mount in workload.mounts)
     return workload.image.startswith(f"{LOCAL_REPOSITORY}/") or mounts_in_home
 

@@ -73,7 +73,7 @@ class Placement:
     tolerate: Annotated[tuple[str, ...], About("The keys of taints to tolerate.", _check_taint_key)] = ()
     pull_secret: Annotated[str | None, About("A Secret for a private registry.", check_object_name)] = None
     runtime_class: Annotated[str | None, About("The RuntimeClass.", check_object_name)] = None
-    # These hold for a whole command, so a file has none of them.
+    # These apply to a whole command, so gpuimg.yaml cannot set them.
     pull: bool = False
     namespace: str | None = None
     dra_version: str | None = None
@@ -84,9 +84,9 @@ class Placement:
             if described.about.check and value is not None:
                 for item in value if isinstance(value, tuple) else [value]:
                     described.about.check(item)
-        self._check_together()
+        self._check_consistency()
 
-    def _check_together(self) -> None:
+    def _check_consistency(self) -> None:
         shapes = {"--each": ("Job", self.each), "--nodes": ("Job", self.nodes)}
         shapes["--replicas"] = ("Deployment", self.replicas)
         given = {flag: kind for flag, (kind, value) in shapes.items() if value}

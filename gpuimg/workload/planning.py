@@ -1,4 +1,4 @@
-"""From requests to workloads: the one way to their GPUs, their images and their findings, whatever the target."""
+"""Planning for every target: choosing each request's GPUs and image, and checking the resulting workload."""
 
 import platform
 from collections.abc import Iterator, Sequence
@@ -77,11 +77,13 @@ def plan_workload(request: WorkloadRequest, assignment: Assignment, site: Site) 
 
 
 def check_workload(workload: Workload, site: Site, *, enforced: bool) -> list[Finding]:
-    """Check a workload, and its image as far as that is known just now. After a pull, more is.
+    """Check a workload and what is known of its image. Call it again after a pull, which reveals more.
 
     `enforced` says that NVIDIA's toolkit will act on the image's NVIDIA_REQUIRE_CUDA.
     """
-    cpu, images, name = site.cpu_of(workload.assignment), site.images, workload.image
+    cpu = site.cpu_of(workload.assignment)
+    images = site.images
+    name = workload.image
     findings = preflight.check(workload, cpu=cpu)
     if not workload.gpus and not (images.engine and images.engine.image(name)):
         return findings  # No registry is asked about an image for the CPU.
@@ -92,7 +94,7 @@ def check_workload(workload: Workload, site: Site, *, enforced: bool) -> list[Fi
 def images_to_build(
     requests: Sequence[WorkloadRequest], site: Site, *, despite_official: bool
 ) -> list[tuple[WorkloadRequest, Sequence[Gpu]]]:
-    """List the images that these workloads need built, each as the first that uses it and the GPUs of all."""
+    """List the images to build, each as the first request that uses it and the GPUs of all that do."""
     wanted = [replace(_gpu_request(request, site, may_compile=True), pinned=False) for request in requests]
     builds: dict[object, tuple[WorkloadRequest, list[Gpu]]] = {}
     for request, reservation in zip(requests, site.reserve(requests, wanted), strict=True):
@@ -107,7 +109,7 @@ def images_to_build(
 
 
 def required_image(request: WorkloadRequest, site: Site) -> ImageFacts | None:
-    """Tell what is known of the image that a request is bound to, whichever GPUs it gets."""
+    """Return the facts of a request's image if the choice of GPUs cannot change it, or else None."""
     build, name = request.build, request.options.image
     if build and build.archs and "native" not in build.archs:
         archs = dict.fromkeys(("amd64", "arm64"), own.archs_for(build, ()))
@@ -118,11 +120,12 @@ def required_image(request: WorkloadRequest, site: Site) -> ImageFacts | None:
 
 
 def _gpu_request(request: WorkloadRequest, site: Site, *, each: bool = False, may_compile: bool = False) -> GpuRequest:
-    """Ask for its GPUs so that `auto` passes over those that none of its images could run on."""
+    """Make a GPU request in which `auto` skips the GPUs that none of the workload's images can run on."""
     wanted = request.gpu_request(each=each)
     if request.selector.kind != "auto" or site.takes_any_image(request):
         return wanted
-    profile, cpu = request.profile, site.cpu_of(NO_GPUS)
+    profile = request.profile
+    cpu = site.cpu_of(NO_GPUS)
     if required := required_image(request, site):
         choice = ImageChoice(profile, required, cpu=cpu)
     elif request.options.image and not request.build:
@@ -135,14 +138,16 @@ def _gpu_request(request: WorkloadRequest, site: Site, *, each: bool = False, ma
 
 
 def _folder_to_mount(request: WorkloadRequest, site: Site) -> Path | None:
-    """A project that a command line runs on this machine is mounted. Files and generated lines use the image's copy."""
+    """Return the project folder to mount, for a local `run DIR`. Files and generated lines use the image's copy."""
     is_mounted = request.builds_as_before and site.builds_images and site.has_local_folders
     return request.project if is_mounted else None
 
 
 def _choose_image(request: WorkloadRequest, assignment: Assignment, site: Site) -> _ChosenImage:
-    """Choose its own image, else the named one, else one that exists for its profile, else one to build."""
-    name, profile, cpu = request.options.image, request.profile, site.cpu_of(assignment)
+    """Choose the image: the request's own build, else the named one, else one that exists, else one to build."""
+    name = request.options.image
+    profile = request.profile
+    cpu = site.cpu_of(assignment)
     if request.build:
         return _own_image(request, assignment, site)
     if name:
@@ -155,7 +160,7 @@ def _choose_image(request: WorkloadRequest, assignment: Assignment, site: Site) 
     # One from plain `docker build` has no record of its kernels, and is checked like any other image.
     if not site.builds_images or (latest and (site.takes_any_image(request) or labels.KERNELS not in latest.labels)):
         return _ChosenImage(profile.local_image)
-    plan = own.plan_unasked(profile, assignment.gpus, cpu or platform.machine())
+    plan = own.plan_default_image(profile, assignment.gpus, cpu or platform.machine())
     return _ChosenImage(plan.tag, plan)
 
 

@@ -28,7 +28,7 @@ def check(workload: Workload, *, cpu: str | None = None) -> list[Finding]:
 
 
 def enforce(findings: Iterable[Finding], show: Show, *, force: bool = False) -> None:
-    """Show the findings, and stop at a certain failure unless forced."""
+    """Show the findings, and raise if one is an error, unless `force`."""
     shown = as_warnings(findings) if force else list(findings)
     if shown:
         show(shown)

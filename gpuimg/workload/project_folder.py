@@ -28,7 +28,7 @@ _SYSTEM_FOLDERS = (
 
 
 def project_mounts(folder: Path, given: Sequence[Mount]) -> list[Mount]:
-    """List the mounts that give a container the folder as the user has it. Those that the user has `given` win."""
+    """List the mounts for a project's folder and its linked data, except where the user has `given` one."""
     taken = [mount.target for mount in given]
     if WORKSPACE in taken:
         return []
@@ -45,16 +45,17 @@ def linked_data_findings(mounts: Sequence[Mount]) -> Iterator[Finding]:
 
 
 def _linked_data(folder: Path) -> Iterator[Mount]:
-    """Follow the user's own links out of the folder. Only git can tell them from those that came with it."""
+    """Mount the targets of the folder's untracked links. A tracked link came with the project, and is not trusted."""
     links = [link for link in _links(folder) if _leads_to_data(link, folder)]
     for link in git.untracked_among(links):
         target = posixpath.normpath(WORKSPACE / link.parent.relative_to(folder) / link.readlink())
-        if not _is_the_systems(PurePosixPath(target)):
+        if not _is_system_path(PurePosixPath(target)):
             yield Mount(str(link.resolve()), target, read_only=True)
 
 
 def _links(top: Path) -> Iterator[Path]:
-    folders, seen = deque([(top, 1)]), 0
+    folders = deque([(top, 1)])
+    seen = 0
     while folders and seen < _ENTRIES:
         folder, depth = folders.popleft()
         with suppress(OSError), os.scandir(folder) as scan:
@@ -73,8 +74,8 @@ def _leads_to_data(link: Path, folder: Path) -> bool:
         return False
     holds_more = any(it.is_relative_to(target) for it in (folder, Path.home()))
     is_hidden = any(part.startswith(".") for part in target.parts)
-    return not (holds_more or is_hidden or _is_the_systems(PurePosixPath(target)) or is_private(target))
+    return not (holds_more or is_hidden or _is_system_path(PurePosixPath(target)) or is_private(target))
 
 
-def _is_the_systems(path: PurePosixPath) -> bool:
+def _is_system_path(path: PurePosixPath) -> bool:
     return any(path.is_relative_to(it) or PurePosixPath(it).is_relative_to(path) for it in _SYSTEM_FOLDERS)

@@ -32,7 +32,7 @@ class WorkloadRequest:
     placement: Placement = field(default_factory=Placement)  # only a cluster reads it
     group_size: int = 1  # the nodes that serve its model together; only a cluster sets it
     build: ImageSettings | None = None  # how to build its image, if that is its own
-    builds_as_before: bool = False  # whether `build` names only a project, and its last build gives the rest
+    builds_as_before: bool = False  # whether `build` has only a project, and reuses its last build's settings
     project: Path | None = None  # the folder that a command line names, even beside an image
 
     @property
@@ -51,11 +51,11 @@ class WorkloadRequest:
         return replace(self, options=replace(self.options, **changes))
 
     def requests(self, *_: object, **__: object) -> list["WorkloadRequest"]:
-        """List it alone, as a file lists its workloads."""
+        """Return itself in a list, so that it can stand in for a WorkloadsFile."""
         return [self]
 
     def with_unique_name(self) -> "WorkloadRequest":
-        """Name a service after its profile or image. Commands come and go, so each gets a name of its own."""
+        """Give an unnamed command a random suffix, so that several can run at once. A service keeps its name."""
         is_lasting = self.options.name or self.is_service
         return self.with_options(name=self.name if is_lasting else f"{self.name}-{os.urandom(3).hex()}")
 
@@ -63,7 +63,7 @@ class WorkloadRequest:
         return GpuRequest(self.selector, self.needs, share=self.options.share, each=each, name=self.name)
 
     def for_each(self, gpus: Sequence[Gpu]) -> list[tuple["WorkloadRequest", Assignment]]:
-        """Ask for NAME-0, NAME-1 and so on, on ports that count up, with {rank}, {count} and {uuid} filled in."""
+        """Split it into NAME-0, NAME-1 and so on, one for each GPU, with rising ports and placeholders filled in."""
         options, parts = self.options, []
         for port, following in pairwise(sorted(port.host for port in self.ports)):
             if following - port < len(gpus):
@@ -102,7 +102,7 @@ def request_workload(
 
 
 def start_order(requests: Sequence[WorkloadRequest], only: str | None = None) -> list[WorkloadRequest]:
-    """Sort them, each after those that it depends on, or pick `only` the one of that name. Raises CycleError."""
+    """Sort requests by their dependencies, or pick the one named `only`. Raises CycleError."""
     by_name = {request.name: request for request in requests}
     if only and only not in by_name:
         raise InputError(f"The file has no workload {only!r}.", suggest(only, list(by_name)))

@@ -1,4 +1,4 @@
-"""What a place has, as the planner needs to know it: its GPUs and their holders, its CPU and its images."""
+"""The planner's view of a machine or cluster: its GPUs and their holders, its CPU and its images."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from gpuimg.workload.request import WorkloadRequest
 class Site:
     """An idle machine that is known by its inventory alone. An engine or a cluster overrides what it knows better."""
 
-    has_local_folders = True  # whether a workload there can mount this machine's
+    has_local_folders = True  # whether its workloads can mount this machine's folders
     builds_images = False  # whether it builds the images that its workloads lack
     runs_image_files = False  # whether an image may be a SIF or a saved one
 
@@ -39,7 +39,7 @@ class Site:
         return ()
 
     def cpu_of(self, assignment: Assignment) -> str | None:
-        """Tell the CPU of the machine with these GPUs: amd64 or arm64."""
+        """Return the CPU of the machine with these GPUs: amd64 or arm64."""
         return None
 
     def named_image(self, request: WorkloadRequest, name: str, cpu: str | None) -> ImageFacts | None:

@@ -13,7 +13,7 @@ from gpuimg.workload.options import Options
 def fill_variable(name: str, template: str, secrets: Collection[str]) -> tuple[str, bool]:
     """Fill the user's environment into a value. Return it, and whether a secret went into it."""
     filled = interpolate(template, os.environ, is_private=name in secrets or is_secret(name, template))
-    sources = {source: os.environ.get(source) or filled.text for source in filled.names}  # Else it took a default.
+    sources = {source: os.environ.get(source) or filled.text for source in filled.names}  # or its default
     from_secret = any(source in secrets or is_secret(source, value) for source, value in sources.items())
     # The outline shows the place of a password in a URL, whichever characters the password has.
     in_secrets_place = bool(filled.names) and mask_secrets(filled.outline) != filled.outline

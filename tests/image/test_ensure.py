@@ -12,7 +12,7 @@ from gpuimg.errors import GpuimgError
 from gpuimg.gpus.assignment import Assignment
 from gpuimg.gpus.model import Gpu
 from gpuimg.profiles import load_profile
-from gpuimg.workload.images.own import plan_unasked
+from gpuimg.workload.images.own import plan_default_image
 from gpuimg.workload.images.sources import built_images
 from tests.lab.gpu_engine import INVENTORY
 
@@ -58,4 +58,4 @@ def test_a_card_that_a_wheel_covers_starts_a_build(cli, builder, busybox, engine
 
 def test_hours_of_compiling_are_never_started_unasked():
     with pytest.raises(GpuimgError, match=r"gpuimg build comfyui --archs 7\.2"):
-        plan_unasked(COMFYUI, card("7.2"), "x86_64")
+        plan_default_image(COMFYUI, card("7.2"), "x86_64")

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from gpuimg import labels
@@ -22,7 +22,7 @@ HEALTH_INTERVAL_SECONDS = 30
 HEALTH_TIMEOUT_SECONDS = 10
 COMPAT_FOLDER = "/usr/local/cuda/compat"
 NETWORK_LABELS = {labels.FORMAT: labels.FORMAT_VERSION}
-# It makes the folders named after the user, and hands over all that are root's. Only the engine's are.
+# Takes a user and folders. It makes the folders, and gives the user all that root owns, as the engine made those.
 _PREPARE_VOLUME = 'mkdir -p . "$@" && find . -mindepth 1 -maxdepth 8 -type d -user 0 -exec chown "$0" {} +'
 
 
@@ -48,7 +48,7 @@ def cdi_names(workload: Workload, setup: EngineSetup) -> list[str]:
 
 
 def hides_compat(workload: Workload) -> bool:
-    """Whether to hide the image's own libcuda. The toolkit puts it first on any card, and on a GeForce it fails."""
+    """Whether to hide the image's forward-compatibility libcuda, which the toolkit prefers and a GeForce cannot use."""
     is_mounted = any(PurePosixPath(COMPAT_FOLDER).is_relative_to(mount.target) for mount in workload.all_mounts)
     return any(gpu.is_consumer for gpu in workload.gpus) and not is_mounted
 
@@ -64,7 +64,7 @@ def added_variables(workload: Workload, setup: EngineSetup) -> dict[str, str]:
 
 
 def _waivers(workload: Workload, setup: EngineSetup) -> dict[str, str]:
-    """The variable that lets an image with hidden compat libraries past the hook, to run on the host's driver."""
+    """Turn off the hook's driver check where the compat libraries are hidden, so that the host's driver is used."""
     name = "NVIDIA_DISABLE_REQUIRE"
     is_given = name in workload.env or name in workload.secrets
     return {name: "1"} if hides_compat(workload) and setup.route is not EngineRoute.CDI and not is_given else {}
@@ -75,12 +75,12 @@ def published_ports(workload: Workload) -> list[str]:
 
 
 def network_creation(name: str) -> list[str]:
-    """The words after `docker` that make a file's network."""
+    """Return the arguments of the engine command that creates a file's network."""
     return ["network", "create", *(f"--label={label}={value}" for label, value in NETWORK_LABELS.items()), name]
 
 
 def data_folders(workload: Workload) -> list[str]:
-    """List its data folder on the host and, each after its parent, the folders in it that other mounts need."""
+    """List a workload's data folder on the host and the mount points inside it, parents first."""
     if not workload.data or not workload.data.from_host:
         return []
     inner = {folder for point in workload.mount_points_in_data for folder in (point, *point.parents)}
@@ -88,8 +88,9 @@ def data_folders(workload: Workload) -> list[str]:
 
 
 def volume_preparation(workload: Workload, setup: EngineSetup, image_user: str = "") -> list[str]:
-    """The arguments of a `run` that makes the folders in its data volume its user's. None if it runs as root."""
-    data, user = workload.data, workload.user or image_user
+    """Return the `run` arguments that give the data volume's folders to the workload's user. Root needs none."""
+    data = workload.data
+    user = workload.user or image_user
     if not data or data.from_host or data.read_only or user.partition(":")[0] in ("", "0", "root"):
         return []
     folders = [f"./{folder}" for folder in workload.mount_points_in_data]
@@ -97,19 +98,19 @@ def volume_preparation(workload: Workload, setup: EngineSetup, image_user: str =
 
 
 def script_in_volume(volume: Mount, image: str, script: str, *args: str) -> list[str]:
-    """The arguments of a `run` of a shell script in a volume, as root and with no GPU or network."""
+    """Return the `run` arguments for a shell script in a volume, as root and with no GPU or network."""
     no_gpus = [f"--env={name}={value}" for name, value in NO_GPUS.runtime_variables().items()]
     container = ["--user=0:0", "--network=none", *no_gpus, f"--volume={volume.source}:{volume.target}"]
     return [*container, f"--workdir={volume.target}", "--entrypoint=sh", image, "-c", script, *args]
 
 
 def is_confined(workload: Workload) -> bool:
-    """Whether it is known to need no privilege: its profile runs it as a user of its own."""
+    """Whether a workload can run without capabilities, as one can whose profile names a user."""
     return bool(workload.profile.user)
 
 
 def is_disposable(workload: Workload) -> bool:
-    """Whether removing its container loses nothing: it is a server that keeps all its files in its data."""
+    """Whether a workload's container can be removed without loss: it is a server that writes only to its data."""
     return bool(workload.profile.port and workload.profile.data)
 
 
@@ -126,7 +127,7 @@ def restart_policy(workload: Workload) -> str:
 
 
 def options(workload: Workload, setup: EngineSetup) -> list[Option]:
-    """List the options, apart from the name and those for attaching and a service's usual restarts."""
+    """List the options of `run`, apart from the name, attaching and a service's default restart policy."""
     lines = [*_gpus(workload, setup)]
     lines += [("--publish", port) for port in published_ports(workload)]
     if network := workload.network or workload.file_network:
@@ -181,6 +182,11 @@ def _mount(mount: Mount, workload: Workload, setup: EngineSetup) -> str:
     is_own = mount is workload.data or (workload.project and mount.target == WORKSPACE)
     if setup.program == "podman" and is_own and mount.from_host:
         fields.append("relabel=shared")  # For SELinux. The user's other folders keep their labels.
+    return mount_option(fields)
+
+
+def mount_option(fields: Iterable[str]) -> str:
+    """Join the fields of a --mount, which is read as a row of CSV."""
     row = io.StringIO()
     csv.writer(row).writerow(fields)
     return row.getvalue().removesuffix("\r\n")
@@ -204,7 +210,7 @@ def _identity(workload: Workload, setup: EngineSetup) -> Iterator[Option]:
 def _lifecycle(workload: Workload, setup: EngineSetup) -> Iterator[Option]:
     profile = workload.profile
     if workload.restart:
-        yield "--restart", workload.restart  # It follows a service's usual policy, so it wins.
+        yield "--restart", workload.restart  # The last --restart wins, so this overrides a service's default.
     if not workload.serves_a_port and setup.program == "docker":  # Podman's init is a separate package.
         yield ("--init",)  # As process 1, a command would ignore SIGTERM.
     if profile.stop.signal != "SIGTERM":

@@ -1,4 +1,4 @@
-"""Creating a container so that it can be found and removed again, however the creation ends."""
+"""Creating a container under a unique label, so that it can be removed even if its creation is interrupted."""
 
 import os
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from gpuimg.signals import uninterrupted
 
 @dataclass(frozen=True)
 class Attempt:
-    """One attempt to run a container. A label ties the two, since an interrupted `create` returns no ID."""
+    """One attempt to run a container, which is found by a label since an interrupted `create` returns no ID."""
 
     engine: Engine
     spec: ContainerSpec
@@ -25,7 +25,7 @@ class Attempt:
     id: str = field(default_factory=lambda: os.urandom(6).hex())
 
     def arguments(self) -> list[str]:
-        """Make its volumes, and list the arguments of `create` or `run`. What this adds counts as no change."""
+        """Create the volumes, and list the arguments of `create`. The settings digest omits its additions."""
         engine, workload = self.engine, self.spec.workload
         owner = ownership.owner_for(workload.file)
         marks = {labels.OWNER: owner, labels.KIND: "service" if workload.is_service else "job", labels.ATTEMPT: self.id}
@@ -39,7 +39,7 @@ class Attempt:
         return self.engine.create([*options, *self.arguments()], self.spec.secrets)
 
     def discard(self, *, free_name: bool = False) -> bool:
-        """Remove its container, if there is one, or else say why not. Return whether none is left."""
+        """Remove the container if it exists, and report a failure. Return whether it is gone."""
         engine, name = self.engine, self.spec.workload.name
         with uninterrupted():
             try:

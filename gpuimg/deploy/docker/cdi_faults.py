@@ -12,7 +12,7 @@ WRONG_GPU = "cdi-wrong-gpu"
 
 
 def find_faults(engine: Engine, specs: Sequence[CdiSpec], names: Iterable[str]) -> list[Finding]:
-    """Judge the specs that an engine on this machine would follow for these devices. Those that lose do not count."""
+    """Check the CDI specs that a local engine would use for these devices. A spec that another overrides is skipped."""
     written = specs_by_name(specs)
     followed = specs_by_name(spec for spec in specs if not spec.is_too_new_for(engine))
     minors = device_minors() if followed else {}
@@ -26,7 +26,8 @@ def find_faults(engine: Engine, specs: Sequence[CdiSpec], names: Iterable[str]) 
 
 
 def _check_device(spec: CdiSpec, name: str, minors: Mapping[str, int]) -> Iterator[Finding]:
-    device, fix = spec.devices[name], f"Write it again: {write_command(spec.path)}"
+    device = spec.devices[name]
+    fix = f"Write it again: {write_command(spec.path)}"
     if name in minors and (others := set(device.minors) - {minors[name]}):
         cause = (
             f"The CDI spec {spec.path} would hand over another card for {Gpu(name)}: "

@@ -15,10 +15,10 @@ from gpuimg.gpus.reservations import Reservation
 @dataclass(frozen=True)
 class ContainerChanges:
     specs: Mapping[str, ContainerSpec]  # all of them, changed or not, in the order in which they start
-    old: Mapping[str, Container]  # those that exist
+    old: Mapping[str, Container]  # the existing containers, by name
     new: Sequence[ContainerSpec]  # those to create
     stranded: Mapping[str, Container]  # the predecessors that a killed gpuimg left stopped
-    own: Sequence[Container]  # of the old and the stranded, those that are the owner's or become so
+    own: Sequence[Container]  # those of `old` and `stranded` that `owner` has or may adopt
     owner: str
     reservations: Sequence[Reservation]
 
@@ -64,17 +64,17 @@ def find_changes(
 
 
 def _was_cut_off(container: Container, *, is_stranded: bool) -> bool:
-    """Whether gpuimg was killed before it knew that this container works. A job is not waited for."""
+    """Whether gpuimg was killed while it waited for this service to be ready."""
     return (is_stranded or starts.is_unfinished(container)) and not container.is_job
 
 
 def _is_unchanged(site: EngineSite, spec: ContainerSpec, old: Container) -> bool:
-    """Whether to leave it as it is. A file runs a job once, and a command line each time."""
+    """Whether to keep an existing container. A finished job is kept for a file, and run again for a command line."""
     if old.health == "unhealthy" and not old.is_running_job:
         return False
     finished = not spec.workload.is_service and old.state == "exited" and not old.exit_code
     in_order = old.state == "running" or old.is_running_job or (finished and bool(spec.workload.file))
-    if in_order and old.is_job and spec.workload.file and not _can_be_compared(old) and not site.force:
+    if in_order and old.is_job and spec.workload.file and not _has_request_digest(old) and not site.force:
         if not spec.resembles(old):
             return False
         same = "Its image, command, variables and mount points are unchanged, so it is not run again"
@@ -83,16 +83,16 @@ def _is_unchanged(site: EngineSite, spec: ContainerSpec, old: Container) -> bool
     return in_order and spec.matches(old, site.engine.image(spec.image))
 
 
-def _can_be_compared(container: Container) -> bool:
-    """Whether its digest is of what was asked for. The two labels came with the same release."""
+def _has_request_digest(container: Container) -> bool:
+    """Whether the settings label is a digest of the request. Without the kind label, it is of engine arguments."""
     return labels.KIND in container.labels
 
 
 def _check_replaceable(site: EngineSite, spec: ContainerSpec, old: Container) -> None:
-    """A running job is not replaced. A running service is, by its file or for a newer image."""
+    """Refuse to replace a running job, or a running service unless its file or --pull asks for that."""
     if old.is_running_job:
         raise containers.job_still_runs(old.name)
     only_updated = site.pull and spec.matches(old, None)
-    if old.active and not spec.workload.file and not only_updated and _can_be_compared(old):
+    if old.active and not spec.workload.file and not only_updated and _has_request_digest(old):
         how = ", but is unhealthy" if old.health == "unhealthy" else ", but not as asked"
         raise containers.name_in_use(old.name, how)

@@ -17,7 +17,7 @@ from gpuimg.workload.model import Workload
 def check_ports(
     workload: Workload, others: Collection[Container], leaving: Collection[Container], *, local: bool
 ) -> Iterator[Finding]:
-    """Check that its ports are free. Those of the containers that are `leaving` will be."""
+    """Check that a workload's ports are free. Those of the `leaving` containers count as free."""
     freed = {port for old in leaving if old.active for _, port in old.ports}
     for port in workload.ports:
         if port.host not in freed:
@@ -48,7 +48,7 @@ def _try_to_bind(address: str, port: int) -> int | None:
 
 
 def check_wsl(workload: Workload, machine: Inventory) -> Iterator[Finding]:
-    """Check that a container, which under WSL sees every GPU, keeps to its own."""
+    """Check that a workload uses only its own GPUs under WSL, where a container sees all of them."""
     if len(machine.usable) == len(workload.gpus):
         return
     cause, flags = "Under WSL2 a container sees every GPU.", workload.profile.device_flags

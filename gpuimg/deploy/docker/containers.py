@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from gpuimg import labels
-from gpuimg.deploy.target import WorkloadStatus, gpus_cell
+from gpuimg.deploy.target import WorkloadStatus, gpus_cell, unknown_workload
 from gpuimg.engine.client import Container, Engine
-from gpuimg.errors import GpuimgError, InputError
+from gpuimg.errors import GpuimgError
 from gpuimg.text.values import check_name
 from gpuimg.workload.model import url_of
 
@@ -50,9 +50,7 @@ def find(engine: Engine, name: str | None) -> Container:
     known = workloads(engine)
     if name is None and len(known) == 1:
         return known[0]
-    problem = "Which workload?" if name is None else f"There is no workload {name!r}."
-    names = ", ".join(container.name for container in known)
-    raise InputError(problem, f"There are: {names}." if known else "gpuimg has started none on this engine.")
+    raise unknown_workload(name, [container.name for container in known], "gpuimg has started none on this engine.")
 
 
 def check_stoppable(containers: Sequence[Container]) -> None:

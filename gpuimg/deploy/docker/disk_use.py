@@ -46,7 +46,8 @@ class Store:
 
 def list_images(engine: Engine) -> list[KeptImage]:
     """List the images that gpuimg built, the official ones of its profiles, and those of its workloads."""
-    images, containers = engine.images({}), engine.listed_containers({})
+    images = engine.images({})
+    containers = engine.listed_containers({})
     of_workloads = {container.image_id for container in containers if container.is_workload}
     official = {
         qualified(image.name): image.archs_for(engine.architecture)
@@ -71,7 +72,7 @@ def list_images(engine: Engine) -> list[KeptImage]:
 
 
 def _is_derived(image: Image, images: Sequence[Image]) -> bool:
-    """Whether it only inherits gpuimg's labels: it was committed from a container, or built FROM another image."""
+    """Whether an image only inherits gpuimg's labels, through `docker commit` or FROM."""
     if labels.PROFILE not in image.labels:
         return False
     has_other_layers = labels.KERNELS in image.labels and not recorded(image.labels, image.layers)
@@ -80,17 +81,17 @@ def _is_derived(image: Image, images: Sequence[Image]) -> bool:
     if any(map(_short_tag, image.tags)):
         return False
     # A commit or a Dockerfile that changes only settings adds no layer.
-    twins = [other for other in images if other.id != image.id and other.layers == image.layers]
-    return labels.KERNELS not in image.labels or any(twin.labels.items() <= image.labels.items() for twin in twins)
+    duplicates = [other for other in images if other.id != image.id and other.layers == image.layers]
+    return labels.KERNELS not in image.labels or any(it.labels.items() <= image.labels.items() for it in duplicates)
 
 
 def _is_part_of(base: Image, image: Image) -> bool:
-    """Whether an image is `base` or stands on it, so that removing `base` would free nothing."""
+    """Whether an image has all the layers of `base`, so that removing `base` would free nothing."""
     return image.layers[: len(base.layers)] == base.layers
 
 
 def _is_superseded(image: Image, newer: Sequence[Image]) -> bool:
-    """Whether it has no tag left but that of its content, and a newer image was built with the same settings."""
+    """Whether an image has only content tags left, and a newer one was built with the same settings."""
     alike = [other for other in newer if other.labels.get(labels.BUILD) == image.labels.get(labels.BUILD)]
     successors = {_short_tag(tag) for other in alike for tag in other.tags} - {None}
     return all(_short_tag(tag) in successors for tag in image.tags)
@@ -108,7 +109,8 @@ def remove_image(engine: Engine, image: KeptImage) -> None:
 
 def list_stores(engine: Engine) -> tuple[list[Store], list[Store]]:
     """List the volumes that gpuimg named or that its workloads mount, and its caches."""
-    use, containers = engine.disk_use(), engine.listed_containers({})
+    use = engine.disk_use()
+    containers = engine.listed_containers({})
     caches = [
         Store(name, sum(sizes))
         for mount, name in _BUILD_CACHES.items()

@@ -44,7 +44,7 @@ def batch_of(site: EngineSite, changes: ContainerChanges, log_folder: Path | Non
 
 
 def _attempts(site: EngineSite, changes: ContainerChanges) -> list[Attempt]:
-    """Remove the containers whose names the new ones take. One that runs as asked is not run a second time."""
+    """Remove the containers to be replaced, and return an attempt for each new one. Refuse one that already runs."""
     if running := changes.specs.keys() - {spec.workload.name for spec in changes.new}:
         raise containers.name_in_use(min(running))
     for old in changes.own:
@@ -75,7 +75,7 @@ def _announce(site: EngineSite, spec: ContainerSpec, container: str, attached: A
     try:
         wait_until_ready(site, spec, container, quiet=True)
     except EndedError:
-        return  # Its exit code tells the rest.
+        return  # The caller reports the exit code.
     except GpuimgError:
         if attached.asked_to_end:
             return

@@ -40,7 +40,7 @@ def generate_for_machine(
     *,
     detach: bool = False,
 ) -> tuple[str, list[Finding]]:
-    """Return the text of a format, with what `run` would find and what the user must do before using it."""
+    """Return the generated text, with the findings of `run`'s checks and the steps to take before using it."""
     site, planned = _plan(asked, inventories, notify, only)
     workloads = [it.workload for it in planned]
     setup = _setup(form, route, [gpu for workload in workloads for gpu in workload.gpus])
@@ -75,7 +75,7 @@ def generate_drop_in(
 def _plan(
     asked: WorkloadSource, inventories: Sequence[Path] | None, notify: Notify, only: str | None
 ) -> tuple[Site, list[PlannedWorkload]]:
-    """Plan as `run` would on an idle machine. With an --inventory that is another machine, which lacks our images."""
+    """Plan as `run` would on an idle machine. With --inventory it is another machine, so local images are ignored."""
     site = Site(read_gpu_source(inventories), ImageSources.at_hand(notify, is_the_workloads_engine=not inventories))
     with plan_workloads(asked.requests(site.gpu_source), site, only=only) as planned:
         return site, planned
@@ -88,7 +88,7 @@ def _setup(form: str, route: EngineRoute | None, gpus: Sequence[Gpu]) -> EngineS
 
 
 def _fit_to_volume(workload: Workload, setup: EngineSetup, show: Show) -> Workload:
-    """Ask the engine that the format is for, if there is a volume to ask about."""
+    """Fit a workload to what its --data volume holds, if the local engine is of the format's kind."""
     if not workload.has_unread_volume:
         return workload
     engine = Engine.connect_if_any()

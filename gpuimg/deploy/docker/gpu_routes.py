@@ -41,7 +41,7 @@ class EngineSetup:
 
     @classmethod
     def assumed(cls, program: Kind, route: EngineRoute | None, gpus: Sequence[Gpu] = ()) -> "EngineSetup":
-        """Assume the usual setup of an engine that is not asked. Podman is taken to run as this user."""
+        """Return an engine's usual setup without connecting to it. Podman is taken to run as this user."""
         if program == "docker":
             on_jetson = any(gpu.is_jetson for gpu in gpus)  # There --gpus alone does not work.
             return cls(program, route or (EngineRoute.RUNTIME if on_jetson else EngineRoute.GPUS))
@@ -73,7 +73,7 @@ def route_around_cdi(engine: Engine) -> EngineRoute | None:
 
 
 def check_route(engine: Engine, setup: EngineSetup, gpus: Sequence[Gpu]) -> Iterator[Finding]:
-    """Check that the route delivers these GPUs. One that would deliver others raises, so --force cannot pass it."""
+    """Check that the route delivers these GPUs. Wrong GPUs raise an error, which --force cannot override."""
     for fault in setup.cdi_faults:
         if not _reads_specs(engine, setup.route):
             yield replace(fault, severity="warning", cause=f"{fault.cause} --via {setup.route.value} does not use it.")

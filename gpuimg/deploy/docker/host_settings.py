@@ -1,4 +1,4 @@
-"""What `run` hands to a container from the user's session: the hub's settings and cache, proxies, and a new token."""
+"""The settings that `run` takes from the user's session: Hugging Face's token and cache, and proxies."""
 
 import os
 import re
@@ -16,12 +16,12 @@ from gpuimg.workload.model import Workload
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _ON_LOOPBACK = re.compile(r"(\w+://)?(.*@)?(localhost|127\.[0-9.]+|\[::1\])(:|/|$)", re.IGNORECASE)
-# Any user may write here. The user's own home stays out, since it holds every stored token.
+# HF_HOME in the container, which any user can write to. The host's is not mounted, as it holds every stored token.
 _HUB_HOME = "/var/tmp"
 
 
 def with_host_settings(workload: Workload, *, local: bool) -> Workload:
-    """Add the settings that the user has not given outright. Those for this machine's network need a `local` engine."""
+    """Add the session's settings, except those that the user gave. Proxies are added only for a `local` engine."""
     workload = _with_tokens(workload)
     if workload.project:
         workload = _with_hub_cache(_with_hub_login(workload))
@@ -29,7 +29,7 @@ def with_host_settings(workload: Workload, *, local: bool) -> Workload:
     names = [hub.ENDPOINT, *(_PROXIES if local else ())]
     found = {name: value for name in names if name not in given and (value := _from_environment(name))}
     on_loopback = [name for name, value in found.items() if _ON_LOOPBACK.match(value) and workload.network != "host"]
-    findings = [_out_of_reach(name, found.pop(name)) for name in on_loopback]
+    findings = [_unreachable_setting(name, found.pop(name)) for name in on_loopback]
     if {*found, *given} & {*_PROXIES} and "NO_PROXY" not in given:
         direct = [_from_environment("NO_PROXY"), "localhost", "127.0.0.1", *workload.neighbours]
         found["NO_PROXY"] = "*" if direct[0] == "*" else ",".join(filter(None, direct))
@@ -39,7 +39,7 @@ def with_host_settings(workload: Workload, *, local: bool) -> Workload:
 
 
 def _with_tokens(workload: Workload) -> Workload:
-    """Fill in the hub's token for a workload that takes it, and make up the app's own."""
+    """Fill in the stored Hugging Face token, and generate the app's token, where they are needed and unset."""
     unset = {name for name in workload.secrets if name not in workload.secret_values and not os.environ.get(name)}
     tokens = {}
     if hub.TOKEN in unset and (login := hub.hub_token()):
@@ -50,7 +50,7 @@ def _with_tokens(workload: Workload) -> Workload:
 
 
 def _with_hub_login(workload: Workload) -> Workload:
-    """Give a project the login that it would have outside a container, unless -e names one."""
+    """Pass the user's Hugging Face token to a project, unless -e sets it."""
     names = (hub.TOKEN, hub.OLD_TOKEN)
     if {*workload.env, *workload.secrets}.intersection(names) or not (login := hub.hub_token()):
         return workload
@@ -100,6 +100,6 @@ def _from_environment(name: str) -> str:
     return os.environ.get(name.lower()) or os.environ.get(name, "")
 
 
-def _out_of_reach(name: str, value: str) -> Finding:
+def _unreachable_setting(name: str, value: str) -> Finding:
     cause = f"{name} is not passed on: a container cannot reach {mask_logins(value)}, on this machine's loopback."
     return Finding("setting-on-loopback", "info", cause, f"If it is needed, give another address with -e {name}=URL.")

@@ -1,4 +1,4 @@
-"""Secrets that are not given again.
+"""Carrying secrets over an update that does not give them again.
 
 Their values are only in the container, and pass to its successor. Their names are also recorded in an empty volume,
 so that after `stop` a file's workload does not start without them.
@@ -21,7 +21,7 @@ def take_from(predecessor: Container, spec: ContainerSpec) -> ContainerSpec:
     workload, given = spec.workload, spec.secrets
     token = workload.profile.token
     if token not in (spec.asked or workload).secret_values and not os.environ.get(token):
-        given.pop(token, None)  # gpuimg has just made one up.
+        given.pop(token, None)  # It was generated just now, and the running container's should stay.
     kept = {name: value for name in workload.secrets if name not in given and (value := predecessor.env.get(name))}
     return replace(spec, workload=replace(workload, secret_values={**workload.secret_values, **kept}))
 
@@ -37,7 +37,7 @@ def check_none_dropped(engine: Engine, spec: ContainerSpec) -> None:
 
 
 def record_names(engine: Engine, spec: ContainerSpec) -> None:
-    """Record which secrets a file's workload runs with. Without the hub's token an app fails, but is not left open."""
+    """Record the names of the secrets of a file's workload, except HF_TOKEN, whose loss leaves nothing unguarded."""
     workload = spec.workload
     names = sorted(name for name, value in spec.secrets.items() if value and name != hub.TOKEN)
     if workload.file and names != _recorded(engine, workload):

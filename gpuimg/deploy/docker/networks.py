@@ -24,7 +24,7 @@ def make_file_networks(engine: Engine, workloads: Iterable[Workload]) -> None:
 
 
 def join_file_network(engine: Engine, workload: Workload, container: Container) -> None:
-    """Connect a container that is kept, and was started before its file had this network."""
+    """Connect an unchanged container to its file's network, if it was started without it."""
     if workload.file_network and container.active and workload.file_network not in container.networks:
         engine.join_network(container.id, workload.file_network)
 

@@ -26,7 +26,7 @@ def owner_of(engine: Engine, container: Container) -> str:
 
 
 def is_absent(engine: Engine, owner: str) -> bool:
-    """Whether there is no owner, or its file has moved or gone. On a remote engine it may be another machine's."""
+    """Whether an owner is unset or its file is gone. On a remote engine the file may exist on another machine."""
     if not owner:
         return True
     if owner == COMMAND_LINE or engine.remote:
@@ -34,7 +34,7 @@ def is_absent(engine: Engine, owner: str) -> bool:
     try:
         Path(owner).stat()
     except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)  # A closed folder is another user's.
+        return isinstance(error, FileNotFoundError | NotADirectoryError)  # An unreadable folder may still hold it.
     return False
 
 
@@ -45,8 +45,9 @@ def may_use(engine: Engine, container: Container, owner: str) -> bool:
 
 
 def note_left_behind(engine: Engine, file: Path, found: Iterable[Container], notify: Notify) -> None:
-    """Name the workloads that belong to a file, and are no longer in it."""
-    owner, names = owner_for(file), read_names(file)
+    """Report the workloads that a file started and no longer lists."""
+    owner = owner_for(file)
+    names = read_names(file)
     for container in found:
         name = container.labels[labels.NAME]
         if name not in names and owner_of(engine, container) == owner:

@@ -55,7 +55,7 @@ def generate_override(
 
 
 def _parse_choices(choices: Sequence[str], project: ComposeProject) -> dict[str, Selector]:
-    """Read the values of --gpu. Those for one service add up, as they do for one workload."""
+    """Parse each SERVICE=GPUS. Several for one service are combined."""
     if not project.services:
         raise InputError(f"{project.files[0]} has no services.", "Name the project's main file.")
     example = next((name for name, it in project.services.items() if it.access.uses_gpus), min(project.services))
@@ -83,7 +83,7 @@ def _blaming(service: str, selector: Selector) -> Iterator[None]:
 
 
 def _image_facts(service: ComposeService, images: ImageSources) -> ImageFacts | None:
-    """What the engine or gpuimg's tables know of its image."""
+    """Read the facts of a service's image from gpuimg's tables or the local engine."""
     if not service.image:
         return None
     profile = next((it for it in map(load_profile, BUILT_IN) if other_official_tag(it, service.image)), ANY_IMAGE)
@@ -91,7 +91,7 @@ def _image_facts(service: ComposeService, images: ImageSources) -> ImageFacts | 
 
 
 def _with_other_work(source: GpuSource, project: ComposeProject, engine: Engine | None) -> GpuSource:
-    """Add who has this machine's GPUs now. The project's own containers do not count: its files speak for them."""
+    """Add the current holders of this machine's GPUs, except the project's own containers."""
     if not engine:
         return with_holders(source, process_holders()) if source.inventory.live else source
     containers = GpuContainers(engine)
@@ -145,7 +145,7 @@ def _route(service: ComposeService, assignment: Assignment, chosen: EngineRoute 
 
 
 def _require_effect(project: ComposeProject, pins: Sequence[ServicePin], override: str) -> None:
-    """Have Compose merge the override, and see that each service then asks for its GPUs alone."""
+    """Merge the override with Compose, and check that each service then asks for exactly its pinned GPUs."""
     merged = project.services_with(override)
     for pin in pins:
         service = merged.get(pin.service.name)

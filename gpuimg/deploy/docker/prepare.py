@@ -1,4 +1,4 @@
-"""Getting an engine ready for containers: their checks, their images and their folders. No container is touched."""
+"""Preparing an engine for containers: checks, images and folders. No container is changed."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -21,7 +21,7 @@ from gpuimg.workload.planning import check_workload
 def prepare(
     site: EngineSite, specs: Sequence[ContainerSpec], *, leaving: Collection[Container] = ()
 ) -> list[ContainerSpec]:
-    """Check them all, get their images, check those, and make their folders. The ports of the `leaving` are free."""
+    """Check the specs, pull or build their images, check again, and make their folders. `leaving` frees its ports."""
 
     def enforce(findings: Iterable[Finding]) -> None:
         preflight.enforce(dict.fromkeys(findings), site.show, force=site.force)
@@ -50,7 +50,7 @@ def prepare(
 
 
 def check_on_engine(site: EngineSite, spec: ContainerSpec, leaving: Collection[Container] = ()) -> Iterator[Finding]:
-    """Make the checks that only an engine needs: of its route, its ports and its machine."""
+    """Run the checks that need an engine: the GPU route, SELinux, the network, ports, WSL, secrets and outputs."""
     engine, workload = site.engine, spec.workload
     yield from check_route(engine, spec.setup, workload.gpus)
     if workload.gpus:
@@ -65,14 +65,15 @@ def check_on_engine(site: EngineSite, spec: ContainerSpec, leaving: Collection[C
 
 
 def _build(site: EngineSite, name: str, plan: FullPlan) -> None:
-    """Build an image, after saying what that takes."""
+    """Announce the build of an image, with its cost, and run it."""
     engine, notify = site.engine, site.notify
     if site.dry_run:
         notify(f"{name} would be built first, by the {plan.method} method.")
         return
     if engine.image(name):  # An earlier workload of this file has built it.
         return
-    build, throttle = Build(plan, Delivery()), LogThrottle()
+    build = Build(plan, Delivery())
+    throttle = LogThrottle()
     notify(f"Building {plan.tag}. The log is {build.log}")
     for warning in (*plan.warnings, *build.check(engine)):
         notify(warning)

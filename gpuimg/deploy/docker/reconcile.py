@@ -1,4 +1,4 @@
-"""Bringing an engine's containers to what was asked for, and going back if a new one fails."""
+"""Replacing an engine's containers, with a rollback if a new one fails."""
 
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -32,7 +32,7 @@ def apply_changes(site: EngineSite, changes: ContainerChanges) -> dict[str, Cont
             if old.active and old.gpus:
                 held.enter_context(keep_gpus_of(old, engine))
         try:
-            update.make_way()
+            update.stop_old()
             update.start_all()
         finally:
             with uninterrupted():
@@ -43,20 +43,20 @@ def apply_changes(site: EngineSite, changes: ContainerChanges) -> dict[str, Cont
 
 
 class _Update:
-    """One replacement of containers, from the first stop until each workload has its new one or its old one."""
+    """One update of a set of containers, which leaves each workload with either its new container or its old one."""
 
     def __init__(self, site: EngineSite, changes: ContainerChanges) -> None:
         self._site, self._engine, self._changes = site, site.engine, changes
         self._attempts = {spec.workload.name: Attempt(self._engine, spec, site.notify) for spec in changes.new}
         self._unfinished: Attempt | None = None
         self.started: dict[str, Container] = {}
-        # The containers to go back to, with the names and states that they had.
+        # The containers to restore on failure, with their original names and states.
         self.fallbacks = [old for old in changes.leaving if old.name not in changes.stranded]
         for name, stranded in changes.stranded.items():
             may_run = starts.was_running(stranded) and not _lost_its_gpus(self._engine, stranded, changes)
             self.fallbacks.append(replace(stranded, name=name, state="running" if may_run else "exited"))
 
-    def make_way(self) -> None:
+    def stop_old(self) -> None:
         """Stop all the old containers before any new one starts, as two may exchange GPUs."""
         leaving = self._changes.leaving
         self._engine.stop(*(old.id for old in leaving if old.active))
@@ -67,7 +67,7 @@ class _Update:
                 self._engine.rename(old.id, starts.name_aside(old))
 
     def start_all(self) -> None:
-        """Start the new containers. Those that wait for a job go last, so that it keeps no others down."""
+        """Start the new containers. Those that depend on a job go last, so that a long job delays no others."""
         specs, waiting = self._changes.specs, set()
         for name, spec in specs.items():
             if any(other in waiting or not specs[other].workload.is_service for other in spec.workload.after):
@@ -80,7 +80,7 @@ class _Update:
             kept_secrets.record_names(self._engine, specs[name])
 
     def finish(self) -> bool:
-        """Bring back each old container that has no successor, and remove the rest. Return whether any stays."""
+        """Restore each old container with no successor, and remove the rest. Return whether a removal failed."""
         replaced = [old for old in self.fallbacks if old.name in self.started or old.name not in self._attempts]
         needed = [old for old in self.fallbacks if old not in replaced]
         try:

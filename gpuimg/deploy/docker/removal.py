@@ -14,11 +14,11 @@ from gpuimg.gpus.container_holders import refresh_record
 
 
 class UnsavedError(GpuimgError):
-    """A container stays, because its files could not be saved."""
+    """A container was not removed, because its files could not be saved."""
 
 
 def stop(engine: Engine, found: Sequence[Container], notify: Notify) -> None:
-    """Stop them gracefully and remove them, with the networks that only they were on."""
+    """Stop containers gracefully and remove them, with the networks that nothing else uses."""
     containers.check_stoppable(found)
     engine.stop(*(container.id for container in found if container.active))
     unsaved = []
@@ -41,7 +41,7 @@ def remove(
 ) -> None:
     """End a container, save its working folder, record its volumes for the next one, and remove it.
 
-    If the files cannot be saved it stays, under another name with `free_name`. A `scratch` container ran only
+    If the files cannot be saved, it stays, and `free_name` renames it. A `scratch` container ran only
     gpuimg's own command, and nothing of it is kept.
     """
     if scratch:
@@ -67,7 +67,7 @@ def remove(
     in_use = {volume for other in engine.listed_containers({}) for volume in other.volumes} if kept else set()
     for path, volume in kept.items():
         if volume in empty:
-            with suppress(GpuimgError):  # The next container has it.
+            with suppress(GpuimgError):  # Its successor may be using it.
                 engine.remove_volume(volume)
         elif volume not in in_use:
             notify(f"{container.labels[labels.NAME]}'s {path} stays in the volume {volume}.")

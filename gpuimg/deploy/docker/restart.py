@@ -1,4 +1,4 @@
-"""Restarting a container as it is, and waiting for it as for a new one."""
+"""Restarting a container with unchanged settings, and waiting until it is ready."""
 
 from gpuimg import labels
 from gpuimg.deploy.docker import containers, starts
@@ -20,7 +20,7 @@ from gpuimg.workload.ports import Port
 
 
 def restart(site: EngineSite, container: Container) -> None:
-    """Stop and start it. Its GPUs stay held in between. If it then fails, it is left for its log to be read."""
+    """Stop and start a container, holding its GPUs in between. If it fails, it stays so that its log can be read."""
     engine = site.engine
     if unit := container.labels.get(labels.UNIT):
         raise GpuimgError(f"systemd keeps {container.name} running.", f"Run: sudo systemctl restart {unit}")
@@ -54,7 +54,7 @@ def _hold_gpus(site: EngineSite, container: Container) -> Reservation:
 
 
 def _workload_of(container: Container, assignment: Assignment) -> Workload:
-    """Describe a container as far as the wait for it needs."""
+    """Rebuild from a container the parts of its Workload that `wait_until_ready` needs."""
     profile = _profile_of(container)
     address, port = containers.first_port(container)
     return Workload(
@@ -71,6 +71,6 @@ def _workload_of(container: Container, assignment: Assignment) -> Workload:
 
 
 def _profile_of(container: Container) -> Profile:
-    """A user's profile cannot be found again by its name, so its container counts as any image's."""
+    """Load a container's profile. A user's own cannot be found by its name, so it is treated as a bare image."""
     name = container.labels.get(labels.PROFILE, "")
     return load_profile(name) if name in BUILT_IN else ANY_IMAGE

@@ -39,7 +39,7 @@ def save_working_folder(engine: Engine, container: Container) -> Path | None:
     try:
         try:
             copy.fetch_changes(engine)
-        except GpuimgError:  # The engine hands out no single file once a mounted folder has moved.
+        except GpuimgError:  # The engine cannot archive single files once a mounted folder has moved.
             copy.search_export(engine)
     except BaseException as error:
         copy.delete()
@@ -50,7 +50,7 @@ def save_working_folder(engine: Engine, container: Container) -> Path | None:
 
 
 def _real_workdir(engine: Engine, container: Container, changes: _Changes) -> PurePosixPath:
-    """Follow a working folder that is a link, since the engine lists changes where they really are."""
+    """Resolve a working folder that is a symbolic link, since the engine lists changes by their real paths."""
     workdir = PurePosixPath(container.workdir)
     if workdir == _ROOT or workdir in changes or not changes or _is_in_mount(workdir, container):
         return workdir
@@ -71,12 +71,12 @@ def _is_in_mount(path: PurePosixPath, container: Container) -> bool:
 
 
 def _as_listed(path: PurePosixPath) -> PurePosixPath:
-    """The engine's list is JSON, so a byte that is not UTF-8 stands there as the replacement character."""
+    """Spell a path as the engine's list of changes does, with U+FFFD for each byte that is not UTF-8."""
     return PurePosixPath(re.sub("[\udc80-\udcff]", "\ufffd", str(path)))
 
 
 class _Copy:
-    """A copy of the written files. Its folder is made with the first of them, and only the user may open it."""
+    """A copy of a container's changed files, in a private folder that is created with the first of them."""
 
     def __init__(self, container: Container, workdir: PurePosixPath, written: _Changes) -> None:
         self._container, self._workdir, self._written = container, workdir, written
@@ -94,7 +94,7 @@ class _Copy:
             self.search_export(engine)
         for path in sorted(self._missing):
             with engine.archive(self._container.id, str(path)) as tar:
-                if member := tar.next():  # Of a folder, the rest is the image's.
+                if member := tar.next():  # A folder's other members came with the image.
                     self._take(tar, member, path)
 
     def search_export(self, engine: Engine) -> None:
@@ -111,7 +111,7 @@ class _Copy:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def _whole_folders(self, folder: PurePosixPath) -> Iterator[PurePosixPath]:
-        """List the folders to fetch in one piece. That brings the image's files along, and would bring a mount's."""
+        """List the folders to fetch as one archive: new or crowded ones with no mount inside."""
         children = self._children.get(folder, [])
         has_mount = any(PurePosixPath(mount).is_relative_to(folder) for mount in self._container.mounts)
         is_worth_it = self._written.get(folder) or len(children) > _MOST_REQUESTS_FOR_A_FOLDER
@@ -124,7 +124,8 @@ class _Copy:
     def _take_from(self, tar: tarfile.TarFile, parent: PurePosixPath) -> None:
         wanted = set(self._missing)
         for member in tar:
-            path, original = parent / member.name, parent / member.linkname
+            path = parent / member.name
+            original = parent / member.linkname
             if _as_listed(path) not in wanted:
                 continue
             if not member.islnk():

@@ -17,7 +17,7 @@ from gpuimg.workload.request import WorkloadRequest, request_workload
 def scratch_request(
     purpose: str, image: str, command: Sequence[str], selector: Selector, *, share: bool = False
 ) -> WorkloadRequest:
-    """Ask for a command in an image. It gets no data volume, so it starts cold and leaves nothing."""
+    """Make the request for a throwaway command. It has no data volume, so it uses no cache and leaves nothing."""
     options = Options(image=image, name=f"{purpose}-{os.urandom(3).hex()}", args=tuple(command), share=share)
     return request_workload(replace(load_profile("torch"), data=None), selector, options)
 

@@ -32,7 +32,7 @@ class EngineSite(Site):
     force: bool = False
     wait: bool = False
     timeout: int | None = None  # the seconds that a service may take to be ready
-    dry_run: bool = False  # whether it is only to check, and to pull, build and make nothing
+    dry_run: bool = False  # whether to check only, and pull, build and create nothing
     pull: bool = False  # whether images that are here already are pulled again
 
     builds_images = True
@@ -48,7 +48,7 @@ class EngineSite(Site):
         return self.force
 
     def reserve(self, requests: Sequence[WorkloadRequest], wanted: Sequence[GpuRequest]) -> list[Reservation]:
-        """Hold their GPUs. Those of a container that one of them would replace count as free."""
+        """Reserve the requests' GPUs. Those of the containers that they replace count as free."""
         replacing = containers.lookup_all(self.engine, [it.name for it in wanted if not it.each])
         waiting = [replace(it, wait=self.wait) for it in wanted]
         return reserve(waiting, self.gpu_source, self.engine, replacing=replacing, notify=self.notify)
@@ -57,7 +57,7 @@ class EngineSite(Site):
         return self.engine.architecture
 
     def named_image(self, request: WorkloadRequest, name: str, cpu: str | None) -> ImageFacts | None:
-        """Read an image that the user named. It is pulled first, unless its registry has told enough."""
+        """Read a named image's facts. It is pulled only if the profile's table and its registry cannot settle them."""
         known = super().named_image(request, name, cpu)
         is_enough = known and (known.origin == "table" or known.is_settled_for(self.gpu_source().inventory.usable, cpu))
         if is_enough or self.dry_run or self.engine.image(name):

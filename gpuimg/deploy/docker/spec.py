@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Any
@@ -22,15 +21,15 @@ from gpuimg.workload.owner import as_folder_owner
 from gpuimg.workload.planning import PlannedWorkload
 
 # The image is compared by its ID, and the mounts by their full paths.
-_OPTIONS_APART = ("data", "image", "share", "volumes")
-_PROFILE_APART = ("build", "description", "images", "source")
+_OPTIONS_NOT_HASHED = ("data", "image", "share", "volumes")
+_PROFILE_KEYS_NOT_HASHED = ("build", "description", "images", "source")
 
 
 @dataclass(frozen=True)
 class ContainerSpec:
     workload: Workload
     setup: EngineSetup
-    asked: Workload | None = None  # as it was before this machine's owners and settings were added
+    asked: Workload | None = None  # the workload before this machine's user and settings were added
     plan: FullPlan | None = None  # of its image, if that is yet to be built
     digest: str = ""  # of what the user asked for
 
@@ -47,7 +46,7 @@ class ContainerSpec:
     @property
     def secrets(self) -> dict[str, str]:
         """The secrets that are set, by name."""
-        return _secrets_of(self.workload)
+        return self.workload.available_secrets
 
     @property
     def arguments(self) -> list[str]:
@@ -57,7 +56,7 @@ class ContainerSpec:
 
     def matches(self, container: Container, image: Image | None) -> bool:
         """Whether a container is what this would create. A secret that is not set just now is no change."""
-        secrets = _secrets_of(self.asked or self.workload)
+        secrets = (self.asked or self.workload).available_secrets
         same_secrets = all(container.env.get(name) == value for name, value in secrets.items())
         same_image = image.id == container.image_id if image else self.image == container.image
         return container.labels.get(labels.SETTINGS) == self.digest and same_secrets and same_image
@@ -77,12 +76,12 @@ class ContainerSpec:
 
 
 def _digest(planned: PlannedWorkload, setup: EngineSetup) -> str:
-    """Digest what was asked for. What gpuimg makes of it is left out, so an upgrade of gpuimg replaces nothing."""
+    """Hash the user's request. Derived settings are left out, so that upgrading gpuimg replaces no container."""
     given, workload = planned.request.options, planned.workload
-    settings = {key: getattr(given, key) for key in fields_of(Options) if key not in _OPTIONS_APART}
+    settings = {key: getattr(given, key) for key in fields_of(Options) if key not in _OPTIONS_NOT_HASHED}
     profile = {"name": workload.profile.name}
-    if workload.profile.source not in BUILT_IN:  # A user's own profile is a part of what they ask for.
-        profile = {key: value for key, value in asdict(workload.profile).items() if key not in _PROFILE_APART}
+    if workload.profile.source not in BUILT_IN:  # Editing a user's own profile must count as a change.
+        profile = {key: value for key, value in asdict(workload.profile).items() if key not in _PROFILE_KEYS_NOT_HASHED}
     asked = [
         *(_given(it, workload.secrets) for it in (settings, profile)),
         [asdict(mount) for mount in workload.all_mounts],
@@ -97,8 +96,3 @@ def _given(settings: dict[str, Any], secrets: tuple[str, ...]) -> dict[str, Any]
     """Leave out the settings that are empty, and the values of secrets."""
     env = {name: None if name in secrets else value for name, value in settings.get("env", {}).items()}
     return {key: value for key, value in (settings | {"env": env}).items() if value}
-
-
-def _secrets_of(workload: Workload) -> dict[str, str]:
-    values = os.environ | dict(workload.secret_values)
-    return {name: values[name] for name in workload.secrets if name in values}

@@ -10,7 +10,7 @@ _LOOKS_PER_SILENCE = 10
 
 
 class StartLimit:
-    """A start may take `start_seconds`, and longer while it makes progress. A `timeout` is a fixed limit instead."""
+    """The time limit of a start: `start_seconds`, extended while it makes progress, or a fixed `timeout`."""
 
     def __init__(self, name: str, start_seconds: int, timeout: int | None) -> None:
         self._name, self._start_seconds, self._timeout = name, start_seconds, timeout
@@ -35,10 +35,11 @@ class StartLimit:
         return GpuimgError(f"{self._name} was not ready within {self._timeout} s.", "Raise --timeout, or leave it out.")
 
     def has_stalled(self, read_progress: Callable[[], object]) -> bool:
-        """Whether its time is up, and what `read_progress` returns has stopped changing."""
+        """Whether `start_seconds` have passed and the value of `read_progress` has stopped changing."""
         now = time.monotonic()
         if now - self._looked > self._silence / _LOOKS_PER_SILENCE:
-            self._looked, progress = now, read_progress()
+            self._looked = now
+            progress = read_progress()
             if progress != self._progress:
                 self._advanced, self._progress = now, progress
         return self._timeout is None and self.waited > self._start_seconds and now - self._advanced > self._silence

@@ -1,4 +1,4 @@
-"""Starts that are under way: one at a time for each name, and recognised later if gpuimg was killed during one."""
+"""Starts in progress: a lock for each name, and the marks by which an interrupted start is recognised."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _ASIDE = re.compile(r".*-(replaced|ended)-[0-9a-f]{6}")
 
 @contextmanager
 def one_at_a_time(engine: Engine, names: Collection[str], notify: Notify) -> Iterator[None]:
-    """Wait until no other gpuimg on this machine is changing one of these containers, and keep others from it."""
+    """Lock these container names against other gpuimg processes on this machine, waiting if one has any."""
     address = mask_logins(GpuContainers(engine).address)
     keys = {} if sys.platform == "win32" else {f"{name} at {address}": name for name in names}
     announced = False
@@ -64,12 +64,12 @@ def _mark(container_id: str) -> Path:
 
 
 def name_unsaved(container: Container) -> str:
-    """The name that a container keeps if its files could not be saved. No later start touches it."""
+    """Make a name for a container whose files could not be saved, so that no later start replaces it."""
     return f"{container.labels[labels.NAME][:40]}-unsaved-{os.urandom(3).hex()}"
 
 
 def name_aside(old: Container) -> str:
-    """The name that a container has while its successor starts. It tells whether the container was running."""
+    """Make the name of an old container during its successor's start. It records whether it was running."""
     return f"{old.name[:40]}-{'replaced' if old.active else 'ended'}-{os.urandom(3).hex()}"
 
 
@@ -78,7 +78,7 @@ def was_running(stranded: Container) -> bool:
 
 
 def find_stranded(engine: Engine, names: Collection[str]) -> dict[str, Container]:
-    """The containers that a killed gpuimg had set aside, by the names of their workloads."""
+    """Find the old containers that a killed gpuimg left renamed, by the names of their workloads."""
     return {
         name: container
         for container in containers.workloads(engine)

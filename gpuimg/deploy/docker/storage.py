@@ -27,7 +27,7 @@ done"""
 
 
 def make_folders(workload: Workload) -> None:
-    """Make the mounted folders of this machine, and the places in its data and project where other mounts go."""
+    """Create the host folders that a workload mounts, and the mount points inside its data and project folders."""
     mounted = [mount.source for mount in workload.mounts if mount.from_host]
     for folder in map(Path, [*data_folders(workload), *_project_folders(workload), *mounted]):
         try:
@@ -38,7 +38,7 @@ def make_folders(workload: Workload) -> None:
 
 
 def _project_folders(workload: Workload) -> list[str]:
-    """List the folders that other mounts need in its project, each after its parent."""
+    """List the mount points inside a workload's project folder, parents first."""
     if not workload.project:
         return []
     points = workload.mount_points_in(WORKSPACE)
@@ -55,7 +55,7 @@ def _make_folder(folder: Path, user: str) -> None:
 
 
 def fit_to_volume(engine: Engine | None, spec: ContainerSpec, show: Show) -> ContainerSpec:
-    """Look into the volume that --data names, and mount it where the app will find what it holds."""
+    """Inspect the volume that --data names, and mount it where the app will find its contents."""
     workload, data = spec.workload, spec.workload.data
     if not data or not workload.has_unread_volume:
         return spec
@@ -81,12 +81,13 @@ def fit_to_volume(engine: Engine | None, spec: ContainerSpec, show: Show) -> Con
 
 
 def prepare_volume(engine: Engine, spec: ContainerSpec) -> Iterator[Finding]:
-    """Make the mount points in its data volume, and give its user those that an engine once made there."""
-    workload, image = spec.workload, engine.image(spec.image)
+    """Create the mount points in a workload's data volume, and give its user the folders that root owns there."""
+    workload = spec.workload
+    image = engine.image(spec.image)
     arguments = volume_preparation(workload, spec.setup, image.user if image else "")
     if not arguments or not workload.data:
         return
-    # A new volume needs no repair, and nor does one that the user keeps for other purposes too.
+    # Only an existing volume of gpuimg's may need a chown. The user's own may serve other programs too.
     may_need_repair = workload.data.source.startswith("gpuimg-") and engine.has_volume(workload.data.source)
     if not workload.mount_points_in_data and not may_need_repair:
         return

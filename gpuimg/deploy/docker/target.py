@@ -24,7 +24,7 @@ from gpuimg.workload.request import WorkloadRequest
 
 
 def connect(asked: WorkloadSource, inventories: Sequence[Path] | None) -> Engine:
-    """Connect to the engine. If there is none, a mistake in what was asked is the more useful error."""
+    """Connect to the engine. If there is none, report any mistake in the request first."""
     try:
         return Engine.connect()
     except NoEngineError:
@@ -97,11 +97,12 @@ class DockerTarget(Target[ContainerChanges]):
         known = {name for container in found for name in (container.name, container.labels[labels.NAME])}
         for name in names:
             if name not in known and not missing_ok:
-                containers.find(engine, name)  # It says which there are.
+                containers.find(engine, name)  # This raises, with a list of the workloads.
         return self._stop(found)
 
     def stop_file(self, file: Path) -> list[str]:
-        engine, owner = self.site.engine, ownership.owner_for(file)
+        engine = self.site.engine
+        owner = ownership.owner_for(file)
         found = self._containers_of(read_names(file))
         for container in found:
             if not ownership.may_use(engine, container, owner):

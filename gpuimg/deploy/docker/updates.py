@@ -13,7 +13,7 @@ from gpuimg.profiles.model import LOCAL_REPOSITORY
 
 @contextmanager
 def newest_images(site: EngineSite, specs: Sequence[ContainerSpec]) -> Iterator[None]:
-    """With --pull, pull their images again. If the block fails, each name goes back to the image that worked."""
+    """With --pull, pull the specs' images again. If the block fails, each tag returns to its previous image."""
     engine = site.engine
     names = dict.fromkeys(spec.image for spec in specs) if site.pull else {}
     earlier = {name: image.id for name in names if (image := engine.image(name))}  # A missing one is pulled anyway.
@@ -24,7 +24,7 @@ def newest_images(site: EngineSite, specs: Sequence[ContainerSpec]) -> Iterator[
     except BaseException:
         for name, image_id in earlier.items():
             with suppress(GpuimgError):
-                _name_again(engine, name, image_id)
+                _restore_tag(engine, name, image_id)
         raise
 
 
@@ -38,7 +38,7 @@ def _pull_again(site: EngineSite, name: str) -> None:
         site.engine.pull(name)
 
 
-def _name_again(engine: Engine, name: str, earlier_id: str) -> None:
+def _restore_tag(engine: Engine, name: str, earlier_id: str) -> None:
     now = engine.image(name)
     in_use = {container.image_id for container in containers.workloads(engine) if container.active}
     if now and now.id not in {earlier_id, *in_use}:

@@ -26,7 +26,7 @@ _COPY_PATH = "/gpuimg-copy"
 
 
 @dataclass(frozen=True)
-class _Kept:
+class _VolumeRecord:
     owner: str
     path: str
     volume: str  # the one with the data
@@ -35,9 +35,10 @@ class _Kept:
 def provide(
     engine: Engine, spec: ContainerSpec, owner: str, is_absent: Callable[[str], bool], notify: Notify
 ) -> dict[str, str]:
-    """Find or make the volumes of a new container, and return them by path. It inherits those of an absent owner."""
-    workload, image = spec.workload, engine.image(spec.image)
-    kept = _kept_for(engine, workload.name)
+    """Find or create a new container's volumes, and return them by path. It takes over those whose owner is gone."""
+    workload = spec.workload
+    image = engine.image(spec.image)
+    kept = _records_of(engine, workload.name)
     own = {entry.path: entry.volume for entry in kept if entry.owner == owner}
     taken = {entry.volume for entry in kept if not is_absent(entry.owner)}
     for path in image.volumes if image else ():
@@ -54,17 +55,17 @@ def provide(
 
 
 def record(engine: Engine, container: Container, owner: str) -> None:
-    """Record that a container's volumes are `owner`'s, so that they are found again without it."""
+    """Record a container's volumes under `owner`, so that they can be found after its removal."""
     name = container.labels[labels.NAME]
-    kept = _kept_for(engine, name)
+    kept = _records_of(engine, name)
     for path, volume in of_container(engine, container).items():
-        if _Kept(owner, path, volume) not in kept:
+        if _VolumeRecord(owner, path, volume) not in kept:
             _create(engine, name, owner, path, volume)
 
 
 def of_container(engine: Engine, container: Container) -> dict[str, str]:
-    """Its volumes by path, apart from those that the user or the profile named."""
-    known = {(entry.path, entry.volume) for entry in _kept_for(engine, container.labels[labels.NAME])}
+    """Map a container's paths to its volumes, except those that the user or the profile named."""
+    known = {(entry.path, entry.volume) for entry in _records_of(engine, container.labels[labels.NAME])}
     mounted = {path: volume for path, volume in container.mounts.items() if volume}
     return {path: volume for path, volume in mounted.items() if (path, volume) in known or _UNNAMED.fullmatch(volume)}
 
@@ -74,7 +75,8 @@ def protect_from_pruning(engine: Engine, container: Container, path: str, notify
 
     Return the volume that the workload's next container gets. The unnamed one is left as it is.
     """
-    name, volume = container.labels[labels.NAME], container.mounts[path] or ""
+    name = container.labels[labels.NAME]
+    volume = container.mounts[path] or ""
     is_shared = any(volume in other.volumes for other in engine.listed_containers({}) if other.id != container.id)
     if not _UNNAMED.fullmatch(volume) or is_shared or engine.kind == "podman":  # Podman prunes named ones too.
         return volume
@@ -100,17 +102,19 @@ def is_empty(engine: Engine, container: Container, path: str) -> bool:
     return False
 
 
-def _kept_for(engine: Engine, name: str) -> list[_Kept]:
-    """The volumes of all workloads of this name, oldest first."""
+def _records_of(engine: Engine, name: str) -> list[_VolumeRecord]:
+    """List the volumes recorded for a workload's name, under any owner, oldest first."""
     return [
-        _Kept(found.labels[labels.OWNER], found.labels[labels.PATH], found.labels.get(labels.STANDS_FOR, found.name))
+        _VolumeRecord(
+            found.labels[labels.OWNER], found.labels[labels.PATH], found.labels.get(labels.STANDS_FOR, found.name)
+        )
         for found in engine.volumes({labels.NAME: name})
         if labels.PATH in found.labels
     ]
 
 
 def _create(engine: Engine, name: str, owner: str, path: str, existing: str | None) -> str:
-    """Make a volume, or a record of an `existing` one. Return the name of the one for the data."""
+    """Create a volume, or a record of an `existing` one. Return the name of the volume that holds the data."""
     marks = {labels.FORMAT: labels.FORMAT_VERSION, labels.NAME: name, labels.OWNER: owner, labels.PATH: path}
     digest = hashlib.sha256(repr((owner, path, existing)).encode()).hexdigest()[:8]
     if existing:

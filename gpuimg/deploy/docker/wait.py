@@ -26,7 +26,7 @@ _LINES_READ = 2000
 _LINES_SHOWN = 20
 _REQUEST_LINE = re.compile(r"\b(?:GET|HEAD)\b")
 _RECEIVED_BYTES = re.compile(r"^ *(?!lo:)\S+: *([0-9]+)", re.MULTILINE)  # in /proc/net/dev
-# In /proc/net/tcp. The engine's own DNS listens on loopback.
+# A listening socket in /proc/net/tcp, except on loopback, where the engine's own DNS listens.
 _LISTENER = re.compile(r"^ *[0-9]+: (?![0-9A-F]{6}7F:)\S+ \S+ 0A ", re.MULTILINE)
 
 
@@ -35,11 +35,13 @@ class EndedError(GpuimgError):
 
 
 def wait_until_ready(site: EngineSite, spec: ContainerSpec, container: str, *, quiet: bool = False) -> None:
-    """Wait for an answer, fetch the model and have the app do real work. `quiet` is for a log that is shown already."""
-    engine, workload, app = site.engine, spec.workload, app_of(spec.workload.profile)
+    """Wait until a service answers, fetch its model, and send it a test request. `quiet` hides the progress notes."""
+    engine = site.engine
+    workload = spec.workload
+    app = app_of(spec.workload.profile)
     if not workload.port:
         _confirm_gpus(engine, spec, container)
-        time.sleep(_SETTLE_SECONDS)  # Nothing can be asked of it, but a bad setting ends most apps at once.
+        time.sleep(_SETTLE_SECONDS)  # It has no port to probe, but a bad setting ends most apps at once.
         _check_running(engine, spec, container)
         return
     service = Service(url_of(workload.bind, workload.port), workload.profile.health.start_seconds, spec.secrets)
@@ -62,8 +64,9 @@ def wait_until_ready(site: EngineSite, spec: ContainerSpec, container: str, *, q
 
 
 def wait_until_listening(site: EngineSite, spec: ContainerSpec, container: Container) -> None:
-    """Give a service that publishes no port, such as a database, time to open the one that its image exposes."""
-    engine, image = site.engine, site.engine.image(container.image_id)
+    """Wait until a service with no published port, such as a database, listens, if its image exposes a port."""
+    engine = site.engine
+    image = site.engine.image(container.image_id)
     deadline = time.monotonic() + _LISTEN_SECONDS  # A worker may share a server's image, and never listen.
     while image and image.exposes_ports and time.monotonic() < deadline:
         _check_running(engine, spec, container.id)
@@ -93,7 +96,7 @@ def wait_for_success(site: EngineSite, job: ContainerSpec, container: str, depen
 def explain_failure(
     site: EngineSite, spec: ContainerSpec, container: str, error: str = "", *, quiet: bool = False
 ) -> None:
-    """Show the end of its log, unless `quiet`, and the likeliest cause."""
+    """Show a failed container's likeliest cause and, unless `quiet`, the end of its log."""
     state = site.engine.container(container)
     log = _log(site.engine, spec, container)
     if log.strip() and not quiet:
@@ -109,7 +112,7 @@ def explain_failure(
 
 
 def _confirm_gpus(engine: Engine, spec: ContainerSpec, container: str) -> None:
-    """Make the health check's test of its GPUs at once, before it loads a model onto another's."""
+    """Check that a new container sees exactly its GPUs, before it loads a model onto another's."""
     workload = spec.workload
     if not workload.gpus or _execute(engine, container, ("sh", "-c", workload.gpu_probe))[0] != 1:
         return
@@ -122,9 +125,10 @@ def _confirm_gpus(engine: Engine, spec: ContainerSpec, container: str) -> None:
 
 
 def _fetch_model(engine: Engine, spec: ContainerSpec, container: str, limit: StartLimit) -> None:
-    workload, pool = spec.workload, futures.ThreadPoolExecutor(1)
+    workload = spec.workload
+    pool = futures.ThreadPoolExecutor(1)
     fetching = pool.submit(engine.execute_to_stderr, container, workload.fetch_command)
-    pool.shutdown(wait=False)  # If it is given up, it ends with the container.
+    pool.shutdown(wait=False)  # After a timeout, the fetch ends with the container.
     if not futures.wait([fetching], limit.seconds_left).done:
         raise limit.timed_out()
     if fetching.result():
@@ -146,7 +150,7 @@ def _wait_for_answer(
         now = time.monotonic()
         if now - probed > (1 if engine.remote else _PROBE_INSIDE_SECONDS):
             probed = now
-            # A remote service without a probe cannot be asked at all.
+            # A remote service with no probe cannot be checked, so it counts as up.
             up_inside = _execute(engine, container, probe)[0] == 0 if probe else engine.remote
             if up_inside:
                 return not engine.remote and service.answers(health.path)
@@ -164,21 +168,22 @@ def _wait_for_answer(
 
 
 def _progress(engine: Engine, spec: ContainerSpec, container: str) -> tuple[list[str], int]:
-    """The end of its log, less the lines about gpuimg's own requests, and how much it has downloaded."""
+    """Return signs of progress: the last log line that is not about a probe, and the amount downloaded."""
     lines = [line for line in _log(engine, spec, container).splitlines() if not _REQUEST_LINE.search(line)]
     counters = _RECEIVED_BYTES.findall(_execute(engine, container, ("cat", "/proc/net/dev"))[1])
-    return lines[-1:], sum(map(int, counters)) // (16 * MIB)  # Those requests add a little too.
+    return lines[-1:], sum(map(int, counters)) // (16 * MIB)  # Rounding hides the probes' own traffic.
 
 
 def _execute(engine: Engine, container: str, command: tuple[str, ...]) -> tuple[int | None, str]:
     try:
         return engine.execute(container, command)
-    except GpuimgError:  # It has just ended, which the next look will show.
+    except GpuimgError:  # The container has just ended, which the next check will report.
         return None, ""
 
 
 def _check_running(engine: Engine, spec: ContainerSpec, container: str) -> Container:
-    state, name = engine.container(container), spec.workload.name
+    state = engine.container(container)
+    name = spec.workload.name
     if not state:
         raise EndedError(f"{name} was removed before it was ready.")
     if state.state != "running" or state.restarts:
@@ -189,7 +194,7 @@ def _check_running(engine: Engine, spec: ContainerSpec, container: str) -> Conta
 
 
 def _log(engine: Engine, spec: ContainerSpec, container: str, lines: int = _LINES_READ, since: float = 0) -> str:
-    """Read the end of its log, without its secrets."""
+    """Read the end of a container's log, with its secrets masked."""
     try:
         text = engine.logs(container, tail=lines, since=since)
     except GpuimgError:  # Some logging drivers cannot be read back.

@@ -18,7 +18,7 @@ _STDOUT, _STDERR = 1, 2
 
 
 class ErrorTap:
-    """Copies a child's standard error to ours, and keeps its end. Where ours is a terminal, the child's is one too."""
+    """Copies a child's standard error to ours and keeps its tail. If ours is a terminal, the child gets a pty."""
 
     def __init__(self, *, enabled: bool) -> None:
         self.streams: dict[str, int] = {}  # for Popen
@@ -63,9 +63,9 @@ class ErrorTap:
                 fcntl.ioctl(self._read_end, termios.TIOCSWINSZ, fcntl.ioctl(_STDERR, termios.TIOCGWINSZ, bytes(8)))
 
     def _copy(self) -> None:
-        # An error is the end of a terminal, or a reader that has gone: closing our end tells the child so.
+        # An OSError means that the pty has closed or our reader has gone. Closing our end passes that to the child.
         with os.fdopen(self._read_end, "rb", buffering=0) as source, suppress(OSError):
-            left = KEPT_BYTES  # Once the child has ended, no more than this can be its own.
+            left = KEPT_BYTES  # The most that the child can have left in the pipe when it ended.
             while left > 0:
                 ended = self._child_ended.is_set()
                 if select.select([source], [], [], 0.05)[0]:
@@ -75,7 +75,7 @@ class ErrorTap:
                     left -= len(data) if ended else 0
                 elif ended:
                     break
-            # The child left something running, whose next line must not kill it.
+            # A descendant still has the pipe, and would die of SIGPIPE if nobody read it.
             subprocess.Popen(["cat"], stdin=source, stdout=_STDERR, stderr=subprocess.DEVNULL)
 
     def _pass_on(self, data: bytes) -> None:

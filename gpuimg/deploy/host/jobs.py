@@ -25,7 +25,7 @@ from gpuimg.signals import handling
 from gpuimg.text.secrets import is_secret
 
 _SHORTEST_SECRET = 4  # Masking a shorter value would garble the log.
-# NAME=VALUE, --name=VALUE or --name VALUE. The value is only looked at, as it may be the next option.
+# NAME=VALUE, --name=VALUE or --name VALUE. The value is in a lookahead, since it may be the next option.
 _SETTING = re.compile(r"""(?<![\w-])(?:--([\w-]+)\s+|([\w-]+)=)(?="([^"]*)"|'([^']*)'|([^\s;&|"']+))""")
 
 LOG_ROOT = Path("gpuimg-logs")
@@ -47,7 +47,7 @@ class Launch:
 
 
 Launcher = Callable[[int, Gpu], Launch]  # from a job's rank and its GPU
-Supply = Callable[[Sequence[Gpu]], Reservation | None]  # from the GPUs at work: one more, if one is free
+Supply = Callable[[Sequence[Gpu]], Reservation | None]  # given the busy GPUs, reserves one more if one is free
 
 
 @dataclass
@@ -111,7 +111,7 @@ def new_log_folder() -> Path:
 
 
 def new_jobs(folder: Path, count: int) -> list[Job]:
-    """Jobs whose logs are 0.log, 1.log and so on; or 0.2.log, 1.2.log beside those of an earlier run."""
+    """Make jobs with the logs 0.log, 1.log and so on, or 0.2.log, 1.2.log if an earlier run has those."""
     width = len(str(count - 1))
     endings = itertools.chain([".log"], (f".{attempt}.log" for attempt in itertools.count(2)))
     choices = ([folder / f"{rank:0{width}}{ending}" for rank in range(count)] for ending in endings)
@@ -135,7 +135,7 @@ class Batch:
     @classmethod
     def one_per_gpu(cls, reservation: Reservation, launcher: Launcher, log_folder: Path | None) -> "Batch":
         """Make a batch with one job for each reserved GPU, which is released as soon as its job ends."""
-        launches = [launcher(rank, gpu) for rank, gpu in enumerate(reservation.gpus)]  # A refusal starts nothing.
+        launches = [launcher(rank, gpu) for rank, gpu in enumerate(reservation.gpus)]  # Any error comes before a start.
         parts = iter(reservation.split())
         jobs = new_jobs(log_folder or new_log_folder(), len(launches))
         return cls(jobs, lambda rank, _: launches[rank], lambda _: next(parts))
@@ -147,7 +147,7 @@ class Batch:
         return 0 if all(job.state == "done" for job in self.jobs) else 1
 
     def run(self, watch: Callable[[], None] = lambda: None) -> None:
-        """Work through the jobs, calling `watch` often. Nothing that holds a GPU outlives this call."""
+        """Run the jobs, calling `watch` at each tick. No process that holds a GPU outlives this call."""
         with handling(("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"), self._on_signal):
             try:
                 while (self._running or (self._waiting and not self.start_error)) and not self._signals:
@@ -155,7 +155,7 @@ class Batch:
                         while not self.start_error and self._start_next():
                             pass
                     except GpuimgError as error:
-                        self.start_error = error  # It is no reason to throw away the work of the jobs that run.
+                        self.start_error = error  # The running jobs are allowed to finish.
                     watch()
                     time.sleep(_TICK_SECONDS)
                     self._collect()
@@ -164,8 +164,8 @@ class Batch:
         watch()
 
     def _start_next(self) -> bool:
-        at_work = [running.reservation.gpus[0] for running in self._running]
-        if not self._waiting or self._signals or not (reservation := self._supply(at_work)):
+        busy = [running.reservation.gpus[0] for running in self._running]
+        if not self._waiting or self._signals or not (reservation := self._supply(busy)):
             return False
         try:
             self._start(self._waiting[0], reservation)
@@ -189,7 +189,8 @@ class Batch:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             begin = partial(start, launch.command, variables, reservation, start_new_session=True, **streams)
             tree = ProcessTree(begin, reservation)
-        job.gpu, job.started = reservation.gpus[0], time.monotonic()
+        job.gpu = reservation.gpus[0]
+        job.started = time.monotonic()
         job.secrets = _secret_values(launch.command, os.environ | variables)
         self._running.append(_Running(job, tree, launch, reservation))
 
@@ -218,7 +219,7 @@ class Batch:
                 self.start_error = error
 
     def _stop(self) -> None:
-        """Ask the jobs to end. After the grace period, or at a second signal, make them."""
+        """Signal the jobs to end, and kill them after the grace period or at a second signal."""
         for job in [*self._waiting, *(running.job for running in self._running if not running.job.ended)]:
             job.stopped = True
         for running in self._running:

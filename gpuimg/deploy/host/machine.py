@@ -102,7 +102,7 @@ class Host:
         return GpuSource(only_visible(self._machine, os.environ))
 
     def _among(self, gpus: Sequence[Gpu]) -> GpuSource:
-        """Read these GPUs anew."""
+        """Read the current state of these GPUs."""
         now = self._allowed().inventory
         return GpuSource(replace(now, gpus=tuple(gpu for gpu in now if gpu in gpus)))
 
@@ -126,28 +126,29 @@ class Host:
 
 @dataclass
 class _Pool:
-    """Supplies a queue with GPUs. One is reserved only while a job runs on it, and each job waits its turn."""
+    """Supplies a queue with GPUs. Each is reserved for one job at a time, so other users' waiting jobs get a turn."""
 
     gpus: Sequence[Gpu]
     at_once: int
     first: Reservation | None
     take: Callable[[Sequence[Gpu]], Reservation]
     _refused_at: float = -math.inf
-    _at_work_then: int = 0
+    _busy_when_refused: int = 0
 
-    def __call__(self, at_work: Sequence[Gpu]) -> Reservation | None:
+    def __call__(self, busy: Sequence[Gpu]) -> Reservation | None:
         if self.first:
             first, self.first = self.first, None
             return first
-        too_soon = time.monotonic() < self._refused_at + _RETRY_SECONDS and len(at_work) == self._at_work_then
-        if too_soon or len(at_work) >= min(self.at_once, len(self.gpus)):
+        too_soon = time.monotonic() < self._refused_at + _RETRY_SECONDS and len(busy) == self._busy_when_refused
+        if too_soon or len(busy) >= min(self.at_once, len(self.gpus)):
             return None
         try:
-            return self.take([gpu for gpu in self.gpus if gpu not in at_work])
+            return self.take([gpu for gpu in self.gpus if gpu not in busy])
         except GpuimgError as error:
-            if not at_work and not isinstance(error, BusyError):  # With a GPU lost, the others carry on.
+            if not busy and not isinstance(error, BusyError):  # With a GPU lost, the others carry on.
                 raise
-        self._refused_at, self._at_work_then = time.monotonic(), len(at_work)
+        self._refused_at = time.monotonic()
+        self._busy_when_refused = len(busy)
         return None
 
 

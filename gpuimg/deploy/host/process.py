@@ -1,4 +1,4 @@
-"""A process on this machine, run as if gpuimg were not between it and the user."""
+"""Running a command on this machine, with its terminal, signals and exit code passed through."""
 
 import os
 import shutil
@@ -59,7 +59,7 @@ def check_program(program: str) -> None:
 def start(
     command: Sequence[str], variables: Mapping[str, str], reservation: Reservation, **options: Any
 ) -> "subprocess.Popen[bytes]":
-    """Start a child that dies with its parent. It shares the locks, so what survives them both keeps its GPUs held."""
+    """Start a child that dies with its parent. It inherits the GPU locks, which last as long as any descendant."""
     parent = os.getpid()
 
     def prepare() -> None:
@@ -83,7 +83,7 @@ def start(
 def run_attached(command: Sequence[str], variables: Mapping[str, str], reservation: Reservation) -> ProcessExit:
     """Run a command on this terminal, pass signals on to it, and wait for its end."""
     awaited = {signal.SIGCHLD, *(signal.Signals[name] for name in _PASSED_ON)}
-    # A bare program at a keyboard may be a shell, which needs the terminal itself as its standard error.
+    # A program without operands on a terminal may be a shell, which needs the real terminal as its standard error.
     interactive = os.isatty(0) and all(word.startswith("-") for word in command[1:])
     unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     try:
@@ -103,7 +103,7 @@ def run_attached(command: Sequence[str], variables: Mapping[str, str], reservati
 
 
 def _pass_signals_on(tree: ProcessTree, awaited: set[signal.Signals], tap: ErrorTap) -> tuple[int, int | None]:
-    """Wait for the command. Returns its exit code, and the last signal that asked gpuimg alone to end it."""
+    """Forward signals until the command ends. Return its exit code, and the last forwarded signal that ends it."""
     ending = None
     while (exit_code := tree.poll()) is None:
         received = signal.sigtimedwait(awaited, 1)
@@ -121,7 +121,7 @@ def _pass_signals_on(tree: ProcessTree, awaited: set[signal.Signals], tap: Error
 
 
 def _end_survivors(tree: ProcessTree, number: int, awaited: set[signal.Signals]) -> None:
-    """Pass a signal on to what the command left, as a shell does not. Wait for the grace period, or another signal."""
+    """Signal the processes that the command left, and wait for them until the grace period ends or a signal comes."""
     tree.signal_all(number)
     deadline = time.monotonic() + GRACE_SECONDS
     while not tree.wait_for_all(0) and time.monotonic() < deadline:

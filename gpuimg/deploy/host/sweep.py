@@ -58,7 +58,8 @@ class Sweep:
     """The commands of a file. Its journal lies among the logs, with one JSON line for each job that succeeded."""
 
     def __init__(self, path: Path, log_folder: Path | None) -> None:
-        self.path, self.commands = path, read_commands(path)
+        self.path = path
+        self.commands = read_commands(path)
         self._folder = log_folder or new_log_folder()
         self._journal_name = f"{path.name}.{_digest(os.path.realpath(path))[:8]}.done"
         self._done: Mapping[int, _Entry] = {}
@@ -66,12 +67,12 @@ class Sweep:
 
     @classmethod
     def resumed(cls, path: Path, log_folder: Path | None, notify: Notify) -> "Sweep":
-        """Take up the last run of this file in `log_folder`, or else in any of the default folders."""
+        """Resume the last run of this file in `log_folder`, or else in any of the default folders."""
         sweep = cls(path, log_folder)
         folders = [log_folder] if log_folder else LOG_ROOT.glob("*")
         journals = [journal for folder in folders if (journal := folder / sweep._journal_name).is_file()]
         if journals:
-            sweep._take_up(max(journals, key=lambda journal: journal.stat().st_mtime_ns))
+            sweep._resume_from(max(journals, key=lambda journal: journal.stat().st_mtime_ns))
             notify(f"Resuming in {sweep._folder}: {len(sweep._done)} of {len(sweep.commands)} jobs are done.")
         else:
             notify(f"{log_folder or LOG_ROOT} has no earlier run of {path}, so every job will run.")
@@ -85,7 +86,8 @@ class Sweep:
         """Open the journal, and return a job for each command. Those of an earlier run are done already."""
         # After a crash the last line may be unfinished.
         self._write("w" if self._is_fresh else "a", "" if self._is_fresh else "\n")
-        jobs, now = new_jobs(self._folder, len(self.commands)), time.monotonic()
+        jobs = new_jobs(self._folder, len(self.commands))
+        now = time.monotonic()
         for rank, entry in self._done.items():
             jobs[rank] = Job(rank, self._folder / entry.log, Gpu(entry.uuid), 0, started=now - entry.seconds, ended=now)
         return jobs
@@ -95,7 +97,7 @@ class Sweep:
         entry = _Entry(job.rank, self._digest_of(job.rank), job.gpu.uuid, job.seconds or 0, job.log.name)
         self._write("a", json.dumps({"version": _FORMAT_VERSION, **asdict(entry)}) + "\n")
 
-    def _take_up(self, journal: Path) -> None:
+    def _resume_from(self, journal: Path) -> None:
         digests = dict(enumerate(map(self._digest_of, range(len(self.commands)))))
         entries = {entry.rank: entry for entry in _read_journal(journal)}
         self._done = {rank: entry for rank, entry in entries.items() if digests.get(rank) == entry.digest}

@@ -1,4 +1,4 @@
-"""A command with all that it starts, whose GPUs stay held until the last of those has ended.
+"""A command and its descendants, whose GPUs stay held until the last of them has ended.
 
 A keeper, forked from gpuimg, is the command's parent and adopts its orphans. It shares the locks and outlives gpuimg,
 so a worker holds its GPU even if it has closed its descriptors, left its session and cleared its environment.
@@ -33,10 +33,11 @@ def signal_at_parents_end(number: int) -> None:
 
 
 class ProcessTree:
-    """Calls `start` in a keeper. If gpuimg is killed, so is the command, but not what it started."""
+    """Runs `start` under a keeper process. Killing gpuimg kills the command, but not its descendants."""
 
     def __init__(self, start: Callable[[], "subprocess.Popen[bytes]"], reservation: Reservation) -> None:
-        self._reservation, self._owner = reservation, os.getpid()
+        self._reservation = reservation
+        self._owner = os.getpid()
         self._exit_code: int | None = None
         self._keeper_ended = False
         read_end, write_end = os.pipe()
@@ -57,12 +58,12 @@ class ProcessTree:
         if self._exit_code is None and select.select([self._reports], [], [], 0)[0]:
             try:
                 self._exit_code = pickle.load(self._reports)
-            except EOFError:  # With no survivor to wait for, the keeper just ends as the command did.
+            except EOFError:  # With no descendants left, the keeper exits with the command's code.
                 self._exit_code = self._reap_keeper()
         return self._exit_code
 
     def wait_for_all(self, seconds: float) -> bool:
-        """Wait that long for the command and its survivors to end, and return whether they did."""
+        """Wait up to `seconds` for the command and its descendants to end, and return whether they did."""
         deadline = time.monotonic() + seconds
         while self.poll() is None or not self._keeper_ended:
             if not select.select([self._reports], [], [], max(0, deadline - time.monotonic()))[0]:
@@ -72,7 +73,7 @@ class ProcessTree:
         return True
 
     def members(self) -> list[int]:
-        """The processes that hold the GPUs now. Daemons that a successful command left, as ssh does, do not."""
+        """List the processes that hold the GPUs. Daemons left by a successful command, such as ssh's, are excluded."""
         sessions = {} if self._keeper_ended else _descendants(self._keeper)
         return [pid for pid, session in sessions.items() if self._exit_code != 0 or session == self._session]
 
@@ -86,7 +87,7 @@ class ProcessTree:
             _send(pid, number)
 
     def kill(self) -> None:
-        """End them all. One that cannot be killed goes on holding the GPUs."""
+        """Kill all the members. One that cannot be killed keeps holding the GPUs."""
         deadline = time.monotonic() + _KILL_SECONDS
         self.signal_all(signal.SIGKILL)
         while not self.wait_for_all(0.05) and time.monotonic() < deadline:
@@ -101,14 +102,15 @@ class ProcessTree:
 
     def _become_keeper(self, start: Callable[[], "subprocess.Popen[bytes]"], reports: IO[bytes]) -> NoReturn:
         try:
-            gc.disable()  # What it collected would close descriptors that are no longer gpuimg's.
+            gc.disable()  # A finalizer could close a descriptor whose number has been reused here.
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             signal_at_parents_end(signal.SIGCHLD)
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
             command = start()
-            self._keeper, self._session = os.getpid(), os.getsid(command.pid)
-            os.setsid()  # A signal to the whole job must leave the keeper.
+            self._keeper = os.getpid()
+            self._session = os.getsid(command.pid)
+            os.setsid()  # A signal to the job's process group must not reach the keeper.
             _close_all_but({reports.fileno(), *(lock.fileno() for lock in self._reservation.locks)})
             self._report((command.pid, self._session), reports)
             self._wait_for_command(command.pid)
@@ -144,7 +146,7 @@ class ProcessTree:
             signal.sigtimedwait({signal.SIGCHLD}, 1)
 
     def _only_daemons_remain(self) -> bool:
-        """An empty list proves nothing: /proc may hide a child that became another user."""
+        """Whether the command succeeded and left only daemons. Seeing none proves nothing, as /proc may hide them."""
         sessions = _descendants(self._keeper).values()
         return self._exit_code == 0 and bool(sessions) and self._session not in sessions
 

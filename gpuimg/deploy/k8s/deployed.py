@@ -29,7 +29,7 @@ _WORST_FIRST = ("failed", "pending", "starting", "running", "ready", "stopping",
 @dataclass(frozen=True)
 class Deployed:
     runner: Object  # a Deployment, a Job or a bare Pod
-    pods: tuple[Object, ...]  # those of its present spec; a Job's by rank, others oldest first
+    pods: tuple[Object, ...]  # those of its current spec: a Job's by rank, others oldest first
 
     @property
     def name(self) -> str:
@@ -82,13 +82,13 @@ class Deployed:
             return PodState("stopped")
         states = [state_of(pod) for pod in self.pods]
         if sum(state.word != "stopping" for state in states) < (self.replicas if self.kind == "Deployment" else 0):
-            states.append(PodState("starting" if states else "pending"))  # An update has yet to make the others.
+            states.append(PodState("starting" if states else "pending"))  # Some replicas do not exist yet.
         states = states or [PodState("pending")]
         return min(states, key=lambda state: _WORST_FIRST.index(state.word))
 
     @property
     def has_ended(self) -> bool:
-        """Whether nothing of it will run again."""
+        """Whether it is a Job or a Pod that has succeeded or failed for good."""
         if self.kind == "Job":
             return any(condition_of(self.runner, end).get("status") == "True" for end in ("Complete", "Failed"))
         return self.runner.get("status", {}).get("phase") in ("Succeeded", "Failed")
@@ -158,7 +158,7 @@ def get_deployed(cluster: Cluster, name: str | None) -> Deployed:
 
 
 def helm_releases(cluster: Cluster) -> list[str]:
-    """List the releases of gpuimg's chart that have a pod. They are Helm's to change."""
+    """List the Helm releases of gpuimg's chart that have a pod. gpuimg never changes them."""
     pods = cluster.find("Pod", labels=f"{labels.MANAGED_BY}=Helm,{labels.PROFILE},{labels.HELM_RELEASE}")
     return sorted({labels_of(pod)[labels.HELM_RELEASE] for pod in pods})
 
@@ -183,7 +183,7 @@ def read_log(cluster: Cluster, name: str | None, *, follow: bool = False, tail: 
         raise GpuimgError(f"{deployed.name} has no log: it has not started.", deployed.state.detail)
     indexed = INDEX in annotations_of(started[0])
     several = indexed or deployed.replicas > 1
-    # A replica's log has no end after which to follow the next.
+    # A replica's log never ends, so only one replica can be followed.
     for pod in started if indexed or (several and not follow) else started[-1:]:
         if several:
             yield f"==> {f'rank {rank_of(pod)}' if indexed else name_of(pod)} <==\n".encode()
@@ -191,20 +191,20 @@ def read_log(cluster: Cluster, name: str | None, *, follow: bool = False, tail: 
 
 
 def stop(cluster: Cluster, names: Sequence[str], *, missing_ok: bool = False) -> list[str]:
-    """Remove all but the volume claims, and return the names that had anything to remove."""
-    doomed = {}
+    """Delete the workloads' objects except their volume claims, and return the names of those that existed."""
+    to_remove = {}
     for name in names:
         check_name(name)
         resources = [*removable(cluster, name), *filter(None, [cluster.get("Secret", f"{name}-secrets")])]
-        doomed[name] = [resource for resource in resources if is_ours(resource, name)]
-        if not doomed[name] and not missing_ok:
+        to_remove[name] = [resource for resource in resources if is_ours(resource, name)]
+        if not to_remove[name] and not missing_ok:
             raise _unknown(cluster, name)
-    remove(cluster, [resource for resources in doomed.values() for resource in resources])
-    return [name for name, resources in doomed.items() if resources]
+    remove(cluster, [resource for resources in to_remove.values() for resource in resources])
+    return [name for name, resources in to_remove.items() if resources]
 
 
 def require_owner(cluster: Cluster, names: Sequence[str], owner: Owner) -> None:
-    """Refuse to go on if any of these workloads belongs to another."""
+    """Raise an error if any of these workloads belongs to another owner."""
     for workload in find_deployed(cluster):
         if workload.name in names and (other := other_owner(workload.runner, owner)):
             raise GpuimgError(
@@ -214,8 +214,9 @@ def require_owner(cluster: Cluster, names: Sequence[str], owner: Owner) -> None:
 
 
 def left_behind(cluster: Cluster, file: Path) -> list[str]:
-    """Name the workloads that belong to a file, and are no longer in it."""
-    owner, names = Owner.of(file.resolve()), read_names(file)
+    """List the workloads that a file deployed and no longer lists."""
+    owner = Owner.of(file.resolve())
+    names = read_names(file)
     records = {it.name: Owner.recorded_on(it.runner) for it in find_deployed(cluster) if it.name not in names}
     return [name for name, recorded in records.items() if recorded and recorded.is_same(owner)]
 
@@ -248,7 +249,7 @@ def _has_started(pod: Object) -> bool:
 
 def _awaits_start(deployed: Deployed) -> bool:
     all_started = deployed.pods and all(map(_has_started, deployed.pods))
-    return deployed.state.word in ("pending", "starting") and not (all_started)
+    return deployed.state.word in ("pending", "starting") and not all_started
 
 
 def _still_there(cluster: Cluster, resource: Object) -> bool:
@@ -263,7 +264,7 @@ def _pods_of(runner: Object, pods: Sequence[Object]) -> tuple[Object, ...]:
     current = tuple(pod for pod in pods if mark(pod) == mark(runner))
     if runner["kind"] == "Job":  # Of each rank, the last attempt counts.
         return tuple({rank_of(pod): pod for pod in current}.values())
-    # A Deployment replaces a pod that was evicted, but leaves it lying.
+    # A Deployment replaces an evicted pod, but does not delete it.
     live = tuple(pod for pod in current if pod.get("status", {}).get("phase") not in ("Failed", "Succeeded"))
     return live if live and runner["kind"] == "Deployment" else current
 

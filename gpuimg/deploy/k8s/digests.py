@@ -15,7 +15,7 @@ from gpuimg.workload.request import WorkloadRequest
 def with_digest(
     request: WorkloadRequest, deployed: Sequence[Deployed], images: ImageSources, notify: Notify
 ) -> WorkloadRequest:
-    """Add to its tag the digest that runs now or, for a new start and with --pull, the one in the registry."""
+    """Pin a request's image to the digest that is running or, for a new workload or with --pull, to the registry's."""
     tag = request.options.image
     if not tag or "@" in tag or official_image(request.profile, tag):
         return request

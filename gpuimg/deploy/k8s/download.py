@@ -1,4 +1,4 @@
-"""The room and the time that a pod needs to download its model. A model of unknown size gets the profile's."""
+"""The disk space and time that a pod needs to download its model. For an unknown size, the profile's apply."""
 
 import math
 
@@ -17,9 +17,10 @@ def room_mib(workload: Workload) -> int:
     return math.ceil(weights * _ESTIMATE_MARGIN / MIB) + _CACHES_MIB if weights else 0
 
 
-def roomy_claim_mib(workload: Workload) -> int:
+def fitting_claim_mib(workload: Workload) -> int:
     """The size for a new claim: the profile's, unless the model needs more."""
-    usual, needed = usual_claim_mib(workload), room_mib(workload)
+    usual = usual_claim_mib(workload)
+    needed = room_mib(workload)
     return usual if needed <= usual else math.ceil(needed / _CLAIM_STEP_MIB) * _CLAIM_STEP_MIB
 
 
@@ -28,8 +29,9 @@ def usual_claim_mib(workload: Workload) -> int:
 
 
 def start_seconds(workload: Workload) -> int:
-    """How long a first start may take: the profile's time, as many times over as a slow download needs."""
-    usual, download = workload.profile.health.start_seconds, _weight_bytes(workload) / _SLOW_BYTES_PER_SECOND
+    """Return the time limit of a first start: the smallest multiple of the profile's that covers a slow download."""
+    usual = workload.profile.health.start_seconds
+    download = _weight_bytes(workload) / _SLOW_BYTES_PER_SECOND
     return usual * math.ceil(download / usual) if download > usual > 0 else usual
 
 

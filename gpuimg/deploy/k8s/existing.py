@@ -56,4 +56,4 @@ def size_claim(release: ClusterRelease, cluster: Cluster) -> ClusterRelease:
         return release
     if claim:
         return replace(release, existing_claim_size=claim["spec"]["resources"]["requests"]["storage"])
-    return replace(release, claim_mib=download.roomy_claim_mib(release.workload))
+    return replace(release, claim_mib=download.fitting_claim_mib(release.workload))

@@ -36,14 +36,14 @@ def generate_for_cluster(
         images = ImageSources.at_hand(notify, is_the_workloads_engine=False)
         site = ClusterSite(read_gpu_source(inventories, elsewhere=True), images, placement)
     releases = site.plan(asked, only)
-    if form == "helm" and not cluster:  # The chart looks whether the claim exists. A manifest would try to resize it.
-        releases = [_with_roomy_claim(release) for release in releases]
+    if form == "helm" and not cluster:  # Only the chart can tell whether the claim exists, and spare it a resize.
+        releases = [_with_fitting_claim(release) for release in releases]
     if form == "helm" and len(releases) > 1:
         notify("Each document holds the values of one release. Save them as separate files, or pick one with --name.")
     return "---\n".join(map(values_text if form == "helm" else manifest, releases)), site.check(releases)
 
 
-def _with_roomy_claim(release: ClusterRelease) -> ClusterRelease:
+def _with_fitting_claim(release: ClusterRelease) -> ClusterRelease:
     if not release.claim_mib or release.placement.storage:
         return release
-    return replace(release, claim_mib=download.roomy_claim_mib(release.workload))
+    return replace(release, claim_mib=download.fitting_claim_mib(release.workload))

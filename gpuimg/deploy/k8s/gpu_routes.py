@@ -21,7 +21,7 @@ def claim_template_name(release: ClusterRelease) -> str:
 
 
 def claim_devices(release: ClusterRelease, api_version: str) -> Object:
-    """Write a claim's devices. Each named GPU gets a request: one for a list of them could be met by only some."""
+    """Write a claim's devices, with one request for each named GPU, so that all of them must be allocated."""
 
     def request(name: str, device_class: str, expressions: list[str], count: int = 1) -> Object:
         selectors = [{"cel": {"expression": expression}} for expression in expressions]
@@ -67,7 +67,7 @@ def variables(release: ClusterRelease) -> dict[str, str]:
 
 
 def runtime_class(release: ClusterRelease) -> str | None:
-    """Name the RuntimeClass. A device plugin only sets a variable, and k3s's default runtime does not act on it."""
+    """Choose the RuntimeClass. k3s needs one even with a device plugin, whose variable its default runtime ignores."""
     is_needed = release.via == "runtime" or (release.via != "dra" and release.on_k3s)
     return release.placement.runtime_class or ("nvidia" if is_needed and release.workload.gpu_count else None)
 
@@ -78,7 +78,7 @@ def node_selector(release: ClusterRelease) -> dict[str, str]:
 
 
 def node_terms(release: ClusterRelease) -> list[Object]:
-    """Return the terms of a required node affinity. A DRA claim does its own choosing."""
+    """Return the terms of the required node affinity. Under DRA the claim selects the GPU, so they have no labels."""
     if release.placement.autopilot:
         return []
     alternatives = [[]] if release.via == "dra" else release.conditions.label_terms()

@@ -27,7 +27,7 @@ from gpuimg.workload.placement import MIG_PROFILE
 
 
 def chart_rules() -> Object:
-    """The rules by which the chart judges its values as gpuimg judges its options."""
+    """Return the contents of the chart's rules.yaml, with which it validates values as gpuimg validates options."""
     return {
         "name": f"^{NAME_PATTERN.pattern}$",
         "size": sizes.SIZE,
@@ -144,7 +144,8 @@ def values(release: ClusterRelease) -> Object:
 
 def _gpus(release: ClusterRelease) -> Object:
     workload, chooses, conditions = release.workload, release.scheduler_chooses, release.conditions
-    official, avoiding = official_image(workload.profile, workload.image), conditions.avoiding()
+    official = official_image(workload.profile, workload.image)
+    avoiding = conditions.avoiding()
     usual_driver = official.full_driver.major if official and conditions.capabilities else 0
     return {
         "via": release.via,
@@ -190,7 +191,8 @@ def _arguments(release: ClusterRelease) -> Object:
 
 def _persistence(release: ClusterRelease) -> Object:
     if release.claim_mib:
-        placement, is_larger = release.placement, release.claim_mib > download.usual_claim_mib(release.workload)
+        placement = release.placement
+        is_larger = release.claim_mib > download.usual_claim_mib(release.workload)
         # Only a size that the user gave may change a claim that exists.
         key = "size" if placement.storage else "initialSize"
         size = {key: release.claim_size} if placement.storage or is_larger or release.existing_claim_size else {}

@@ -40,7 +40,7 @@ _OFFERED_BY = {"dra": "NVIDIA's DRA driver", "hami": "HAMi"}
 
 
 class LiveClusterSite(ClusterSite):
-    """One reading of a cluster. `auto` leaves the `lost` UUIDs to others, even if its workload has them now."""
+    """A cluster, read once. `auto` never picks the `lost` UUIDs, even if its workload has them now."""
 
     def __init__(
         self,
@@ -54,15 +54,17 @@ class LiveClusterSite(ClusterSite):
             raise InputError(f"{cluster.context} is asked for its version of DRA.", "Leave --dra-version out.")
         images = ImageSources(notify, Engine.connect_if_any, is_the_workloads_engine=False, asks_registries=True)
         super().__init__(GpuSource(), images, replace(placement, namespace=cluster.namespace))
-        self._cluster, self._files, self._lost = cluster, inventory_files(inventories), lost
+        self._cluster = cluster
+        self._files = inventory_files(inventories)
+        self._lost = lost
         self._notify = notify
         self._found: dict[str, list[Deployed]] = {}  # by name
-        self._names: set[str] = set()  # The workloads of one file may swap GPUs, so none is in another's way.
+        self._names: set[str] = set()  # those being deployed, which may swap GPUs and so do not block each other
 
     def plan(self, asked: WorkloadSource, only: str | None = None) -> list[ClusterRelease]:
         given = {request.name: request for request in read_cluster_requests(asked, self._placement)}
         pinned = (with_digest(it, self._deployed(it.name), self.images, self._notify) for it in given.values())
-        requests = [self._with_route(self._admit(request)) for request in pinned]
+        requests = [self._with_route(self._normalise(request)) for request in pinned]
         self._names = set(given)
         self._source = self._read_source(list(filter(self._pins, requests)))
         if all(request.placement.node == self._placement.node for request in requests):
@@ -131,7 +133,7 @@ class LiveClusterSite(ClusterSite):
         return self._found[name]
 
     def _with_route(self, request: WorkloadRequest) -> WorkloadRequest:
-        """Settle the route where the scheduler must choose: as asked, for several replicas, or for lack of UUIDs."""
+        """Choose the route of an `auto` request that its options, its replicas or a lack of UUIDs keep unpinned."""
         placement = request.placement
         if request.selector.kind != "auto" or placement.route in ("runtime", "count"):
             return request
@@ -213,7 +215,7 @@ class LiveClusterSite(ClusterSite):
         return routes[assignment.uuids[0]]
 
     def _holders_besides(self, uuid: str, names: Collection[str]) -> list[ClusterHolder]:
-        """List a GPU's holders other than `names`. Those that merely wait behind one of `names` do not count."""
+        """List a GPU's holders other than `names`, or none if one of `names` is first in line."""
         holders = self._gpus.holders.get(uuid, [])
         others = [it for it in holders if it.namespace != self._cluster.namespace or it.workload not in names]
         return others if others[:1] == holders[:1] else []

@@ -80,7 +80,7 @@ def _peers_service(release: ClusterRelease) -> Object:
 
 
 def _network_policy(release: ClusterRelease) -> Object:
-    """Open only the app's own ports to others. The ranks talk on random ones, with no authentication."""
+    """Write a NetworkPolicy that exposes only the app's ports. The ranks use random ones, with no authentication."""
     own = {"podSelector": {"matchLabels": selector_labels(release.name)}}
     rules = [{"ports": [{"port": port} for port in container_ports(release)]}, {"from": [own]}]
     return {

@@ -32,7 +32,7 @@ _UNLABELLED = "lacks the labels by which the pod chooses a node"
 
 @dataclass(frozen=True)
 class NodeChoice:
-    """Holds one request against the GPUs that a route offers."""
+    """Matches one request against the pools of GPUs that a route offers."""
 
     request: WorkloadRequest
     pools: Sequence[GpuPool]
@@ -48,7 +48,7 @@ class NodeChoice:
         return karpenter.manages_any(self.nodes.values())
 
     def gpus_for_image(self) -> list[Gpu]:
-        """The GPUs whose drivers the official image must suit. One too old for all is left out if it can be spared."""
+        """List the GPUs that the official image must suit. Those too old for any are dropped if enough remain."""
         images = official_images(self.request.profile)
         archs = images[0].archs_for() if images and not self.request.placement.any_arch else None
         pools = [pool for pool in self._wanted if not (archs and pool.gpu.arch) or archs.serves(pool.gpu.arch)]
@@ -58,10 +58,10 @@ class NodeChoice:
         return [pool.gpu for pool in (supported if self._has_room(supported) else large or pools)]
 
     def narrow(self, release: ClusterRelease, images: _ByCpu, *, is_new: bool = True) -> ClusterRelease:
-        """Keep the pod to nodes where no check objects or, if those are too few, where none is sure that it fails."""
+        """Restrict the pod to nodes that draw no finding or, if those are too few, to nodes that draw no error."""
         release = release.with_conditions(mig_as_gpu=self._mig_as_gpu)
         kinds = {_kind(pool) for pool in self._wanted}
-        doubts = {(gpu, cpu): self._doubts(release, images.get(cpu), gpu, cpu) for gpu, cpu in kinds}
+        doubts = {(gpu, cpu): self._findings_on(release, images.get(cpu), gpu, cpu) for gpu, cpu in kinds}
         reasons = {pool: self._why_not(pool, release, doubts.get(_kind(pool), [])) for pool in self.pools}
         possible = [pool for pool in self.pools if not reasons[pool]]
         clear = self._of_one_model([pool for pool in possible if not doubts[_kind(pool)]])
@@ -80,26 +80,26 @@ class NodeChoice:
         if chosen is clear and (spared := [pool for pool in possible if doubts[_kind(pool)]]):
             cause = f"It is kept off {some_nodes(pool.gpu for pool in spared)}: {doubts[_kind(spared[0])][0].cause}"
             findings.append(Finding("k8s-nodes-avoided", "info", cause))
-        release = self._confined(release, images.get(chosen[0].cpu), chosen) if chosen else release
+        release = self._restricted_to(release, images.get(chosen[0].cpu), chosen) if chosen else release
         if self.has_karpenter or not self.pools:
             release = self._sized_for_new_nodes(release, chosen)
         return release.with_findings(dict.fromkeys(findings))
 
     def _of_one_model(self, pools: list[GpuPool]) -> list[GpuPool]:
-        """For a server on several nodes, keep the largest model of which enough is free, or else is there at all."""
+        """For a multi-node server, keep the largest GPU model that has enough free, or else enough in all."""
         if self.request.group_size == 1:
             return pools
         by_model = defaultdict(list)
         for pool in pools:
             by_model[pool.gpu.name, pool.gpu.memory_mib].append(pool)
 
-        def merit(alike: list[GpuPool]) -> tuple[bool, bool, int]:
+        def preference(alike: list[GpuPool]) -> tuple[bool, bool, int]:
             return self._free_room(alike) >= self._pods, self._has_room(alike), alike[0].gpu.memory_mib or 0
 
-        return max(by_model.values(), key=merit, default=[])
+        return max(by_model.values(), key=preference, default=[])
 
     def _card_label(self, pools: Sequence[GpuPool]) -> tuple[str, str] | None:
-        """Find a label that names the card of all these nodes. An autoscaler knows only its own."""
+        """Find a card label that all these nodes share. An autoscaler's comes first, since it knows no other."""
         marks = [labels_of(node) if (node := self.nodes.get(pool.gpu.node or "")) else {} for pool in pools]
         for label in (*(provider.card_label for provider in karpenter.PROVIDERS), GKE_CARD_LABEL, PRODUCT_LABEL):
             value, *others = {it.get(label) for it in marks}
@@ -113,7 +113,7 @@ class NodeChoice:
 
     @property
     def _pods(self) -> int:
-        """How many must run at once."""
+        """How many pods must run at once."""
         return self.request.placement.replicas or self.request.placement.nodes or 1
 
     @property
@@ -128,7 +128,7 @@ class NodeChoice:
 
     @property
     def _reachable(self) -> list[GpuPool]:
-        """The pools from which the scheduler would serve the pod if it had no conditions."""
+        """The pools that the pod could be scheduled on without its node affinity."""
         resource = self._resource
         return [pool for pool in self.pools if not self._why_unreachable(pool, resource)]
 
@@ -138,7 +138,8 @@ class NodeChoice:
         return mig_resource(mig) if mig and not self._mig_as_gpu else GPU_RESOURCE
 
     def _why_unreachable(self, pool: GpuPool, resource: str) -> str | None:
-        placement, node = self.request.placement, self.nodes.get(pool.gpu.node or "", {})
+        placement = self.request.placement
+        node = self.nodes.get(pool.gpu.node or "", {})
         if placement.node and pool.gpu.node not in (None, placement.node):
             return f"is not on {placement.node}"
         if pool.resource not in (None, resource) or (not pool.resource and pool.mig_profile != placement.mig):
@@ -163,11 +164,15 @@ class NodeChoice:
             return f"is one of only {pool.count} there"
         return None if self._admits(release.with_conditions(min_driver=None), pool) else _UNLABELLED
 
-    def _doubts(self, release: ClusterRelease, image: ImageFacts | None, gpu: Gpu, cpu: str | None) -> list[Finding]:
-        """What the checks would add if the pod got GPUs like this one."""
+    def _findings_on(
+        self, release: ClusterRelease, image: ImageFacts | None, gpu: Gpu, cpu: str | None
+    ) -> list[Finding]:
+        """List the warnings and errors that running on this kind of GPU would add."""
         gpu = replace(gpu, arch=None) if self.request.placement.any_arch else gpu
-        workload, app = release.workload, app_of(release.workload.profile)
-        placed, anyway = replace(workload, assignment=Assignment((gpu,) * self._per_pod)), list(app.check(workload))
+        workload = release.workload
+        app = app_of(release.workload.profile)
+        placed = replace(workload, assignment=Assignment((gpu,) * self._per_pod))
+        anyway = list(app.check(workload))
         findings = [*(image.check(Assignment((gpu,)), cpu) if image else ()), *app.check(placed)]
         return [finding for finding in findings if finding.severity != "info" and finding not in anyway]
 
@@ -177,8 +182,10 @@ class NodeChoice:
             return meets_a_term(node, gpu_routes.node_terms(release))
         return release.conditions.hold_for(pool.gpu)
 
-    def _confined(self, release: ClusterRelease, image: ImageFacts | None, chosen: Sequence[GpuPool]) -> ClusterRelease:
-        """Let through only `chosen`: by driver and memory, which hold for later nodes too, and otherwise by name."""
+    def _restricted_to(
+        self, release: ClusterRelease, image: ImageFacts | None, chosen: Sequence[GpuPool]
+    ) -> ClusterRelease:
+        """Restrict the pod to `chosen`: by driver and memory, which also cover future nodes, or else by node name."""
         drivers = [pool.gpu.driver.major for pool in chosen if pool.gpu.driver]
         needed = image.full_driver.major if image and not self.request.placement.any_arch else 0
         release = release.with_conditions(min_driver=min([needed, *drivers]) or None)
@@ -187,14 +194,14 @@ class NodeChoice:
 
         hosts = {pool.gpu.node for pool in chosen}
         kept = set(chosen)
-        strays = [pool for pool in self._reachable if pool not in kept and pool.count >= self._per_pod]
-        strays = [pool for pool in strays if self._admits(release, pool)]
+        unwanted = [pool for pool in self._reachable if pool not in kept and pool.count >= self._per_pod]
+        unwanted = [pool for pool in unwanted if self._admits(release, pool)]
         smallest = min(pool.gpu.memory_mib or 0 for pool in chosen)
-        if smaller := [mib for pool in strays if (mib := pool.gpu.memory_mib) and mib < smallest]:
+        if smaller := [mib for pool in unwanted if (mib := pool.gpu.memory_mib) and mib < smallest]:
             larger = release.with_conditions(min_memory_mib=max(smaller) + 1)
             release = larger if all(self._admits(larger, pool) for pool in chosen) else release
 
-        avoided = {pool.gpu.node for pool in strays if self._admits(release, pool)} - hosts
+        avoided = {pool.gpu.node for pool in unwanted if self._admits(release, pool)} - hosts
         group_of = self._groups()
         groups = {group_of[node] for node in avoided if node in group_of} - {group_of.get(node) for node in hosts}
         names = [node for node in avoided if node and group_of.get(node) not in groups]
@@ -203,7 +210,7 @@ class NodeChoice:
     def _sized_for_new_nodes(self, release: ClusterRelease, chosen: Sequence[GpuPool]) -> ClusterRelease:
         """Ask for enough memory for the model, since an autoscaler takes the cheapest card that it may."""
         sizes = {gpu.memory_mib or 0 for provider in karpenter.PROVIDERS for gpu in provider.gpus}
-        too_small = {mib for mib in sizes if self._doubts(release, None, Gpu("", memory_mib=mib), None)}
+        too_small = {mib for mib in sizes if self._findings_on(release, None, Gpu("", memory_mib=mib), None)}
         if not too_small or too_small == sizes:
             return release
         least = max(max(too_small) + 1, release.conditions.min_memory_mib or 0)
@@ -216,7 +223,7 @@ class NodeChoice:
         return {name: (label, value) for name, node in self.nodes.items() if (value := labels_of(node).get(label))}
 
     def _room(self, counts: Iterable[tuple[GpuPool, int]]) -> int:
-        """Count the pods that fit into so many GPUs of each pool."""
+        """Count the pods that fit, given the number of GPUs to use from each pool."""
         fitting = [(pool.gpu.node, count // self._per_pod) for pool, count in counts if count >= self._per_pod]
         return len({node for node, _ in fitting}) if self.request.placement.nodes else sum(n for _, n in fitting)
 
@@ -258,12 +265,12 @@ class NodeChoice:
 
 
 def _kind(pool: GpuPool) -> tuple[Gpu, str | None]:
-    """What the checks depend on. A cluster has thousands of nodes, of a few kinds."""
+    """Return the key by which checks are cached. A cluster has thousands of nodes, of a few kinds."""
     return replace(pool.gpu, node=None), pool.cpu
 
 
 def _check_unknown_drivers(release: ClusterRelease, pools: Sequence[GpuPool], images: _ByCpu) -> Iterator[Finding]:
-    """Say where a driver could not be held against the user's image, for want of knowing either."""
+    """Report that the driver was not checked, because a node's version or the image's requirement is unknown."""
     unknown = [pool for pool in pools if not pool.gpu.driver]
     if unknown and (image := images.get(unknown[0].cpu)) and image.full_driver.major:
         nodes = some_nodes(pool.gpu for pool in unknown)

@@ -18,12 +18,12 @@ _REMOTE = re.compile(
     r"(?:(?!file:)[\w+]+://(?:.*@)?(?P<host>[^/:]+)(?::\d+)?|(?:[^/@]*@)?(?P<ssh_host>[^/:]{2,}):(?!//))"
     r"/*(?P<path>[^?#]*?)(?:\.git)?/*(?:[?#].*)?"
 )
-_MOST_CLONES = 8  # of a clone, on one machine
+_MOST_CLONES = 8  # how many local clones to follow to their origin
 
 
 @dataclass(frozen=True)
 class Owner:
-    """Everyone who can read the namespace sees this. All of it is empty for a command line."""
+    """A workload's owner, as recorded where all the namespace's readers see it. A command line's is empty."""
 
     file: str = ""  # its path in its repository, or else the end of its path
     repository: str = ""  # the host and path of the remote, if git tracks the file
@@ -35,7 +35,7 @@ class Owner:
 
     @classmethod
     def recorded_on(cls, runner: Object) -> "Owner | None":
-        """Read the record. What an earlier release or kubectl made has none."""
+        """Read the owner annotation. An object from an earlier release or from kubectl has none."""
         text = annotations_of(runner).get(labels.OWNER)
         if text is None:
             return None
@@ -49,7 +49,7 @@ class Owner:
         return json.dumps(asdict(self))
 
     def is_same(self, other: "Owner") -> bool:
-        """Without both repositories the place decides, so a file stays the owner when it is first committed."""
+        """Compare by repository if both have one, else by place, so that a file's first commit changes nothing."""
         if self.repository and other.repository:
             return (self.repository, self.file) == (other.repository, other.file)
         return self.place == other.place
@@ -61,7 +61,7 @@ class Owner:
 
 
 def other_owner(runner: Object, owner: Owner) -> Owner | None:
-    """Return whom a Deployment, Job or Pod belongs to, unless that is `owner` or nobody."""
+    """Return the owner of a Deployment, Job or Pod, unless it is `owner` or there is none."""
     recorded = Owner.recorded_on(runner)
     return recorded if recorded and not recorded.is_same(owner) else None
 

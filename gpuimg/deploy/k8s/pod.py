@@ -23,7 +23,7 @@ _RANK = "GPUIMG_RANK"
 _JOB = "GPUIMG_JOB"
 _JOB_NAME = "metadata.labels['batch.kubernetes.io/job-name']"
 _COMPLETION_INDEX = f"metadata.annotations['{group.INDEX}']"
-# A container that ends is started again, so after its work this one sleeps.
+# Runs a command and then sleeps, since Kubernetes would restart a sidecar that ended.
 _THEN_SLEEP = ("sh", "-c", '"$@" || exit; trap "exit 0" TERM INT; sleep 2147483647 & wait', "sh")
 
 
@@ -74,7 +74,7 @@ def port_name(place: int) -> str:
 
 
 def fallback_variables(profile: Profile) -> dict[str, str]:
-    """Return a user name and a cache folder for torch, where the image may have neither for the UID that it gets."""
+    """Return USER and a cache folder, which torch needs when the image has no account for the pod's UID."""
     if profile.user:
         return {}
     cache = profile.data.path if profile.data and profile.data.path.endswith("/.cache") else None
@@ -123,7 +123,8 @@ def _affinity(release: ClusterRelease) -> Object:
 
 def _app(release: ClusterRelease) -> Object:
     workload = release.workload
-    words, asked = _literal(release, workload.args), resources(release)
+    words = _literal(release, workload.args)
+    asked = resources(release)
     is_command = workload.replaces_entrypoint or release.is_group
     if release.is_group:
         words = group.command(release, words)
@@ -246,7 +247,10 @@ def _volumes(release: ClusterRelease) -> list[tuple[Object, Object]]:
 
     if data := workload.data:
         add(
-            "data", claim(release.data_claim) if release.data_claim else _pods_own(release), data.target, data.read_only
+            "data",
+            claim(release.data_claim) if release.data_claim else _ephemeral_volume(release),
+            data.target,
+            data.read_only,
         )
     if workload.shm_mib:
         add("shm", {"emptyDir": {"medium": "Memory", "sizeLimit": quantity(workload.shm_mib)}}, "/dev/shm")
@@ -255,7 +259,7 @@ def _volumes(release: ClusterRelease) -> list[tuple[Object, Object]]:
     return volumes
 
 
-def _pods_own(release: ClusterRelease) -> Object:
+def _ephemeral_volume(release: ClusterRelease) -> Object:
     """Write a volume that lasts as long as the pod."""
     if not release.pod_claim_mib:
         return {"emptyDir": {}}

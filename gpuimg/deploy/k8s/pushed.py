@@ -1,4 +1,4 @@
-"""Nodes pull their images from a registry. Refusing workloads whose image is in none, and saying how to push it."""
+"""Refusing workloads whose image is in no registry, since nodes must pull it."""
 
 import shlex
 from dataclasses import replace
@@ -22,7 +22,7 @@ def require_pushed_images(asked: WorkloadSource) -> None:
 
 
 def require_pushed_builds(asked: WorkloadSource, only: str | None) -> None:
-    """Refuse only the workloads that say how to build their image. `only` picks one workload of a file."""
+    """Refuse each workload with build settings whose image is in no registry. `only` picks one workload of a file."""
     for request in asked.requests(one_host=False):
         if only in (None, request.name):
             _check_own_image(request, asked)
@@ -48,5 +48,5 @@ def _check_own_image(request: WorkloadRequest, asked: WorkloadSource) -> None:
 
 
 def _is_in_a_registry(image: str) -> bool:
-    """Whether a user could have pushed it. Docker Hub's own library is not theirs to push to."""
+    """Whether an image's name is one that a user could push to. Docker Hub's official library is not."""
     return may_be_in_a_registry(image) and not str(Repository.of(image)).startswith("docker.io/library/")

@@ -1,4 +1,4 @@
-"""Bringing a cluster to what releases say. All is tried on the server before anything is changed."""
+"""Applying releases to a cluster. Every change has a server-side dry run before any is made."""
 
 import difflib
 import json
@@ -25,7 +25,7 @@ from gpuimg.text.yaml_writer import dump
 
 Action = Literal["create", "update", "replace", "keep", "delete"]
 
-_TRIAL = "dry-run--"  # begins the names of objects that are only tried, which no real one may have
+_DRY_RUN_PREFIX = "dry-run--"  # the prefix of dry-run objects' names, which no real object may have
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Change:
 
 
 class Rollout:
-    """The changes that bring one release about. Making it only tries them, and raises what the server would refuse."""
+    """The changes that one release needs. The constructor dry-runs them, and raises what the server would refuse."""
 
     def __init__(self, cluster: Cluster, release: ClusterRelease, owner: Owner) -> None:
         self.release, self._cluster, self._owner = release, cluster, owner
@@ -57,7 +57,7 @@ class Rollout:
         self._wanted = self._objects(self._secret_version)
         self._present = removable(cluster, release.name)
         *supporting, self._runner = map(self._change, self._wanted)
-        if self._runner.action == "keep" and release.kind != "Deployment":  # It goes on with the claim that it has.
+        if self._runner.action == "keep" and release.kind != "Deployment":  # A kept Job or Pod keeps its claim.
             supporting = [it for it in supporting if it.action != "create" or "ResourceClaim" not in it.subject]
         self.changes = [*filter(None, [self._secret]), *supporting, self._runner]
         self.changes += self._leftovers()
@@ -89,7 +89,7 @@ class Rollout:
 
     @property
     def _kept(self) -> Deployed | None:
-        """What stays as it is. A job keeps its GPUs and its image, even if a new one would get others now."""
+        """The existing workload, if it is kept. A job keeps its GPUs and image, even if a new one would get others."""
         present = self._runner.present
         return Deployed(present, ()) if present and self._runner.action == "keep" else None
 
@@ -114,7 +114,7 @@ class Rollout:
         }
 
     def losses(self) -> Iterator[Finding]:
-        """Yield what carrying it out would take from someone: their workload, a job's work, or a setting."""
+        """Yield what the rollout would destroy: another owner's workload, a running job, or omitted settings."""
         name = self.release.name
         stop = f"gpuimg stop --cluster {self._cluster.flags} {name}"
         for deployed in self._deployed:
@@ -147,14 +147,14 @@ class Rollout:
             cluster.annotate(kept.runner, self._record)
 
     def withdraw(self) -> None:
-        """Remove what `carry_out` made for a new pod, apart from its volume. An updated Deployment stays."""
+        """Delete the objects that `carry_out` created, except the volume claim. An updated Deployment stays."""
         if self._runner.action != "update":
             made = [it.wanted for it in self.changes if it.wanted and it.action in ("create", "replace")]
             found = [self._cluster.get(it["kind"], name_of(it)) for it in made if it["kind"] != "PersistentVolumeClaim"]
             remove(self._cluster, filter(None, reversed(found)))
 
     def _objects(self, secret_version: str) -> list[Object]:
-        """The record goes on the runner and not on its pods, which a new owner must not replace."""
+        """List the objects. Owner and settings go on the runner alone, so that changing them restarts no pod."""
         *supporting, runner = objects(self.release, secret_version)
         runner["metadata"]["annotations"] = annotations_of(runner) | self._record
         return [*supporting, runner]
@@ -168,7 +168,7 @@ class Rollout:
         return dropped_settings(self.release, self._with_services(deployed.runner), self._wanted)
 
     def _leftovers(self) -> list[Change]:
-        """Plan to delete what is no longer wanted. A runner that stays keeps the claim templates of its past, too."""
+        """Plan to delete the objects that are no longer wanted. A runner that stays keeps its old claim templates."""
         wanted = {change.subject for change in self.changes}
         spared = ["ResourceClaimTemplate"] if self._runner.action in ("update", "keep") else []
         present = (it for it in self._present if it["kind"] not in spared)
@@ -189,7 +189,8 @@ class Rollout:
         return self._change({"apiVersion": "v1", "kind": "Secret", "metadata": about, "data": held | data})
 
     def _change(self, wanted: Object) -> Change:
-        cluster, kind = self._cluster, wanted["kind"]
+        cluster = self._cluster
+        kind = wanted["kind"]
         present = cluster.get(kind, name_of(wanted))
         if present is None:
             self._check_storage(cluster.apply(wanted, dry_run=True))
@@ -205,7 +206,7 @@ class Rollout:
             self._check_kept_storage(present)
             return Change("keep", wanted, present)
         if kind in RUNNERS and self._must_replace(wanted, present):
-            renamed = wanted | {"metadata": wanted["metadata"] | {"name": _TRIAL + name_of(wanted)}}
+            renamed = wanted | {"metadata": wanted["metadata"] | {"name": _DRY_RUN_PREFIX + name_of(wanted)}}
             return Change("replace", wanted, present, _spec_diff(present, cluster.apply(renamed, dry_run=True)))
         if kind in ("Job", "Pod"):
             return Change("keep", wanted, present)
@@ -227,14 +228,15 @@ class Rollout:
         server_moves = not self.release.runs_to_an_end and deployed.uuids != list(self.release.workload.uuids)
         has_new_image = self.release.placement.pull and deployed.image != self.release.workload.image
         is_outdated = (differs and waits_for_a_node) or has_new_secret or server_moves or has_new_image
-        return has_failed or is_outdated or not self._was_asked_alike(present)
+        return has_failed or is_outdated or not self._matches_request(present)
 
-    def _was_asked_alike(self, present: Object) -> bool:
-        """Whether a Job or a Pod is what the user asks for now, however this release of gpuimg would write it."""
+    def _matches_request(self, present: Object) -> bool:
+        """Whether a Job or a Pod has the requested settings, even if this gpuimg would write its spec differently."""
         if (recorded := recorded_settings(present)) is not None:
             return recorded == self.release.settings
         profile = self.release.workload.profile
-        had, wanted = settings_in(self._with_services(present), profile), settings_in(self._wanted, profile)
+        had = settings_in(self._with_services(present), profile)
+        wanted = settings_in(self._wanted, profile)
         return had in (wanted, wanted | {"image": self.release.settings.get("image")})  # as typed, with no digest
 
     def _check_storage(self, created: Object) -> None:
@@ -244,8 +246,10 @@ class Rollout:
             self.findings.append(Finding("k8s-no-storage-class", "warning", cause, fix))
 
     def _check_kept_storage(self, claim: Object) -> None:
-        placement, spec = self.release.placement, claim["spec"]
-        size, storage_class = spec["resources"]["requests"]["storage"], spec.get("storageClassName")
+        placement = self.release.placement
+        spec = claim["spec"]
+        size = spec["resources"]["requests"]["storage"]
+        storage_class = spec.get("storageClassName")
         resized = placement.storage and mebibytes(size, decimal=True) != self.release.claim_mib
         if resized or placement.storage_class not in (None, storage_class):
             cause = f"{name_of(claim)} exists, and stays as it is: {size} of the class {storage_class or 'none'}."
@@ -266,8 +270,8 @@ class Rollout:
                 self.findings.append(Finding("k8s-claim-single", "error", cause, SHARED_STORAGE_ADVICE))
 
     def _try_pod(self) -> None:
-        """Try a bare pod, since the server accepts a Deployment whose pods it will refuse, as for a quota."""
-        about = metadata(self.release, _TRIAL + self.release.name)
+        """Dry-run a bare pod. The server accepts a Deployment even if it will refuse its pods, as over a quota."""
+        about = metadata(self.release, _DRY_RUN_PREFIX + self.release.name)
         trial = {"apiVersion": "v1", "kind": "Pod", "metadata": about, "spec": pod_spec(self.release)}
         try:
             self._cluster.apply(trial, dry_run=True)

@@ -40,14 +40,14 @@ class ClusterRelease:
     conditions: GpuConditions = ANY_GPU
     dra_version: str | None = None
     on_k3s: bool = False
-    replicas: int | None = None  # to write down; None leaves the number to whoever scales it
+    replicas: int | None = None  # for the manifest; None leaves the number to whoever scales it
     pod_count: int = 1  # of a Deployment, whoever set it
     data_claim: str | None = None  # without one, the data lasts as long as the pod
     claim_mib: int | None = None  # set where gpuimg makes that claim
     pod_claim_mib: int | None = None  # or else, where each pod gets a claim that lasts as long as it does
-    existing_claim_size: str | None = None  # as the cluster writes it, where that claim is to keep it
-    settings: Mapping[str, str] = field(default_factory=dict)  # what the user asked for, where a cluster is asked
-    has_new_pick: bool = False  # `auto` gave it GPUs that it did not have, and that are to be its alone
+    existing_claim_size: str | None = None  # of a claim that exists and keeps its size, as the cluster spells it
+    settings: Mapping[str, str] = field(default_factory=dict)  # the user's request; set only with a live cluster
+    has_new_pick: bool = False  # whether `auto` gave it new GPUs, which another deploy may have picked too
 
     @property
     def name(self) -> str:
@@ -82,14 +82,14 @@ class ClusterRelease:
 
     @property
     def retries(self) -> int:
-        """How often a Job's failed pod is run again. One rank of a job on several nodes could not rejoin the others."""
+        """How often a failed pod is retried. A multi-node job never is, since one rank could not rejoin the others."""
         policy, _, count = (self.workload.restart or "").partition(":")
         is_retried = policy == "on-failure" and self.kind == "Job" and not self.placement.nodes
         return int(count or _USUAL_RETRIES) if is_retried else 0
 
     @property
     def rolls(self) -> bool:
-        """Whether pods are replaced one by one. A new one could not have a named GPU or a lone pod's volume."""
+        """Whether an update is rolling. It cannot be with a named GPU, or for a single pod with a volume claim."""
         return not self.workload.gpus and (self.pod_count > 1 or not self.data_claim)
 
     @property
@@ -130,7 +130,10 @@ def takes_a_command(profile: Profile) -> bool:
 
 def make_release(planned: PlannedWorkload, via: ClusterRoute) -> ClusterRelease:
     request, workload = planned.request, planned.workload
-    options, placement, assignment, kind = request.options, request.placement, workload.assignment, kind_of(request)
+    options = request.options
+    placement = request.placement
+    assignment = workload.assignment
+    kind = kind_of(request)
     _check_assignment(assignment, via)
     workload = replace(workload, findings=tuple(map(_for_a_pod, workload.findings)))
     if via == "hami":
@@ -160,7 +163,7 @@ def _for_a_pod(finding: Finding) -> Finding:
 
 
 def _as_server(workload: Workload, kind: WorkloadKind) -> Workload:
-    """Make a server, which is probed, of an app or a bare image with a port, and of a Deployment's command with one."""
+    """Mark a workload as a service, which gets probes, if its app or bare image has a port or its Deployment does."""
     profile = workload.profile
     if profile is ANY_IMAGE:
         profile = replace(profile, port=workload.container_port)
@@ -181,7 +184,7 @@ def _with_conditions(release: ClusterRelease, request: WorkloadRequest) -> Clust
 
 
 def check_release(release: ClusterRelease) -> list[Finding]:
-    """Make the checks that only a pod needs."""
+    """Run the checks that apply only on Kubernetes."""
     return [*_check_choices(release), *_check_room(release)]
 
 
@@ -223,7 +226,7 @@ def _with_storage(release: ClusterRelease, options: Options) -> ClusterRelease:
     if storage == NO_STORAGE or not (release.placement.asks_for_storage or lasting):
         return release
     if release.is_group:
-        size = parse_size_mib(storage) if storage else download.roomy_claim_mib(release.workload)
+        size = parse_size_mib(storage) if storage else download.fitting_claim_mib(release.workload)
         return replace(release, pod_claim_mib=size)
     if release.pod_count > 1:
         problem = f"{release.pod_count} replicas cannot share {release.name}-data, which one node at a time can mount."
@@ -234,7 +237,7 @@ def _with_storage(release: ClusterRelease, options: Options) -> ClusterRelease:
 def _check_room(release: ClusterRelease) -> Iterator[Finding]:
     workload, size = release.workload, release.claim_size
     if size and (mebibytes(size, decimal=True) or 0) < download.room_mib(workload):
-        enough = quantity(download.roomy_claim_mib(workload))
+        enough = quantity(download.fitting_claim_mib(workload))
         cause = f"{workload.model} will probably not fit into the {size} of the claim {release.data_claim}."
         fix = f"For a new claim, add --storage {enough}. Resize one that exists: kubectl edit pvc {release.data_claim}"
         yield Finding("k8s-claim-small", "warning", cause, fix)

@@ -56,7 +56,7 @@ def _checked(request: WorkloadRequest, given: Placement, *, in_file: bool) -> Wo
 
 
 def _named(request: WorkloadRequest) -> WorkloadRequest:
-    """Name an unnamed job after what it does, so that one never replaces another."""
+    """Name an unnamed job with a digest of its work, so that it never replaces a different one."""
     options, placement = request.options, request.placement
     if options.name or not takes_a_command(request.profile) or kind_of(request) == "Deployment":
         return request
@@ -74,7 +74,8 @@ def _check_selector(request: WorkloadRequest) -> None:
     if selector.kind != "auto" and placement.mig:
         raise InputError(f"--mig takes any such device, and the GPUs are given as {selector}.", "Use --gpu auto.")
     if selector.kind not in ("auto", "none") and (flag := placement.unpinned_by):
-        problem, fix = f"{flag} cannot pin {selector}: the scheduler chooses for each pod.", "Use --gpu auto:N"
+        problem = f"{flag} cannot pin {selector}: the scheduler chooses for each pod."
+        fix = "Use --gpu auto:N"
         if flag == "--replicas":
             problem = f"{placement.replicas} replicas cannot all have {selector}."
             fix += ", or deploy each under a --name of its own"

@@ -1,7 +1,7 @@
 """Finding out whether another deploy picked the same GPUs for `auto` at the same time.
 
-Each looks once its own pod exists, so of any two at least one sees the other. One that sees a rival gives way, unless
-it is the first in line and the rival gives way soon. A rival that stays had looked earlier, and counts on the GPU.
+Each deploy checks after its pod exists, so at least one of two sees the other. The later in line picks again at once.
+The first in line waits for that. If its rival stays, that one checked too early to see it, so the first picks again.
 """
 
 import time
@@ -12,7 +12,7 @@ from gpuimg.deploy.k8s.deployed import find_deployed
 from gpuimg.deploy.k8s.release import ClusterRelease
 from gpuimg.gpus.inventory.cluster import ClusterGpus, ClusterHolder
 
-RIVAL_SECONDS = 20  # for a rival to look and give way
+RIVAL_SECONDS = 20  # for a rival to notice the clash and pick again
 _POD_SECONDS = 10  # for a controller to make the pod, once the old one has stopped
 _POLL_SECONDS = 0.5
 

@@ -32,7 +32,7 @@ _NO_CLAIM = f"--storage {NO_STORAGE}"
 
 
 def settings_of(request: WorkloadRequest, release: ClusterRelease) -> Settings:
-    """List what a request gives. `release` tells its full UUIDs, and which of its variables are secrets."""
+    """List a request's settings. `release` supplies the full UUIDs, and which variables are secrets."""
     options, profile, workload = request.options, request.profile, release.workload
     gpus = ",".join(workload.uuids) if request.selector.kind == "named" else request.selector
     settings = _placement(request.placement) | _options(
@@ -47,7 +47,7 @@ def settings_of(request: WorkloadRequest, release: ClusterRelease) -> Settings:
         min_memory=request.needs.min_memory_mib and quantity(request.needs.min_memory_mib),
         archs=request.needs.archs and request.needs.archs.option,
     )
-    # A user's own profile is a part of what they ask for.
+    # Editing a user's own profile must count as a change.
     image = options.image or workload.image
     own = "" if profile.source in BUILT_IN else digest([image, workload.args, dict(workload.env)])
     settings["profile"] = f"{profile.name} {own}".strip()
@@ -60,7 +60,7 @@ def settings_of(request: WorkloadRequest, release: ClusterRelease) -> Settings:
 
 
 def recorded_settings(runner: Object) -> Settings | None:
-    """Read the record. What an earlier release or kubectl made has none."""
+    """Read the settings annotation. An object from an earlier release or from kubectl has none."""
     with suppress(KeyError, ValueError, AttributeError):
         return {key: str(text) for key, text in json.loads(annotations_of(runner)[labels.REQUEST]).items()}
     return None
@@ -77,7 +77,8 @@ def settings_in(objects: Sequence[Object], profile: Profile) -> Settings:
     model = _take_model(words, pod, profile)
     settings = _pod_options(runner, pod, profile) | _options(model=model) | _arguments(words, profile)
     for entry in app.get("env", ()):
-        name, source = entry["name"], entry.get("valueFrom", {})
+        name = entry["name"]
+        source = entry.get("valueFrom", {})
         value = entry.get("value", "").replace("$$", "$")
         if name not in (*_SET_BY_GPUIMG, *profile.secrets) and "fieldRef" not in source:
             settings |= _variable(name, None if source or is_secret(name, value) else value)
@@ -149,7 +150,7 @@ def _ports(ports: Iterable[Port]) -> Settings:
 
 
 def _arguments(args: Sequence[str], profile: Profile) -> Settings:
-    """A command is one setting. Of an app's further arguments, each flag with its values is one."""
+    """Turn arguments into settings: one for a whole command, or one for each of an app's flags with its values."""
     groups: dict[str, list[str]] = {}
     key = "args"
     for word in args:
@@ -183,7 +184,8 @@ def _take_model(words: list[str], pod: Object, profile: Profile) -> str | None:
 
 
 def _pod_options(runner: Object, pod: Object, profile: Profile) -> Settings:
-    app, security = pod["containers"][0], pod.get("securityContext", {})
+    app = pod["containers"][0]
+    security = pod.get("securityContext", {})
     resources = app.get("resources", {})
     limits = resources.get("limits", {})
     counts = [f"{name}={count}" for name, count in sorted(limits.items()) if name.startswith("nvidia.com/")]

@@ -30,7 +30,7 @@ class ClusterSite(Site):
 
     def plan(self, asked: WorkloadSource, only: str | None = None) -> list[ClusterRelease]:
         """Plan the workloads, or `only` one."""
-        requests = [self._admit(it) for it in read_cluster_requests(asked, self._placement, self.gpu_source)]
+        requests = [self._normalise(it) for it in read_cluster_requests(asked, self._placement, self.gpu_source)]
         with plan_workloads(requests, self, only=only) as planned:
             return [self._release(it) for it in planned]
 
@@ -56,8 +56,8 @@ class ClusterSite(Site):
     def candidates(self, request: WorkloadRequest) -> Sequence[Gpu]:
         return self._nodes(request).gpus_for_image()
 
-    def _admit(self, request: WorkloadRequest) -> WorkloadRequest:
-        """Name its claims, and tell `auto` which archs its image serves unless the user has."""
+    def _normalise(self, request: WorkloadRequest) -> WorkloadRequest:
+        """Turn a request's volumes into claims and, without --archs, limit `auto` to its image's archs."""
         request, name = with_claims(request), request.options.image
         is_open = request.selector.kind == "auto" and not request.needs.archs and not request.placement.any_arch
         image = (

@@ -5,7 +5,7 @@ from typing import Literal
 
 from gpuimg.cluster.kinds import Object, condition_of
 
-_HOPELESS = {"CreateContainerConfigError", "ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}
+_FATAL_REASONS = {"CreateContainerConfigError", "ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,10 @@ def state_of(pod: Object) -> PodState:
 
 
 def _failure(container: Object) -> PodState | None:
-    name, state = container["name"], container.get("state", {})
+    name = container["name"]
+    state = container.get("state", {})
     waiting = state.get("waiting", {})
-    if waiting.get("reason") in _HOPELESS:
+    if waiting.get("reason") in _FATAL_REASONS:
         return PodState("failed", f"{waiting['reason']}: {waiting.get('message', '')}")
     ended = state.get("terminated") or (waiting and container.get("lastState", {}).get("terminated"))
     # Once a container that is not restarted has succeeded, its pod soon follows.

@@ -13,7 +13,7 @@ from gpuimg.deploy.k8s.live_site import LiveClusterSite
 from gpuimg.deploy.k8s.owner import Owner
 from gpuimg.deploy.k8s.reconcile import Rollout
 from gpuimg.deploy.k8s.rivals import lost_gpus
-from gpuimg.deploy.k8s.wait import StartError, Waiter
+from gpuimg.deploy.k8s.wait import ReleaseWatcher, StartError
 from gpuimg.deploy.target import Target, WorkloadStatus
 from gpuimg.errors import GpuimgError
 from gpuimg.explain.scheduling import explain_waiting, pending_pods
@@ -42,7 +42,7 @@ class ClusterTarget(Target[ClusterPlan]):
     force: bool = False
     detach: bool = False
     timeout: int | None = None  # for each workload, in seconds
-    dry_run: bool = False  # so that what would be lost is only shown
+    dry_run: bool = False  # whether losses are only shown, and not refused
 
     @contextmanager
     def prepare(self, asked: WorkloadSource) -> Iterator[ClusterPlan]:
@@ -53,7 +53,8 @@ class ClusterTarget(Target[ClusterPlan]):
         yield self._plan(asked)
 
     def start(self, prepared: ClusterPlan) -> list[WorkloadStatus]:
-        plan, done = prepared, dict[str, Rollout]()
+        plan = prepared
+        done = dict[str, Rollout]()
         for name in prepared.rollouts:
             for earlier in plan.rollouts[name].release.workload.after:
                 if done[earlier].release.runs_to_an_end:
@@ -144,7 +145,7 @@ class ClusterTarget(Target[ClusterPlan]):
 
     def _wait_for(self, rollout: Rollout) -> deployed.Deployed:
         try:
-            return Waiter(self.cluster, rollout.release, self.notify).wait(self.timeout)
+            return ReleaseWatcher(self.cluster, rollout.release, self.notify).wait(self.timeout)
         except StartError as error:
             self.show(error.findings)
             raise

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gpuimg.cluster import Cluster, ForbiddenError, Object
@@ -17,7 +17,7 @@ from gpuimg.errors import GpuimgError
 from gpuimg.explain import explain_text
 from gpuimg.explain.scheduling import explain_waiting
 from gpuimg.explain.sources import describe_gpu_request
-from gpuimg.findings import Finding
+from gpuimg.findings import Finding, Notify
 from gpuimg.workload.apps import app_of
 
 # No autoscaler can bring a named GPU, so a pod that cannot be placed for this long never will be.
@@ -34,24 +34,25 @@ class StartError(GpuimgError):
 
 
 @dataclass
-class Waiter:
+class ReleaseWatcher:
     cluster: Cluster
     release: ClusterRelease
-    tell: Callable[[str], None]
+    notify: Notify
     _told: set[str] = field(default_factory=set)
 
     def wait(self, seconds: float | None = None) -> Deployed:
-        """Wait until it is ready or has finished. By default a server has its profile's time, and a job no limit."""
+        """Wait until the release is ready or has finished. By default only a server has a time limit."""
         release, workload = self.release, self.release.workload
         to_the_end = release.runs_to_an_end
-        patient = seconds is not None or not workload.gpus
+        can_be_stuck = seconds is None and bool(workload.gpus)
         if seconds is None and not to_the_end:
             seconds = (release.start_seconds + PULL_SECONDS) * release.pod_count
         start = changed = time.monotonic()
         word = ""
         while True:
-            deployed = self._look()
-            state, now = deployed.state, time.monotonic()
+            deployed = self._poll()
+            state = deployed.state
+            now = time.monotonic()
             if word != state.word:
                 word, changed = state.word, now
             is_up = word == "ready" or (word == "running" and now - changed > _STEADY_SECONDS)
@@ -60,12 +61,12 @@ class Waiter:
                 return deployed
             if word == "failed" and (deployed.has_ended or not self._has_work_left(deployed)):
                 raise self._failure(deployed, f"{release.name} failed")
-            stuck = word == "pending" and state.detail and not patient and now - changed > STUCK_SECONDS
+            stuck = word == "pending" and state.detail and can_be_stuck and now - changed > STUCK_SECONDS
             if stuck or (seconds is not None and now - start > seconds):
                 raise self._failure(deployed, f"{release.name} is not done after {now - start:.0f} s")
             time.sleep(min(0.2 + (now - start) / 20, 3))
 
-    def _look(self) -> Deployed:
+    def _poll(self) -> Deployed:
         name = self.release.name
         workloads = [workload for workload in find_deployed(self.cluster, name) if workload.kind == self.release.kind]
         if not workloads:
@@ -79,7 +80,7 @@ class Waiter:
         elif deployed.state.word in ("pending", "starting") and deployed.state.detail:
             self._say(deployed.state.sentence)
         for event in self._events(deployed):
-            if event["reason"] == "Pulling" or _is_trouble(event):
+            if event["reason"] == "Pulling" or _is_worth_reporting(event):
                 self._say(event["message"])
         if not deployed.pods and (refusal := self._refusal(deployed)):
             problem = f"The cluster makes no pod for {name}: {refusal}"
@@ -87,20 +88,22 @@ class Waiter:
         return deployed
 
     def _has_work_left(self, deployed: Deployed) -> bool:
-        """Whether to wait on after a failure. A Job ends by itself, unless a command could not even start."""
+        """Whether to keep waiting after a pod's failure. A Job ends by itself, unless its command could not start."""
         release = self.release
-        if release.is_group:  # The rank at fault has yet to show, or its pod was evicted and is made anew.
-            return all(_lost_a_peer(pod) or _has_left(pod) for pod in deployed.pods if state_of(pod).word == "failed")
+        if release.is_group:  # Wait for the rank that caused it, or for an evicted pod's replacement.
+            return all(
+                _lost_a_peer(pod) or _was_evicted(pod) for pod in deployed.pods if state_of(pod).word == "failed"
+            )
         ends = release.kind == "Job" and not release.workload.fetch_command
         return ends and deployed.state.container is not None
 
     def _say(self, text: str) -> None:
         if text and text not in self._told:
             self._told.add(text)
-            self.tell(f"{self.release.name}: {text}")
+            self.notify(f"{self.release.name}: {text}")
 
     def _events(self, deployed: Deployed) -> list[Object]:
-        """List the events of a pod that has not started or, without any pod, of what should make one."""
+        """List the events of a pod that has not started or, if there is no pod, of its Deployment or Job."""
         waiting = [pod for pod in deployed.pods if state_of(pod).word in ("pending", "starting", "failed")]
         subjects = waiting[:1] if deployed.pods else [deployed.runner]
         try:
@@ -135,18 +138,18 @@ class Waiter:
         state = deployed.state
         failed = [pod for pod in deployed.pods if state_of(pod).word == "failed"]
         if self.release.placement.nodes and failed:
-            failed.sort(key=lambda pod: (_lost_a_peer(pod), _ended_at(pod)))  # The others only followed.
+            failed.sort(key=lambda pod: (_lost_a_peer(pod), _ended_at(pod)))  # The cause comes first.
             state = state_of(failed[0])
             headline += f" in rank {rank_of(failed[0])}"
         elif self.release.jobs and failed:
             headline += f" in {len(failed)} of {self.release.jobs} jobs, first in rank {rank_of(failed[0])}"
         started = failed or [pod for pod in deployed.pods if pod["spec"].get("nodeName")]
         log = self._log(started[0], state.container or APP, _LOG_LINES) if started else ""
-        # Once it has run, what held it up before is over. Only a probe's kill still explains anything.
+        # Once a container has run, earlier warnings are stale. Only a kill by a probe can still be the cause.
         events = [
             event["message"]
             for event in self._events(deployed)
-            if (event["reason"] == "Killing" if state.container else _is_trouble(event))
+            if (event["reason"] == "Killing" if state.container else _is_worth_reporting(event))
         ]
         request = describe_gpu_request(started[0]) if started else ()
         findings = list(explain_waiting(self.cluster, deployed.pods).values())[:1]
@@ -162,7 +165,7 @@ def _lost_a_peer(pod: Object) -> bool:
     return state_of(pod).exit_code == LOST_A_PEER
 
 
-def _has_left(pod: Object) -> bool:
+def _was_evicted(pod: Object) -> bool:
     return bool(pod["status"].get("phase") == "Failed")
 
 
@@ -171,6 +174,6 @@ def _ended_at(pod: Object) -> str:
     return min((end.get("finishedAt") or "" for end in ends), default="") or "never"
 
 
-def _is_trouble(event: Object) -> bool:
+def _is_worth_reporting(event: Object) -> bool:
     """Whether an event is worth telling. Every start fails some probes, and the pod's state covers scheduling."""
     return event["type"] == "Warning" and event["reason"] not in ("Unhealthy", "FailedScheduling", "BackOff")

@@ -1,14 +1,12 @@
 """A Workload as a container of Apptainer's or Enroot's, which runs as its user and mounts only folders."""
 
-import csv
-import io
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 import platformdirs
 
+from gpuimg.deploy.docker.arguments import mount_option
 from gpuimg.engine import apptainer
 from gpuimg.errors import GpuimgError
 from gpuimg.gpus.visibility import VARIABLE
@@ -18,7 +16,7 @@ from gpuimg.workload.model import Workload
 from gpuimg.workload.request import WorkloadRequest
 
 PREFIX = "APPTAINERENV_"  # Unlike --env, it puts no value on a command line, and takes commas and quotes as they are.
-# What a job's programs and its site's libraries go by.
+# The variables that pass into the container, since jobs and the cluster's libraries read them.
 INHERITED_PREFIXES = ("SLURM_", "NCCL_", "CUDA_MPS_")
 _HOME = "/home/app"
 _DRIVER_FOLDER = "/.singularity.d/libs"
@@ -27,7 +25,7 @@ _DRIVER_FOLDER = "/.singularity.d/libs"
 @dataclass(frozen=True)
 class UserContainer:
     workload: Workload
-    mounts: tuple[Mount, ...]  # each after those that it lies in
+    mounts: tuple[Mount, ...]  # parents first
     home: str
 
     @classmethod
@@ -60,17 +58,12 @@ class UserContainer:
 
     @property
     def apptainer_variables(self) -> dict[str, str]:
-        """The same, with where Triton finds the driver that Apptainer binds."""
+        """Those variables, and the folder in which Triton finds the driver that Apptainer binds."""
         return ({"TRITON_LIBCUDA_PATH": _DRIVER_FOLDER} if self.workload.gpu_count else {}) | self.variables
 
     @property
-    def secret_values(self) -> dict[str, str]:
-        values = os.environ | dict(self.workload.secret_values)
-        return {name: values[name] for name in self.workload.secrets if name in values}
-
-    @property
     def folders_to_make(self) -> list[str]:
-        """Its writable folders, and in them the points at which others are mounted."""
+        """Its writable host folders, and the mount points inside them."""
         folders = [mount.source for mount in self.mounts if not mount.read_only and not Path(mount.source).is_file()]
         inner = [self.home, *(mount.target for mount in self.mounts if not Path(mount.source).is_file())]
         for target in map(PurePosixPath, inner):
@@ -87,7 +80,7 @@ class UserContainer:
                 raise GpuimgError(f"Cannot make the folder {folder}: {error.strerror}.", "Mount another.") from error
 
     def apptainer_command(self, image: str, *, fetching: bool = False) -> list[tuple[str, ...]]:
-        """The command, in the parts that stand on one line each. `fetching`: that which fetches its model."""
+        """Return the command, split into lines. With `fetching`, return the one that fetches the model."""
         workload = self.workload
         action = "exec" if fetching or workload.replaces_entrypoint else "run"
         # --contain would also hide InfiniBand's devices, and leave /tmp 64 MB. Without --no-eval, $(...) would be run.
@@ -112,6 +105,4 @@ def prefixed(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def _mount_option(mount: Mount) -> str:
-    row = io.StringIO()
-    csv.writer(row).writerow(["type=bind", f"src={mount.source}", f"dst={mount.target}", *["ro"] * mount.read_only])
-    return row.getvalue().removesuffix("\r\n")
+    return mount_option(["type=bind", f"src={mount.source}", f"dst={mount.target}", *["ro"] * mount.read_only])

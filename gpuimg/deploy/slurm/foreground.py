@@ -1,4 +1,4 @@
-"""Apptainer on this machine: `run`, and the same as lines of a shell."""
+"""Apptainer on this machine: `run`, and the equivalent shell script."""
 
 import os
 import platform
@@ -42,7 +42,7 @@ from gpuimg.workload.request import WorkloadRequest, start_order
 
 
 def is_for_apptainer(asked: WorkloadSource) -> bool:
-    """Whether GPUIMG_ENGINE names it, the image is a file, or it is all that this machine has."""
+    """Whether to use Apptainer: GPUIMG_ENGINE names it, the image is a file, or there is no other engine."""
     image = asked.options.image if isinstance(asked, WorkloadRequest) else None
     if apptainer.is_chosen() or (image and is_image_file(image)):
         return True
@@ -94,7 +94,9 @@ def run_attached(site: LocalApptainerSite, request: WorkloadRequest) -> int:
         image = source_of(workload.image)
         launch = _launch(container, image)
         if workload.serves_a_port:
-            url = url_of(workload.bind, workload.port or 0, container.secret_values.get(workload.profile.token))
+            url = url_of(
+                workload.bind, workload.port or 0, container.workload.available_secrets.get(workload.profile.token)
+            )
             site.notify(f"{workload.name} will answer at {url}. Ctrl-C stops it.")
         if workload.fetch_command:
             command = [*chain.from_iterable(container.apptainer_command(image, fetching=True))]
@@ -144,7 +146,7 @@ def generate_apptainer(
 
 
 def _shell_text(planned: PlannedWorkload) -> str:
-    """A subshell, so that pasting it leaves no variable behind."""
+    """Write the commands in a subshell, so that pasting them leaves no variable behind."""
     workload = planned.workload
     shell = ShellLines(UserContainer.of(planned.request, workload), source_of(workload.image), shlex.quote, "    ")
     lines = [*shell.required_key(), *shell.folders(), *shell.apptainer_variables(_gpu_variables(workload))]
@@ -159,11 +161,11 @@ def _container_of(planned: PlannedWorkload, notify: Notify) -> UserContainer:
 def _launch(container: UserContainer, image: str) -> Launch:
     container.make_folders()
     inherited = {name: value for name, value in os.environ.items() if name.startswith(INHERITED_PREFIXES)}
-    own = container.apptainer_variables | container.secret_values | _gpu_variables(container.workload)
+    own = container.apptainer_variables | container.workload.available_secrets | _gpu_variables(container.workload)
     return Launch([*chain.from_iterable(container.apptainer_command(image))], prefixed(inherited | own))
 
 
 def _gpu_variables(workload: Workload) -> dict[str, str]:
-    """Apptainer shows every GPU, so the variable is the only fence. An app that takes no UUIDs gets indices."""
+    """Return CUDA's variables, which alone confine an Apptainer container. An app that takes no UUIDs gets indices."""
     wants_indices = not workload.profile.takes_uuids and all(gpu.index is not None for gpu in workload.gpus)
     return workload.assignment.process_variables(indices=wants_indices)

@@ -27,10 +27,10 @@ HOW_TO_BUILD = (
 
 
 class ApptainerImages(ImageSources):
-    """Reads image files and, if it `asks_registries`, registries. An engine's images are out of Apptainer's reach."""
+    """Reads image files and, with `asks_registries`, registries. Apptainer cannot use an engine's images."""
 
     def __init__(self, notify: Notify, *, asks_registries: bool, converts: bool = False) -> None:
-        """`converts`: a registry's image is to become a SIF anyway, so unknown kernels are read from that."""
+        """With `converts`, a registry's image becomes a SIF anyway, so its unknown kernels are read from that file."""
         super().__init__(notify, lambda: None, is_the_workloads_engine=False, asks_registries=asks_registries)
         self._converts = converts
         self._sifs: dict[tuple[str, str], Path] = {}
@@ -51,7 +51,7 @@ class ApptainerImages(ImageSources):
         return replace(ImageFacts.from_config(profile, name, config, env), kernels=kernels, unread=unread)
 
     def as_sif(self, name: str, cpu: str | None) -> Path:
-        """Return the image as a SIF, converting it once. A node may reach no registry, and its time is paid for."""
+        """Return the image as a SIF, converted once and cached, since a node may reach no registry."""
         if is_image_file(name) and is_sif(Path(name)):
             return Path(name)
         key = (name, cpu or "amd64")
@@ -81,7 +81,7 @@ class ApptainerImages(ImageSources):
         return file
 
     def _read_file(self, name: str) -> tuple[ImageConfig, Report | None, str]:
-        """Return its config, and its kernels or why those were not read."""
+        """Return an image file's config, its kernels, and the reason if those could not be read."""
         if name not in self._files:
             self._files[name] = self._read_sif(Path(name)) if is_sif(Path(name)) else _read_archive(Path(name))
         return self._files[name]

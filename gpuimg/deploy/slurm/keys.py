@@ -17,7 +17,7 @@ def with_key(container: UserContainer, notify: Notify) -> UserContainer:
     """Give a service its stored key, unless the user has set one."""
     workload = container.workload
     variable = workload.profile.key_variable
-    if not variable or container.secret_values.get(variable):
+    if not variable or container.workload.available_secrets.get(variable):
         return container
     file = records.key_path(workload.name)
     values = {**workload.secret_values, variable: _read_or_create(file)}

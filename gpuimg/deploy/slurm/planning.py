@@ -63,7 +63,7 @@ def generate_sbatch(
 
 
 def _as_described(requests: Sequence[WorkloadRequest], options: JobOptions) -> SlurmGpus:
-    """Away from the cluster, take the user's word that it has nodes with their type of GPU."""
+    """Without Slurm's commands, assume a cluster with enough nodes of the --gpu-type."""
     [request], name = requests, options.gpu_type
     partitions = tuple(options.partition.split(",")) if options.partition else ()
     if request.selector.kind == "none":

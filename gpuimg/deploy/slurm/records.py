@@ -1,4 +1,4 @@
-"""What gpuimg keeps of the jobs that it submitted. Slurm soon forgets a job, and then only this knows its logs."""
+"""Records of submitted jobs. Slurm soon forgets a finished job, and its logs must still be found."""
 
 import glob
 import json
@@ -52,7 +52,7 @@ def records() -> dict[str, JobRecord]:
 
 
 def script_path(name: str, text: str) -> Path:
-    """Where a script is kept. The same path means the same work, from the same folder."""
+    """Return a script's path, which has a digest of its text and folder, so that equal jobs have equal paths."""
     return _folder() / f"{name}.{sha256(ascii([text, Path.cwd()]).encode()).hexdigest()[:12]}.sbatch"
 
 
@@ -62,7 +62,7 @@ def key_path(name: str) -> Path:
 
 
 def name_of(script: Path) -> str | None:
-    """Return the workload that a job's script is of, if gpuimg submitted it."""
+    """Return the name of a script's workload, or None if gpuimg did not submit it."""
     return script.stem.rpartition(".")[0] if script.parent == _folder() and script.suffix == ".sbatch" else None
 
 

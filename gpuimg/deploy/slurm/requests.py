@@ -36,9 +36,10 @@ def for_apptainer(request: WorkloadRequest) -> WorkloadRequest:
 
 
 def _on_host_network(request: WorkloadRequest) -> WorkloadRequest:
-    """No port is mapped, so an app is told to listen on the one that was asked for."""
+    """Put a request on the host's network. No port can be mapped there, so the app must listen on the requested one."""
     profile, ports = request.profile, request.ports
-    if profile.port and ports[0].host != profile.port and any("{port}" in it for it in _texts_of(request)):
+    takes_a_port = any("{port}" in text for text in (*profile.args, *profile.env.values()))
+    if profile.port and ports[0].host != profile.port and takes_a_port:
         moved = request.with_options(port=tuple(map(str, ports[1:])))
         request = replace(moved, profile=replace(profile, port=ports[0].host))
     request = request.with_options(network="host")
@@ -47,18 +48,15 @@ def _on_host_network(request: WorkloadRequest) -> WorkloadRequest:
     return request
 
 
-def _texts_of(request: WorkloadRequest) -> list[str]:
-    return [*request.profile.args, *request.profile.env.values()]
-
-
 def _with_working_folder(request: WorkloadRequest) -> WorkloadRequest:
-    """The image is read-only, so a command starts in a folder of the user's: its project, or the current one."""
+    """Start a command in its project or the current folder, since the image is read-only."""
     options = request.options
     given = [Mount.parse(text, options.folder) for text in options.volumes]
     if any(mount.target == WORKSPACE for mount in given):
         mounts, workdir = [], WORKSPACE
     elif request.project:
-        mounts, workdir = project_mounts(request.project, given), WORKSPACE
+        mounts = project_mounts(request.project, given)
+        workdir = WORKSPACE
     elif options.workdir or request.profile.port:
         return request
     else:
@@ -108,7 +106,7 @@ def _check_job(request: WorkloadRequest) -> None:
 
 
 def _named(request: WorkloadRequest, job: JobOptions) -> WorkloadRequest:
-    """Name an unnamed command after what it does, so that two never meet and the same one is not queued twice."""
+    """Name an unnamed command with a digest of its work, so that none clashes or is queued twice."""
     options = request.options
     if options.name or request.is_service:
         return request.with_options(name=request.name)

@@ -41,7 +41,7 @@ class BatchScript:
 
     @property
     def tasks(self) -> int | None:
-        """How many its array has, if it is one."""
+        """The number of tasks, if it is a job array."""
         return self.request.selector.count if self.request.placement.each else None
 
     @property
@@ -122,7 +122,7 @@ class BatchScript:
 
     @property
     def _srun_options(self) -> list[str]:
-        """Some releases of srun do not take the CPUs over from sbatch."""
+        """srun's options. The CPUs are repeated, since some releases do not inherit them from sbatch."""
         cpus = self.options.value_of("--cpus-per-task") or self.request.placement.cpus
         return ["--export=ALL", "--kill-on-bad-exit", *([f"--cpus-per-task={cpus}"] if cpus else [])]
 

@@ -10,7 +10,7 @@ from gpuimg.gpus.assignment import fill_placeholders
 from gpuimg.gpus.visibility import ORDER, PCI_ORDER, VARIABLE
 from gpuimg.text.image_names import Repository, is_image_file, names_its_registry
 
-_RANK = "\0"  # No argument or variable can hold it.
+_RANK = "\0"  # A placeholder, which no argument or variable can contain.
 # Enroot hands a container all of the host's variables that its image does not set.
 _SHADOWING = "PYTHONPATH PYTHONHOME PYTHONUSERBASE VIRTUAL_ENV CONDA_PREFIX CUDA_HOME CC CXX HF_HOME"
 
@@ -38,12 +38,12 @@ class ShellLines:
         return [self._command([("mkdir", "-p"), *((folder,) for folder in self.container.folders_to_make)])]
 
     def required_key(self) -> list[str]:
-        """Fail without the app's key. It would be open to the node's other users, or log a token of its own."""
+        """Write a line that fails if the app's key is unset, since the node's other users could then use the app."""
         variable = self.container.workload.profile.key_variable
         return [f': "${{{variable}:?Export it first.}}"'] if variable else []
 
     def apptainer_variables(self, of_gpus: Mapping[str, str] | None) -> Iterator[str]:
-        """Set what passes --cleanenv. Without `of_gpus`, the GPUs are those that Slurm has granted."""
+        """Export the container's variables past --cleanenv. Without `of_gpus`, it gets the GPUs that Slurm granted."""
         if of_gpus is None:
             yield "# Apptainer shows every GPU, so this keeps the job to its own."
             yield f'export {PREFIX}{VARIABLE}="${{{VARIABLE}-}}"'

@@ -106,14 +106,15 @@ class SlurmSite(ApptainerSite):
         partition = partition or self._partition_with(suitable)
         neighbours = self._cluster.within(partition).pools
         here = set(suitable).intersection(neighbours)
-        return _ask_for([pool for pool in neighbours if pool in here], neighbours, request, partition)
+        return _gpu_choice([pool for pool in neighbours if pool in here], neighbours, request, partition)
 
     def _objections(self, request: WorkloadRequest, needs: Needs, pools: Sequence[SlurmPool]) -> dict[SlurmPool, str]:
         """Say why each pool that does not suit the workload does not, in words that follow its type."""
-        placement, count = request.placement, _count_on_a_node(request)
+        placement = request.placement
+        count = _count_on_a_node(request)
         is_open = self.takes_any_image(request)
         image = None if is_open else required_image(request, self)
-        # Where its kernels could not be read, its labels are the best word.
+        # If the kernels could not be read, go by the labels.
         labelled = image.archs_for() if image and not image.kernels else None
 
         def objection(pool: SlurmPool) -> str | None:
@@ -134,7 +135,7 @@ class SlurmSite(ApptainerSite):
         return {pool: reason for pool in pools if (reason := objection(pool))}
 
     def _partition_with(self, suitable: Sequence[SlurmPool]) -> str | None:
-        """Take the default, or the only one that will do. Among several, prices and limits are the user's to weigh."""
+        """Choose the default partition, or else the only suitable one. Among several, the user must choose."""
         names = list(dict.fromkeys(partition for pool in suitable for partition in pool.partitions))
         if self._cluster.default_partition in names:
             return self._cluster.default_partition
@@ -152,11 +153,13 @@ def _kind(pool: SlurmPool) -> Gpu:
     return replace(pool.gpu, node=None)
 
 
-def _ask_for(
+def _gpu_choice(
     suitable: Sequence[SlurmPool], offered: Sequence[SlurmPool], request: WorkloadRequest, partition: str | None
 ) -> GpuChoice:
-    """Word the request. Slurm has no way to ask for one of several types, but it can leave nodes out."""
-    count, nodes, fit = _count_on_a_node(request), request.placement.nodes or 1, set(suitable)
+    """Write the request for these pools. Slurm cannot ask for one of several types, so other nodes are excluded."""
+    count = _count_on_a_node(request)
+    nodes = request.placement.nodes or 1
+    fit = set(suitable)
     by_type: dict[str, list[SlurmPool]] = defaultdict(list)
     for pool in suitable:
         by_type[pool.type].append(pool)
@@ -164,7 +167,7 @@ def _ask_for(
     mixed = {pool.gpu.node for pool in offered if pool not in fit}
     whole = [pool for pool in suitable if pool.gpu.node not in mixed]
     if nodes == 1 and len({pool.type for pool in whole}) > 1:
-        return GpuChoice(whole, partition, f"gpu:{count}", _nodes_apart(offered, whole))
+        return GpuChoice(whole, partition, f"gpu:{count}", _other_nodes(offered, whole))
     large_enough = [pools for pools in by_type.values() if len(pools) >= nodes]
     if not large_enough:
         most = counted(max(map(len, by_type.values())), "node")
@@ -173,10 +176,10 @@ def _ask_for(
         raise InputError(problem, "Ask for fewer, or choose another --partition. See: gpuimg gpus --slurm")
     pools = max(large_enough, key=lambda pools: sum(pool.count for pool in pools))
     rivals = [pool for pool in offered if pools[0].type in ("", pool.type)]
-    return GpuChoice(pools, partition, pools[0].gres(count), _nodes_apart(rivals, pools))
+    return GpuChoice(pools, partition, pools[0].gres(count), _other_nodes(rivals, pools))
 
 
-def _nodes_apart(offered: Sequence[SlurmPool], kept: Sequence[SlurmPool]) -> list[str]:
+def _other_nodes(offered: Sequence[SlurmPool], kept: Sequence[SlurmPool]) -> list[str]:
     return sorted({str(pool.gpu.node) for pool in offered} - {str(pool.gpu.node) for pool in kept})
 
 

@@ -17,7 +17,7 @@ from gpuimg.findings import Finding
 from gpuimg.slurm.client import SlurmTask
 from gpuimg.workload.model import LOOPBACK, bracketed, url_of
 
-# How Slurm's own states end the sentence about a job, and what to do.
+# For each of Slurm's final states, what happened to the job and what to do.
 _ENDINGS = {
     "TIMEOUT": ("reached its time limit", "Give it longer with --time."),
     "OUT_OF_MEMORY": ("ran out of main memory", "Ask for more with --memory."),
@@ -27,7 +27,7 @@ _ENDINGS = {
     "CANCELLED": ("was cancelled", ""),
 }
 # The reasons for which a pending job waits for ever.
-_NEVER = {
+_BLOCKING_REASONS = {
     "PartitionTimeLimit": "Its --time is over the partition's limit.",
     "PartitionNodeLimit": "Its --nodes is over the partition's limit.",
     "PartitionConfig": "The partition has no node with all that it asks for.",
@@ -62,8 +62,15 @@ class SlurmJob:
 
     @property
     def obstacle(self) -> str | None:
-        """Why it will never start, if Slurm says so."""
-        return next((_NEVER[it.reason] for it in self.tasks if it.state == "PENDING" and it.reason in _NEVER), None)
+        """Why the job can never start, if Slurm gives such a reason."""
+        return next(
+            (
+                _BLOCKING_REASONS[it.reason]
+                for it in self.tasks
+                if it.state == "PENDING" and it.reason in _BLOCKING_REASONS
+            ),
+            None,
+        )
 
     @property
     def summary(self) -> str:
@@ -81,7 +88,9 @@ class SlurmJob:
         """The command by which the user's own computer reaches a running service."""
         if not (self.record and self.record.port and self.is_running):
             return None
-        user, port, address = getpass.getuser(), self.record.port, self.record.address
+        user = getpass.getuser()
+        port = self.record.port
+        address = self.record.address
         far_end = LOOPBACK if address in ("0.0.0.0", "::") else bracketed(address)
         return f"ssh -N -L {port}:{far_end}:{port} -J {user}@{socket.getfqdn()} {user}@{self.nodes[0]}"
 

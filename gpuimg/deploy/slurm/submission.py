@@ -19,8 +19,9 @@ from gpuimg.text.files import write_file
 
 
 def submit(slurm: Slurm, script: BatchScript, notify: Notify, *, force: bool) -> tuple[SlurmJob, bool]:
-    """Submit it unless it is in the queue. Returns its job, and whether that is this call's own."""
-    name, path = script.name, records.script_path(script.name, script.text)
+    """Submit a script unless it is already queued. Return its job, and whether this call submitted it."""
+    name = script.name
+    path = records.script_path(script.name, script.text)
     queued = active(tasks_by_name(slurm).get(name, []))
     if others := {task.job for task in queued if task.script != path}:
         if not force:
@@ -32,8 +33,8 @@ def submit(slurm: Slurm, script: BatchScript, notify: Notify, *, force: bool) ->
         if not any(task.script == path for task in queued):
             write_file(path, script.text.encode(errors="surrogateescape"))
             # On the command line, options win over the SBATCH_ variables of the user's shell.
-            own = slurm.submit_held(path, script.directives, script.container.secret_values)
-        job = _release_the_first(slurm, script, path)
+            own = slurm.submit_held(path, script.directives, script.container.workload.available_secrets)
+        job = _release_oldest(slurm, script, path)
     except SilentControllerError as error:
         fix = "The job may be in the queue, on hold. Run the same command again: it will not be submitted twice."
         raise GpuimgError(error.problem, fix) from error
@@ -51,18 +52,18 @@ def tasks_by_name(slurm: Slurm) -> dict[str, list[SlurmTask]]:
 
 
 def active(tasks: Iterable[SlurmTask]) -> list[SlurmTask]:
-    """Those that wait or run. One that is completing only holds its node."""
+    """Keep the tasks that are pending or running. A completing task has done its work."""
     return [task for task in tasks if not task.has_ended and task.state != "COMPLETING"]
 
 
-def _release_the_first(slurm: Slurm, script: BatchScript, path: Path) -> SlurmJob:
+def _release_oldest(slurm: Slurm, script: BatchScript, path: Path) -> SlurmJob:
     tasks = [task for task in slurm.tasks() if task.script == path]
     jobs = sorted({task.job for task in active(tasks)}, key=int)
     if not jobs:
         raise GpuimgError(f"{script.name} has just left the queue.", "See: gpuimg ps --slurm")
-    first, *twins = jobs
-    if twins:
-        slurm.cancel(twins)
+    first, *duplicates = jobs
+    if duplicates:
+        slurm.cancel(duplicates)
     record = _record_of(script, first)
     record.save()
     records.remove_scripts(script.name, but=path)

@@ -18,7 +18,7 @@ from gpuimg.deploy.slurm.requests import read_job_requests
 from gpuimg.deploy.slurm.script import BatchScript
 from gpuimg.deploy.slurm.status import SlurmJob
 from gpuimg.deploy.slurm.submission import active, submit, tasks_by_name
-from gpuimg.deploy.target import Target, WorkloadStatus
+from gpuimg.deploy.target import Target, WorkloadStatus, unknown_workload
 from gpuimg.engine import apptainer
 from gpuimg.errors import GpuimgError, InputError
 from gpuimg.findings import Notify, Show
@@ -57,7 +57,7 @@ class SlurmTarget(Target[list[BatchScript]]):
             scripts = [replace(it, image=str(images.as_sif(it.image, it.choice.cpu))) for it in scripts]
         if not self.dry_run:
             scripts = [replace(it, container=with_key(it.container, self.notify)) for it in scripts]
-        yield [_with_session(script) for script in scripts]
+        yield [_with_stored_tokens(script) for script in scripts]
 
     def start(self, prepared: list[BatchScript]) -> list[WorkloadStatus]:
         submitted = [submit(self.slurm, script, self.notify, force=self.settings.force) for script in prepared]
@@ -65,7 +65,9 @@ class SlurmTarget(Target[list[BatchScript]]):
         for script, (job, is_new) in zip(prepared, submitted, strict=True):
             _check_obstacle(job)
             latest = job if self.detach else self._wait(job, until_running=script.request.is_service)
-            status = latest.status(script.container.secret_values.get(script.request.profile.token) if is_new else None)
+            status = latest.status(
+                script.container.workload.available_secrets.get(script.request.profile.token) if is_new else None
+            )
             status.json["change"] = "started" if is_new else "unchanged"
             statuses.append(status)
         return statuses
@@ -100,8 +102,9 @@ class SlurmTarget(Target[list[BatchScript]]):
         return chosen
 
     def _wait(self, submitted: SlurmJob, *, until_running: bool) -> SlurmJob:
-        """Wait for its end or its start. Raises GpuimgError if it fails."""
-        deadline, said = time.monotonic() + (self.timeout or math.inf), ""
+        """Wait until a job has ended or, with `until_running`, started. Raises GpuimgError if it fails."""
+        deadline = time.monotonic() + (self.timeout or math.inf)
+        said = ""
         for job in self._watch(submitted):
             _check_obstacle(job)
             if job.is_active and job.summary not in (said, "pending", "completing"):
@@ -110,7 +113,7 @@ class SlurmTarget(Target[list[BatchScript]]):
             if until_running and job.is_running:
                 return job
             if job.is_active and time.monotonic() > deadline:
-                raise GpuimgError(f"After {self.timeout} s, {job.name} is {job.summary}.", _it_stays(job))
+                raise GpuimgError(f"After {self.timeout} s, {job.name} is {job.summary}.", _still_queued_advice(job))
         if job.failures or until_running:
             error, findings = job.explain()
             self.show(findings)
@@ -118,8 +121,9 @@ class SlurmTarget(Target[list[BatchScript]]):
         return job
 
     def _watch(self, job: SlurmJob) -> Iterator[SlurmJob]:
-        """Yield its state, less and less often, until it has ended. Tasks that Slurm forgets meanwhile are kept."""
-        tasks, pause = {task.index: task for task in job.tasks}, 0.5
+        """Yield a job's state at growing intervals until it ends. Ended tasks are kept after Slurm forgets them."""
+        tasks = {task.index: task for task in job.tasks}
+        pause = 0.5
         yield job
         while job.is_active:
             time.sleep(pause)
@@ -128,7 +132,7 @@ class SlurmTarget(Target[list[BatchScript]]):
             try:
                 listed = {task.index: task for task in self.slurm.tasks() if task.job == job.id}
             except SilentControllerError as error:
-                raise GpuimgError(error.problem, _it_stays(job)) from error
+                raise GpuimgError(error.problem, _still_queued_advice(job)) from error
             # Tasks that are cancelled while they wait are listed as one, with no index.
             if not listed or (None not in listed and any(it.index not in listed for it in active(tasks.values()))):
                 raise GpuimgError(f"Slurm has forgotten how job {job.id} ended.", f"Try: sacct --jobs {job.id}")
@@ -138,8 +142,10 @@ class SlurmTarget(Target[list[BatchScript]]):
 
     def _follow(self, record: JobRecord, lines: str) -> int:
         """Print its logs as they appear and grow, until it has ended."""
-        job, followed, readers = self._jobs()[record.name], set[Path](), []
-        # Each reader ends, after one last look, when this process does.
+        job = self._jobs()[record.name]
+        followed = set[Path]()
+        readers = []
+        # Each `tail` reads to the end and exits once `alive` does, which is at the latest when gpuimg exits.
         with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as alive:
             for _ in self._watch(job):
                 if new := [log for log in record.logs() if log not in followed]:
@@ -149,7 +155,8 @@ class SlurmTarget(Target[list[BatchScript]]):
         return max((shell_exit_code(reader.wait()) for reader in readers), default=0)
 
     def _jobs(self) -> dict[str, SlurmJob]:
-        tasks, jobs = tasks_by_name(self.slurm), {}
+        tasks = tasks_by_name(self.slurm)
+        jobs = {}
         for name, record in records.records().items():
             jobs[name] = SlurmJob(name, [task for task in tasks.get(name, []) if task.job == record.job], record)
         for name in tasks:
@@ -160,24 +167,25 @@ class SlurmTarget(Target[list[BatchScript]]):
 
 def _check_obstacle(job: SlurmJob) -> None:
     if job.obstacle:
-        raise GpuimgError(f"{job.name} cannot start. {job.obstacle}", _it_stays(job))
+        raise GpuimgError(f"{job.name} cannot start. {job.obstacle}", _still_queued_advice(job))
 
 
-def _it_stays(job: SlurmJob) -> str:
+def _still_queued_advice(job: SlurmJob) -> str:
     return f"It stays in the queue. See `gpuimg ps --slurm`, or end it: gpuimg stop --slurm {job.name}"
 
 
 def _which(name: str | None, known: Sequence[str]) -> str:
     if name in known or (name is None and len(known) == 1):
         return name or known[0]
-    problem = "Which workload?" if name is None else f"There is no workload {name!r}."
-    raise InputError(problem, f"There are: {', '.join(known)}." if known else "gpuimg has submitted nothing to Slurm.")
+    raise unknown_workload(name, known, "gpuimg has submitted nothing to Slurm.")
 
 
-def _with_session(script: BatchScript) -> BatchScript:
-    """Add the user's tokens. They travel in the job's environment."""
+def _with_stored_tokens(script: BatchScript) -> BatchScript:
+    """Add the user's stored tokens to a script's secrets, which reach the job through its environment."""
     container = replace(script.container, workload=with_host_settings(script.container.workload, local=False))
-    if container.secret_values and not (script.options.value_of("--export") or "ALL").upper().startswith("ALL"):
-        problem = f"With that --export, {min(container.secret_values)} would not reach the job."
+    if container.workload.available_secrets and not (script.options.value_of("--export") or "ALL").upper().startswith(
+        "ALL"
+    ):
+        problem = f"With that --export, {min(container.workload.available_secrets)} would not reach the job."
         raise InputError(problem, "Leave it out.")
     return replace(script, container=container)

@@ -12,9 +12,9 @@ from gpuimg.workload.model_shape import Shape
 
 
 class App:
-    """The hooks through which that knowledge is used. A profile without `app` gets these defaults."""
+    """An app's hooks. A profile without `app` gets these defaults."""
 
-    protection = "may have no authentication"  # of its port, in words that follow its name
+    protection = "may have no authentication"  # how its port is guarded, in words that follow its name
     links_its_gpus = False  # whether it fails on several GPUs that cannot talk to each other
     cpu_findings: tuple[str, ...] = ()  # the ids of `explain` that say only that it runs on the CPU
 
@@ -31,11 +31,11 @@ class App:
         return ()
 
     def advice_for_old_card(self, oldest: Arch) -> str | None:
-        """Say what to do with a card below its official image's `oldest` arch, unless building an image would help."""
+        """Advise on a card older than the official image's `oldest` arch. None means to build an image."""
         return None
 
     def prove(self, workload: Workload, service: Service) -> Iterable[Finding]:
-        """Have the started app do real work. Raises GpuimgError if it cannot."""
+        """Send the started app a real request. Raises GpuimgError if it fails."""
         return ()
 
     def check_log(self, workload: Workload, log: str) -> Iterable[Finding]:

@@ -25,7 +25,7 @@ class LlamaCpp(App):
         return "Use a newer card, or --gpu none."
 
     def tune(self, workload: Workload) -> Workload:
-        """Name each GPU, so that it does not start without them all."""
+        """Add --device with every GPU, so that llama.cpp fails to start if one is missing."""
         if not workload.gpu_count or flags_in(workload.args).keys() & {"--device", "-dev"}:
             return workload
         devices = ",".join(f"CUDA{number}" for number in range(workload.gpu_count))
@@ -63,7 +63,7 @@ def _check_model(workload: Workload) -> Iterator[Finding]:
 
 
 def _check_ptx(workload: Workload) -> Iterator[Finding]:
-    """The official image has machine code for few cards. The driver compiles it for the others, if it is new enough."""
+    """Report a card for which the official image has only PTX, which needs a new enough driver to compile it."""
     image = official_image(workload.profile, workload.image)
     if not image or not (archs := image.archs_for()):
         return

@@ -16,7 +16,7 @@ from gpuimg.workload.model import Workload
 _LAST_OLD_ARCH = Arch(6, 2)
 _DRIVER_FOR_OLD_ARCHS = Version.parse("570")
 _DEVICE_LINE = re.compile(r"inference compute.*\blibrary=(\w+).*")
-_MEND = "Run `gpuimg doctor` to see why. To use the CPU on purpose, give --gpu none."
+_GPU_ADVICE = "Run `gpuimg doctor` to see why. To use the CPU on purpose, give --gpu none."
 _JETPACKS = {540: "6"}  # by the driver's branch
 
 
@@ -26,7 +26,8 @@ class Ollama(App):
 
     def tune(self, workload: Workload) -> Workload:
         """Name a Jetson's JetPack, which Ollama cannot find out in a container."""
-        driver, on_jetson = workload.assignment.driver, any(gpu.is_jetson for gpu in workload.gpus)
+        driver = workload.assignment.driver
+        on_jetson = any(gpu.is_jetson for gpu in workload.gpus)
         if on_jetson and driver and driver.major in _JETPACKS:
             return replace(workload, env={"JETSON_JETPACK": _JETPACKS[driver.major], **workload.env})
         return workload
@@ -46,7 +47,7 @@ class Ollama(App):
     def check_log(self, workload: Workload, log: str) -> tuple[()]:
         devices = list(_DEVICE_LINE.finditer(log))
         if workload.gpu_count and devices and all(device[1].lower() == "cpu" for device in devices):
-            raise GpuimgError("Ollama found no GPU that it can use, and fell back to the CPU.", _MEND)
+            raise GpuimgError("Ollama found no GPU that it can use, and fell back to the CPU.", _GPU_ADVICE)
         return ()
 
     def prove(self, workload: Workload, service: Service) -> Iterator[Finding]:
@@ -57,14 +58,14 @@ class Ollama(App):
         try:
             worked = service.ask("/api/generate", request).get("done")
         except RefusedError as error:
-            if error.status != 400:  # That is how it says that a model only embeds.
+            if error.status != 400:  # A model that only embeds answers 400.
                 raise
             worked = service.ask("/api/embed", {"model": workload.model, "input": "Hello"}).get("embeddings")
         if not worked:
             raise GpuimgError(f"{workload.model} gave no answer.")
         loaded = dig(service.ask("/api/ps"), "models", 0) if workload.gpus else None
         if loaded and not dig(loaded, "size_vram"):
-            raise GpuimgError(f"Ollama fell back to the CPU: none of {workload.model} is on the GPU.", _MEND)
+            raise GpuimgError(f"Ollama fell back to the CPU: none of {workload.model} is on the GPU.", _GPU_ADVICE)
         if loaded and loaded["size_vram"] < loaded.get("size", 0):
             share = loaded["size_vram"] / loaded["size"]
             cause = f"Only {share:.0%} of {workload.model} is on the GPU; it will be slow."

@@ -22,7 +22,7 @@ def read_shape(workload: Workload, *, quick: bool) -> Shape | None:
 
 
 def split_over_gpus(workload: Workload) -> Workload:
-    """Split each layer as widely as the model and one node allow. Pipeline stages take the GPUs that remain."""
+    """Add the largest tensor-parallel size that the model and one node allow, and pipeline stages for the rest."""
     gpus, shape = workload.gpus_in_group, workload.model_shape
     if gpus < 2:
         return workload
@@ -37,7 +37,7 @@ def split_over_gpus(workload: Workload) -> Workload:
 
 
 def on_host(workload: Workload, path: str) -> Path | None:
-    """Find a path of the container's in the folders that the user mounts."""
+    """Translate a path in the container to the host, if it is in a mounted folder."""
     for mount in workload.mounts:
         if mount.from_host and f"{path}/".startswith(f"{mount.target}/"):
             return Path(mount.source + path.removeprefix(mount.target))

@@ -51,7 +51,7 @@ class Service:
         raise GpuimgError(f"It did not answer {path} with a JSON object.")
 
     def _accepts(self) -> bool:
-        """The engine's proxy accepts every connection, and closes it at once if the app does not. So wait for that."""
+        """Whether the app accepts a connection. The engine's proxy accepts any, but closes it if the app does not."""
         address = urlsplit(self.url)
         with (
             suppress(OSError),
@@ -64,7 +64,7 @@ class Service:
         return False
 
     def _request(self, path: str, body: bytes | None, headers: dict[str, str], seconds: float, limit: int) -> bytes:
-        direct = request.build_opener(request.ProxyHandler({}))  # A proxy would be asked for the user's own loopback.
+        direct = request.build_opener(request.ProxyHandler({}))  # A proxy cannot reach our loopback.
         try:
             with direct.open(request.Request(self.url + path, body, headers), timeout=seconds) as response:
                 return bytes(response.read(limit))

@@ -29,7 +29,7 @@ from gpuimg.workload.model_shape import Shape
 MEMORY_SHARE, CONTEXT, DRAIN = "--gpu-memory-utilization", "--max-model-len", "--shutdown-timeout"
 SHORT_FLAGS = {"-tp": TENSOR, "-pp": PIPELINE, "-dp": DATA, "-q": "--quantization"}
 NO_FLOAT16 = frozenset({"gemma2", "gemma3", "gemma3_text", "glm4", "shieldgemma2"})
-# The first that a model accepts proves it. Not every one completes text, has a chat template or even embeds.
+# Test requests, tried in order, since a model may lack completion, a chat template or embeddings.
 PROOFS: dict[str, dict[str, object]] = {
     "/v1/completions": {"prompt": "Hello", "max_tokens": 1},
     "/v1/chat/completions": {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1},
@@ -55,7 +55,8 @@ class Vllm(App):
         return read_shape(workload, quick=quick)
 
     def tune(self, workload: Workload) -> Workload:
-        flags, shape = _flags(workload), workload.model_shape
+        flags = _flags(workload)
+        shape = workload.model_shape
         workload = _with_time_to_drain(workload, flags)
         if "--config" in flags:  # Any flag would override the file.
             return _following_config(workload, flags["--config"])
@@ -66,12 +67,13 @@ class Vllm(App):
             added += ["--dtype", _dtype_without_bfloat16(shape)]  # vLLM would choose by the first card alone.
         env = dict(workload.env)
         if _is_mixed(workload):
-            env.setdefault(ORDER, PCI_ORDER)  # It asks NVML and CUDA about the same numbers.
+            env.setdefault(ORDER, PCI_ORDER)  # vLLM assumes that NVML and CUDA number the GPUs alike.
         tuned = replace(workload, args=(*workload.args, *added), env=env)
         return tuned if _limits_memory(flags) else _with_memory_share(tuned)
 
     def check(self, workload: Workload) -> Iterator[Finding]:
-        flags, shape = _flags(workload), workload.model_shape
+        flags = _flags(workload)
+        shape = workload.model_shape
         yield from _check_parallel_size(workload, flags, shape)
         if flags.get("--dtype") == "bfloat16" and _lacks_bfloat16(workload):
             cause = f"bfloat16 needs compute capability {_FIRST_WITH_BFLOAT16}, and a chosen GPU is older."
@@ -109,7 +111,7 @@ def _flags(workload: Workload) -> dict[str, str]:
 
 
 def _with_time_to_drain(workload: Workload, flags: dict[str, str]) -> Workload:
-    """Have a stop wait for as long as vLLM is told to go on with its requests."""
+    """Extend the stop timeout by as much as the user has raised --shutdown-timeout."""
     profile = workload.profile
     extra = _number(flags, DRAIN, 0) - _number(flags_in(profile.args), DRAIN, 0)
     if extra <= 0:

@@ -35,8 +35,9 @@ class ImageChoice:
         return self._objections[model]
 
     def _official(self, assignment: Assignment) -> ImageFacts | None:
-        """Choose the best official image that each driver fully supports, else the one that asks the least."""
-        images, cautious = official_images(self.profile), cautious_image(self.profile)
+        """Choose the best official image that every driver fully supports, else the one for the oldest driver."""
+        images = official_images(self.profile)
+        cautious = cautious_image(self.profile)
         if not cautious or not assignment.count:
             return next(iter(images), None)
         drivers = (gpu.driver or cautious.full_driver for gpu in assignment.gpus)
@@ -46,7 +47,7 @@ class ImageChoice:
 
 
 def cautious_image(profile: Profile) -> ImageFacts | None:
-    """Choose for an unknown driver: of the images for the best one's CUDA major, the one that asks the least."""
+    """Choose for an unknown driver: the image that needs the oldest one, within the best image's CUDA major version."""
     images = official_images(profile)
     majors = [image.cuda and image.cuda.major for image in images]
     alike = [image for image, major in zip(images, majors, strict=True) if major == majors[0]]
@@ -54,7 +55,7 @@ def cautious_image(profile: Profile) -> ImageFacts | None:
 
 
 def check_assumed_driver(image: ImageFacts, assignment: Assignment) -> Iterator[Finding]:
-    """Say what the driver was taken to be, if another driver would have got another official image."""
+    """Report the driver that was assumed, if the choice of an official image depended on it."""
     others = [it for it in official_images(image.profile) if it.full_driver != image.full_driver]
     is_known = assignment.gpus and all(gpu.driver for gpu in assignment.gpus)
     if image.origin == "table" and others and assignment.count and not is_known:

@@ -45,7 +45,9 @@ def _holds(condition: str, gpu: Gpu) -> bool | None:
     match = _CONDITION.fullmatch(condition)
     if not match:
         return None
-    subject, compare, value = match[1], _COMPARE[match[2]], match[3]
+    subject = match[1]
+    compare = _COMPARE[match[2]]
+    value = match[3]
     if subject == "brand":
         return _is_brand(gpu, value.lower()) if match[2] == "=" else None
     known = gpu.arch if subject == "arch" else gpu.driver
@@ -57,7 +59,7 @@ def _holds(condition: str, gpu: Gpu) -> bool | None:
 
 
 def _is_brand(gpu: Gpu, brand: str) -> bool | None:
-    """Tell a card's brand from its name. A professional one passes as tesla: images that list that list them all."""
+    """Tell a card's brand from its name. Any professional card counts as tesla, since images list those together."""
     name = (gpu.name or "").lower()
     if consumer := next((word for word in ("geforce", "titan") if word in name), None):
         return brand.startswith(consumer)

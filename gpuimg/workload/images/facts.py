@@ -33,7 +33,7 @@ class ImageFacts:
     """What is known of an image. What is not known gives no finding."""
 
     name: str
-    profile: Profile  # the one that it is to run, for advice
+    profile: Profile  # the profile that will run in it, for advice
     origin: Literal["table", "labels", "variables"] = "variables"  # of `archs` and `cuda`; variables are only a hint
     archs: Mapping[str, ArchList | None] = field(default_factory=dict)  # for each CPU platform that it is made for
     cuda: Version | None = None
@@ -55,7 +55,8 @@ class ImageFacts:
         cls, profile: Profile, name: str, config: ImageConfig, env: Mapping[str, str], cpus: Sequence[str] = ()
     ) -> "ImageFacts":
         """Read an image's config as it would run with `env`. `cpus` are its other platforms, if it has any."""
-        its_labels, env = config.labels, {**config.env, **env}
+        its_labels = config.labels
+        env = {**config.env, **env}
         archs = None
         with suppress(InputError):
             archs = parse_archs(its_labels.get(labels.ARCHS, ""))
@@ -87,13 +88,13 @@ class ImageFacts:
         return ArchList.of(every, (arch for archs in lists for arch in archs.ptx)) if lists else None
 
     def served_archs(self) -> ArchList | None:
-        """The archs of the GPUs that it may run on. If no check rules any out, those of its labels, if it has any."""
+        """The archs on which no check fails or, if the checks rule out none, those of its labels."""
         known = {arch.plain for arch in known_archs()}
         served = {arch for arch in known if self.serves(Gpu("", arch=arch))}
         return ArchList.of(served) if served != known else self.archs_for()
 
     def serves(self, gpu: Gpu, cpu: str | None = None) -> bool:
-        """Whether no check is certain that it fails on this GPU. What fails on every GPU does not count against one."""
+        """Whether no check finds an error on this GPU. Load failures affect every GPU, so they are ignored here."""
         return all(finding.severity != "error" for finding in self._check_gpus(Assignment((gpu,)), cpu))
 
     def is_settled_for(self, gpus: Sequence[Gpu], cpu: str | None = None) -> bool:
@@ -102,13 +103,14 @@ class ImageFacts:
 
     def was_built_for(self, assignment: Assignment, cpu: str | None) -> bool:
         """Whether it is known to have machine code for these GPUs, and their driver to support it fully."""
-        archs, driver = self.archs_for(cpu), assignment.driver
+        archs = self.archs_for(cpu)
+        driver = assignment.driver
         if not archs or not self.cuda or (driver and driver < self.full_driver):
             return False
         return all(archs.runs_on(gpu.arch) for gpu in assignment.gpus if gpu.arch)
 
     def check(self, assignment: Assignment, cpu: str | None = None, *, enforced: bool = False) -> list[Finding]:
-        """Check it against GPUs and their machine's CPU. `enforced`: NVIDIA's toolkit acts on `requirement`."""
+        """Check the image against GPUs and a CPU. `enforced` says that NVIDIA's toolkit acts on `requirement`."""
         kernels = self._kernels_for(cpu)
         faults = load_findings(kernels.loading) if kernels and assignment.count else []
         named = [replace(finding, cause=f"In {self.name}, {finding.cause}") for finding in faults]
@@ -123,7 +125,7 @@ class ImageFacts:
         return list(dict.fromkeys(findings))
 
     def verdict(self, gpu: Gpu, arch: Arch, cpu: str | None = None) -> Verdict:
-        """Sum the checks up in one word. The config alone can make it `missing`; any other takes kernels or a table."""
+        """Give the verdict for one GPU. The config can show `missing`; `native` and `jit` need kernels or a table."""
         if wrong := next(self._check_platform(Assignment((gpu,)), cpu), None):
             return Verdict(arch, "missing", cause=wrong.cause, fix=wrong.fix)
         if gpu.driver and (last := last_driver_before(gpu.driver, arch)):
@@ -190,7 +192,7 @@ class ImageFacts:
         return f"Build one that has it: {ImageSettings(profile=self.profile.source).command_for(arch)}"
 
     def _inferred(self, finding: Finding, other: "ImageFacts", arch: Arch, cpu: str | None) -> Finding:
-        """Carry a gap over from another tag. Later releases add new archs, but do not take old ones up again."""
+        """Infer a missing arch from another tag. That is certain only for an old arch, which no release restores."""
         if arch < min(other.archs_for(cpu) or [arch]) and _is_no_older(self.name, other.name):
             return replace(finding, cause=f"{finding.cause} {self.name} is no older.")
         fix = f"To be sure: gpuimg inspect {self.name} --archs {arch}"
@@ -243,7 +245,7 @@ def _is_no_older(name: str, other: str) -> bool:
 
 
 def _with_comparable_driver(gpu: Gpu) -> Gpu:
-    """A Jetson's driver is numbered apart from all others, so go by the CUDA version that it runs."""
+    """Replace a Jetson's driver version, which has its own numbering, with the one that its CUDA version implies."""
     return replace(gpu, driver=gpu.cuda and min_driver(gpu.cuda)) if gpu.is_jetson else gpu
 
 

@@ -32,7 +32,7 @@ def plan_own_image(settings: ImageSettings, profile: Profile, gpus: Sequence[Gpu
 
 
 def archs_for(settings: ImageSettings, gpus: Sequence[Gpu]) -> ArchList:
-    """The archs of the settings, which must serve the GPUs; else those of the GPUs."""
+    """Return the archs of the settings, after checking that they serve the GPUs, or else those of the GPUs."""
     if not settings.archs:
         return archs_of(gpus) if gpus else parse_archs("common")
     archs = choose_archs(settings.archs, TargetGpus(None, nodes=[Machine(gpus)]), None, may_ask=False)
@@ -43,8 +43,8 @@ def archs_for(settings: ImageSettings, gpus: Sequence[Gpu]) -> ArchList:
     return archs
 
 
-def plan_unasked(profile: Profile, gpus: Sequence[Gpu], cpu: str) -> FullPlan:
-    """Plan the image that a profile lacks. Nobody asked for a build, so one that compiles is refused."""
+def plan_default_image(profile: Profile, gpus: Sequence[Gpu], cpu: str) -> FullPlan:
+    """Plan an automatic build for a profile with no image. One that would compile is refused."""
     build = f"gpuimg build {shlex.quote(profile.source)}"
     if any(gpu.arch is None for gpu in gpus):
         problem = f"There is no {profile.name} image yet, and the arch of these GPUs is unknown."
@@ -65,7 +65,8 @@ def plan_as_before(
     if not earlier:
         return plan_own_image(project, profile, assignment.gpus, cpu)
     facts = ImageFacts.from_config(profile, earlier.id, ImageConfig.of_local(earlier), {})
-    settings, archs = ImageSettings.of_image(earlier.labels), facts.archs_for(cpu)
+    settings = ImageSettings.of_image(earlier.labels)
+    archs = facts.archs_for(cpu)
     try:
         if project.archs or not (archs and facts.was_built_for(assignment, cpu)):
             elsewhere = replace(settings.for_other_gpus(), archs=project.archs)
@@ -78,15 +79,16 @@ def plan_as_before(
 
 
 def find_environment(project: ImageSettings, profile: Profile, assignment: Assignment, engine: Engine) -> str | None:
-    """Find an image that lacks nothing once the project's folder is mounted in it. Nothing is planned or resolved."""
-    builds, cpu = _builds_of(project, profile, engine), engine.architecture
+    """Find a built image with the project's current dependencies, to mount its folder in. No resolver is run."""
+    builds = _builds_of(project, profile, engine)
+    cpu = engine.architecture
     if not builds:
         return None
     archs = archs_for(project, assignment.gpus)
     try:
         wanted = environment_digest(make_request(ImageSettings.of_image(builds[0].labels), profile, cpu, archs))
     except InputError:
-        return None  # Planning meets it again, and says where the settings came from.
+        return None  # Planning raises the same error, and says where the settings came from.
     for image in (image for image in builds if image.labels.get(labels.ENVIRONMENT) == wanted):
         tag = max(_own_tags(image), key=len)
         facts = ImageFacts.from_config(profile, tag, ImageConfig.of_local(image), {})
@@ -97,7 +99,7 @@ def find_environment(project: ImageSettings, profile: Profile, assignment: Assig
 
 
 def _builds_of(project: ImageSettings, profile: Profile, engine: Engine) -> list[Image]:
-    """List this folder's images, newest first and this profile's before all. Folders of one name are told apart."""
+    """List the images built from this project's path: this profile's first, and then newest first."""
     ours = [
         image
         for image in engine.images({labels.BUILD: None})

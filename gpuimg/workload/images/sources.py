@@ -33,16 +33,16 @@ class ImageSources:
         is_the_workloads_engine: bool,
         asks_registries: bool,
     ) -> None:
-        """`connect` finds an engine when one is first needed. Another machine's has only copies of images."""
+        """`connect` is called on first use. If the workloads run elsewhere, its images are only local copies."""
         self._notify, self._connect = notify, connect
         self._is_the_workloads_engine = is_the_workloads_engine
         self.asks_registries = asks_registries
         self._answers: dict[tuple[str, str], RemoteImage | None] = {}
-        self._silent: set[str] = set()  # the registries that were waited for in vain
+        self._silent: set[str] = set()  # the registries that timed out
 
     @classmethod
     def at_hand(cls, notify: Notify, *, is_the_workloads_engine: bool) -> "ImageSources":
-        """Use only what costs no wait: a Docker on this machine, and no registry."""
+        """Read only from a Docker on this machine, and from no registry, so that nothing is waited for."""
 
         def connect() -> Engine | None:
             return Engine.connect_if_any() if local_docker_listens() else None
@@ -51,7 +51,7 @@ class ImageSources:
 
     @property
     def engine(self) -> Engine | None:
-        """The engine that the workloads will run on, if it is at hand."""
+        """The engine that the workloads will run on, if it can be reached."""
         return self._engine if self._is_the_workloads_engine else None
 
     def built(self, profile: Profile) -> list[ImageFacts]:
@@ -70,7 +70,7 @@ class ImageSources:
         return None if is_official else self._read_remote(profile, name, env, cpu or "amd64")
 
     def digest_of(self, profile: Profile, name: str) -> str | None:
-        """Ask the registry what a name stands for just now, on all its platforms."""
+        """Ask the registry for a tag's current digest, which covers all its platforms."""
         image = self._answer(name, "amd64", other_official_tag(profile, name))
         return image.digest if image else None
 
@@ -90,7 +90,7 @@ class ImageSources:
             return replace(facts, unread=error.problem)
 
     def _read_remote(self, profile: Profile, name: str, env: Mapping[str, str], cpu: str) -> ImageFacts | None:
-        """Go by the image's config, by gpuimg's record or the cache, and else by another tag in the table."""
+        """Read an image's config from its registry. Its kernels come from its label, the cache or a related tag."""
         other_tag = other_official_tag(profile, name)
         if not (image := self._answer(name, cpu, other_tag)):
             return ImageFacts(name, profile, other_tag=other_tag) if other_tag else None

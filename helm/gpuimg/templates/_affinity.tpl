@@ -60,7 +60,7 @@
 {{- toJson $alternatives }}
 {{- end }}
 
-{{/* An alternative for each major version. Those of which every chip will do share one. */}}
+{{/* One term for each major compute capability. Majors whose minors all qualify share a term. */}}
 {{- define "gpuimg.byCapability" -}}
 {{- $majors := list }}
 {{- $minors := dict }}
@@ -139,7 +139,7 @@
 {{- if and $cards (eq $s.gpuResource "nvidia.com/gpu") }}{{ toJson (list $matches) }}{{ else }}[]{{ end }}
 {{- end }}
 
-{{/* These hold until NVIDIA's feature discovery labels the node, which also tells its driver and its sharing. */}}
+{{/* Terms for a new Karpenter node, until NVIDIA's feature discovery labels it with its driver and sharing. */}}
 {{- define "gpuimg.byKarpenterLabels" -}}
 {{- $alternatives := list }}
 {{- range $provider := ternary (.Files.Get "rules.yaml" | fromYaml).karpenter list (not .Values.mig) }}

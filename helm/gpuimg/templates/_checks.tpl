@@ -1,4 +1,4 @@
-{{/* What the schema cannot say, or cannot say clearly. */}}
+{{/* The checks of values that values.schema.json cannot express, or cannot explain clearly. */}}
 {{- define "gpuimg.check" -}}
 {{- $v := .Values }}
 {{- $s := include "gpuimg.settings" . | fromJson }}

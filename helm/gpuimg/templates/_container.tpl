@@ -38,7 +38,7 @@ the kubelet expands $(NAME), and turns $$ into $. Only a job's rank is left for 
 {{- include "gpuimg.literal" (list . $defaults $args) }}
 {{- end }}
 
-{{/* What all containers have. Takes (list $ NVIDIA_VISIBLE_DEVICES), where "" leaves that to NVIDIA's plugins. */}}
+{{/* The fields that all containers share. Takes (list $ NVIDIA_VISIBLE_DEVICES); "" leaves that to NVIDIA's plugins. */}}
 {{- define "gpuimg.container" -}}
 {{- $ := first . }}
 {{- $v := $.Values }}

@@ -1,4 +1,4 @@
-{{/* What the cluster has of this release already. A default that is meant for a first start must not disturb it. */}}
+{{/* Lookups of the release's existing objects, so that an upgrade does not reset them to first-install defaults. */}}
 
 {{/* Takes (list $ KIND), and gives this chart's workloads of that kind as a JSON list. */}}
 {{- define "gpuimg.deployed" -}}
@@ -21,7 +21,7 @@
 {{- if and (eq $release $.Release.Name) (eq $chart $.Chart.Name) }}yes{{ end }}
 {{- end }}
 
-{{/* Takes (list $ KIND). An alias in an umbrella chart is RELEASE-ALIAS, unless its objects have the release's name. */}}
+{{/* Takes (list $ KIND), and gives the objects' name. An umbrella chart's alias gets RELEASE-ALIAS, unless it exists as RELEASE. */}}
 {{- define "gpuimg.name" -}}
 {{- $ := first . }}
 {{- $name := $.Values.fullnameOverride | default $.Release.Name }}
@@ -37,9 +37,9 @@
 {{- end }}
 
 {{/*
-The Deployment's number of pods, as JSON: the one that it will have, and the one to write down, if any. Without the
-value `replicas`, or under an autoscaler, it keeps its number. Leaving the field out does that, except where Helm would
-then remove it: where it alone owns the field, or patches against an earlier manifest that had it.
+The Deployment's replicas, as JSON: `count` is how many it will have, and `written` is the manifest's value, if any.
+Without the value `replicas`, or under an autoscaler, the live number is kept by leaving the field out. It is written
+only where Helm would otherwise reset it: Helm owns the field, or the previous manifest had it.
 */}}
 {{- define "gpuimg.replicas" -}}
 {{- $v := .Values }}

@@ -20,7 +20,7 @@
 {{- toJson $conditions }}
 {{- end }}
 
-{{/* `helm template` sees no cluster, and takes every version for served. */}}
+{{/* The DRA API version to use. `helm template` sees no cluster, so there every version counts as served. */}}
 {{- define "gpuimg.draVersion" -}}
 {{- $version := "v1" }}
 {{- range list "v1beta1" "v1beta2" "v1" }}

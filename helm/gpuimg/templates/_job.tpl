@@ -1,4 +1,4 @@
-{{/* A Job cannot be changed, and a new one starts all over. So only other values replace it, and not another chart. */}}
+{{/* A Job is immutable, and a new one starts over. So it is replaced when the values change, but not when the chart does. */}}
 
 {{/* A digest of what the user asked for. Empty values are left out, since a later chart may have more of them. */}}
 {{- define "gpuimg.valuesDigest" -}}
@@ -9,7 +9,7 @@
 {{- toJson $given | sha256sum | trunc 8 }}
 {{- end }}
 
-{{/* The release's Job as JSON, if it was asked for as now but this chart would write it differently, or else {}. */}}
+{{/* The live Job as JSON, if its values are unchanged but this chart would render it differently. Otherwise {}. */}}
 {{- define "gpuimg.keptJob" -}}
 {{- $kept := dict }}
 {{- $s := include "gpuimg.settings" . | fromJson }}
@@ -27,7 +27,7 @@
 {{- toJson $kept }}
 {{- end }}
 
-{{/* Takes a pod template, and gives what it runs and on what. A Job without a record is compared by this. */}}
+{{/* Takes a pod template, and gives the parts by which a Job without a digest of its values is compared. */}}
 {{- define "gpuimg.work" -}}
 {{- $app := first .spec.containers }}
 {{- $work := pick $app "image" "command" "args" "workingDir" "envFrom" "volumeMounts" }}
@@ -52,7 +52,7 @@
 {{- dict "metadata" (dict "labels" $labels "annotations" $template.metadata.annotations) "spec" $template.spec | toJson }}
 {{- end }}
 
-{{/* Takes (list $ NAME), and stops an upgrade that would end a running job for the workload of that name. */}}
+{{/* Takes (list $ NAME), and fails an upgrade that would replace a running Job with the workload of that name. */}}
 {{- define "gpuimg.checkRunningJob" -}}
 {{- $ := first . }}
 {{- $name := last . }}

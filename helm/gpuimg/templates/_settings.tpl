@@ -18,7 +18,7 @@ once. After `helm upgrade --reuse-values`, a value that an older chart lacked is
 {{- $anyGpu := and (not $v.cpuOnly) (or (eq $v.via "count") $v.jobs $v.mig) | empty | not }}
 {{- $name := include "gpuimg.name" (list . $kind) }}
 {{- $image := $v.image | default $profile.image | default "" }}
-{{- /* As the profile's table spells it. A digest only fixes what the tag names. */}}
+{{- /* The image's name as the profile's table spells it: without Docker Hub's prefix or a digest. */}}
 {{- $tagged := regexReplaceAll `^(index\.|registry-1\.)?docker\.io/|@.*$` $image "" }}
 
 {{- $capabilities := list }}

@@ -19,16 +19,17 @@ def render_compose(workloads: Sequence[Workload], setup: EngineSetup) -> str:
     file: dict[str, Any] = {"services": {workload.name: _service(workload, setup, by_name) for workload in workloads}}
     if networks:  # For the other services Compose makes a network itself.
         file["networks"] = {name: {"external": True} for name in sorted(networks)}
-    if volumes:  # Named outright, so that they are the ones that `gpuimg run` uses.
+    if volumes:  # Without `name`, Compose would add a prefix, and miss the volumes that `gpuimg run` uses.
         file["volumes"] = {name: {"name": name} for name in sorted(volumes)}
-    return dump(file).replace("$", "$$")  # Compose would fill it in.
+    return dump(file).replace("$", "$$")  # Compose would take it for a variable.
 
 
 def _service(workload: Workload, setup: EngineSetup, by_name: Mapping[str, Workload]) -> dict[str, Any]:
     if workload.engine_args:
         problem = f"A Compose file cannot hold {workload.name}'s engine argument {workload.engine_args[0]}."
         raise InputError(problem, "Leave it out, and add Compose's key for it to the result.")
-    profile, confined = workload.profile, arguments.is_confined(workload)
+    profile = workload.profile
+    confined = arguments.is_confined(workload)
     variables = arguments.variables(workload, setup) | arguments.added_variables(workload, setup)
     service = {
         "image": workload.image,

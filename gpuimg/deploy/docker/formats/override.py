@@ -22,7 +22,7 @@ class ServicePin(NamedTuple):
 
 
 class _Replacing(NamedTuple):
-    """A list that takes the place of the project's own. Without a tag, Compose would join the two."""
+    """A list that replaces the project's own, to which Compose would otherwise append it."""
 
     entries: Sequence[Any]
 
@@ -55,7 +55,8 @@ def _block(mapping: Mapping[str, Any]) -> str:
 
 
 def _service(pin: ServicePin) -> dict[str, Any]:
-    service, names = pin.service, toolkit_names(pin.assignment.gpus)
+    service = pin.service
+    names = toolkit_names(pin.assignment.gpus)
     route = pin.route if names else None
     keys: dict[str, Any] = {}
     if route is EngineRoute.RUNTIME and not service.access.has_nvidia_runtime:
@@ -83,6 +84,6 @@ def _variables(pin: ServicePin) -> dict[str, str]:
         variables[CAPABILITIES_VARIABLE] = ",".join(access.requested_capabilities)
     if access.privileged:  # It can open every GPU, so only CUDA can keep it to its own.
         variables[VARIABLE] = assignment.process_variables()[VARIABLE]
-    elif VARIABLE in access.variables:  # Its value was for other GPUs, and Compose cannot always unset one.
+    elif VARIABLE in access.variables:  # The old value named other GPUs, and an override cannot always unset it.
         variables[VARIABLE] = ",".join(map(str, range(assignment.count)))
     return variables

@@ -19,7 +19,8 @@ _RESTARTS = {"always": "always", "unless-stopped": "always", "on-failure": "on-f
 
 
 def render_unit(workload: Workload, setup: EngineSetup) -> str:
-    unit, docker = _unit_name(workload.name), setup.program == "docker"
+    unit = _unit_name(workload.name)
+    docker = setup.program == "docker"
     needed = [_unit_name(name) for name in workload.after]
     policy, _, retries = arguments.restart_policy(workload).partition(":")
     lines = [
@@ -34,7 +35,7 @@ def render_unit(workload: Workload, setup: EngineSetup) -> str:
         *(["StartLimitIntervalSec=infinity", f"StartLimitBurst={int(retries) + 1}"] if retries else []),
         "",
         "[Service]",
-        # Such a unit has started only when its job has succeeded, so those after it wait for that.
+        # A oneshot unit counts as started once it has succeeded, so dependent units wait for that.
         *(["Type=oneshot", "RemainAfterExit=yes"] if workload.name in workload.awaited_jobs else []),
         *_secrets(workload),
         *_commands(workload, setup, unit),
@@ -83,9 +84,10 @@ def _secrets_file(workload: Workload) -> str:
 
 def _commands(workload: Workload, setup: EngineSetup, unit: str) -> Iterator[str]:
     # Containers are found by this label, so that another of the same name is never touched.
-    program, unit_label = setup.program, f"{labels.UNIT}={unit}"
+    program = setup.program
+    unit_label = f"{labels.UNIT}={unit}"
     running = f"{program} ps --quiet --filter label={unit_label}"
-    if workload.file_network:  # The dash allows for one that exists.
+    if workload.file_network:  # The dash ignores the error if the network exists.
         yield f"ExecStartPre=-{_line(['/usr/bin/env', program, *arguments.network_creation(workload.file_network)])}"
     if workload.mount_points_in_data and (preparation := arguments.volume_preparation(workload, setup)):
         yield f"ExecStartPre={_line(['/usr/bin/env', program, 'run', '--rm', *preparation])}"
