@@ -106,6 +106,7 @@ def test_a_service_from_compose_fetches_its_model_and_is_known_to_gpuimg(cli, ma
     machine.docker("compose", "up", "--detach", cwd=tmp_path)
     machine.docker("exec", "ollama", "ollama", "show", "by-compose")
     [listed] = json.loads(machine.gpuimg("ps", "--json").stdout)["workloads"]
+    assert machine.gpuimg("ps", "-aq").stdout == f"{listed['name']}\n"
     assert (listed["name"], listed["gpus"], listed["url"]) == ("ollama", [A], "http://127.0.0.1:11434")
 
 
