@@ -25,6 +25,17 @@ def make_base(engine):
         engine.docker("import", "--change", f"ENV {path} NVIDIA_VISIBLE_DEVICES=all", need("debian.tar"), BASE)
 
 
+def make_app_image(engine, tag, program, *instructions):
+    """The base image with one of the lab's programs, such as "ollama/bin/ollama", as its entrypoint."""
+    if engine.docker("images", "--quiet", tag):
+        return
+    make_base(engine)
+    path = need(program)
+    lines = [f"FROM {BASE}", "COPY --from=app . /opt/app", "ENV PATH=/opt/app/bin:$PATH", f'ENTRYPOINT ["{path.name}"]']
+    dockerfile = "\n".join([*lines, *instructions])
+    engine.docker("buildx", "build", "--build-context", f"app={path.parents[1]}", "--tag", tag, "-", input=dockerfile)
+
+
 def make_base_offering(engine, *packages, base=BASE):
     """A base image whose apt can install these as empty packages, in place of those from another archive."""
     dockerfile = f"""

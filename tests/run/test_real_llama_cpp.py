@@ -7,18 +7,13 @@ import shutil
 import pytest
 
 from tests.lab.hub import model_folder
+from tests.lab.images import make_app_image
 from tests.lab.programs import LAB, need, need_system
 
 pytestmark = pytest.mark.acceptance
 
 IMAGE = "localhost/real-llama"
 KEY = "right-key-5e1f"
-DOCKERFILE = """
-FROM localhost/debian
-COPY --from=llama . /opt/llama
-ENV PATH=/opt/llama/bin:$PATH LLAMA_ARG_THREADS=1 NVIDIA_VISIBLE_DEVICES=all
-ENTRYPOINT ["llama-server"]
-"""
 QUESTION = {"messages": [{"role": "user", "content": "What is the capital of France?"}], "temperature": 0}
 
 
@@ -38,10 +33,7 @@ def gguf(machine, tmp_path):
 
 @pytest.fixture(autouse=True)
 def _image(machine):
-    if not machine.docker("images", "--quiet", IMAGE):
-        machine.docker("import", need("debian.tar"), "localhost/debian")
-        context = f"llama={need('llama.cpp/bin/llama-server').parents[1]}"
-        machine.docker("buildx", "build", "--build-context", context, "--tag", IMAGE, "-", input=DOCKERFILE)
+    make_app_image(machine, IMAGE, "llama.cpp/bin/llama-server", "ENV LLAMA_ARG_THREADS=1")
 
 
 def test_it_answers_on_the_cpu_only_when_told_to(machine, gguf):

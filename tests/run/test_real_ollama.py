@@ -2,34 +2,24 @@
 
 import json
 import os
-import shutil
-import subprocess
 import sys
 
 import pytest
 
-from tests.lab.programs import LAB, need, need_system
+from tests.lab.hub import model_folder
+from tests.lab.images import make_app_image
+from tests.lab.programs import need_system
 
 pytestmark = pytest.mark.acceptance
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 IMAGE = "localhost/real-ollama"
-DOCKERFILE = """
-FROM localhost/debian
-COPY --from=ollama . /opt/ollama
-ENV PATH=/opt/ollama/bin:$PATH NVIDIA_VISIBLE_DEVICES=all
-ENTRYPOINT ["ollama"]
-"""
+ADD_MODELFILE = r"RUN printf 'FROM /weights\nPARAMETER num_thread 1\n' >/Modelfile"
 # What a user's own Ollama leaves in their home.
-FILL_HOME = "ollama serve & until ollama list; do sleep 1; done; ollama create smol --file /weights/Modelfile"
+FILL_HOME = "ollama serve & until ollama list; do sleep 1; done; ollama create smol --file /Modelfile"
 SERVER = f"""
 workloads:
   ollama: {{profile: ollama, gpus: none, image: {IMAGE}, data: .ollama}}
   client: {{image: localhost/box, depends_on: ollama, engine_args: --entrypoint sleep, args: "600"}}
-"""
-DOWNLOAD = """
-import sys, huggingface_hub
-huggingface_hub.snapshot_download(sys.argv[1], local_dir=".", allow_patterns=["*.json", "*.txt", "model.safetensors"])
 """
 ASK = """
 import json, sys, urllib.request
@@ -40,27 +30,12 @@ print(json.load(opener.open(sys.argv[1] + "/api/generate", json.dumps(body).enco
 """
 
 
-@pytest.fixture
-def weights(monkeypatch):
-    folder = LAB / "smollm2"
-    if not (folder / "Modelfile").exists():
-        monkeypatch.delenv("HF_HUB_OFFLINE")
-        folder.mkdir(exist_ok=True)
-        subprocess.run([sys.executable, "-c", DOWNLOAD, MODEL], cwd=folder, check=True)
-        shutil.rmtree(folder / ".cache")
-        (folder / "Modelfile").write_text("FROM /weights\nPARAMETER num_thread 1\n")
-    return folder
-
-
 @pytest.fixture(autouse=True)
 def _image(machine):
-    if not machine.docker("images", "--quiet", IMAGE):
-        machine.docker("import", need("debian.tar"), "localhost/debian")
-        context = f"ollama={need('ollama/bin/ollama').parents[1]}"
-        machine.docker("buildx", "build", "--build-context", context, "--tag", IMAGE, "-", input=DOCKERFILE)
+    make_app_image(machine, IMAGE, "ollama/bin/ollama", ADD_MODELFILE)
 
 
-def test_ollama_answers_on_the_cpu_only_when_told_to(machine, weights):
+def test_ollama_answers_on_the_cpu_only_when_told_to(machine):
     run = ("run", "-d", "ollama", "--image", IMAGE, "--data", "real-models")
 
     fell_back = machine.gpuimg(*run, "--gpu", "GPU-3a23")
@@ -68,8 +43,8 @@ def test_ollama_answers_on_the_cpu_only_when_told_to(machine, weights):
     assert "fell back to the CPU" in fell_back.stderr
 
     # There is no model registry to pull from, so the model is imported.
-    machine.gpuimg(*run, "--gpu", "none", "-v", f"{weights}:/weights:ro", check=True)
-    machine.docker("exec", "ollama", "ollama", "create", "smol", "--file", "/weights/Modelfile")
+    machine.gpuimg(*run, "--gpu", "none", "-v", f"{model_folder()}:/weights:ro", check=True)
+    machine.docker("exec", "ollama", "ollama", "create", "smol", "--file", "/Modelfile")
     machine.gpuimg("stop", "ollama", check=True)
     assert machine.names() == []
 
@@ -80,10 +55,10 @@ def test_ollama_answers_on_the_cpu_only_when_told_to(machine, weights):
     assert json.loads(machine.gpuimg("ps", "--json").stdout)["workloads"][0]["gpus"] == []
 
 
-def test_an_existing_folder_of_a_users_is_served_to_a_neighbour(machine, weights, tmp_path):
+def test_an_existing_folder_of_a_users_is_served_to_a_neighbour(machine, tmp_path):
     need_system("iptables")
     os.chown(tmp_path, 1234, 1234)
-    mounts = ("-v", f"{tmp_path}:/home/me", "-v", f"{weights}:/weights:ro")
+    mounts = ("-v", f"{tmp_path}:/home/me", "-v", f"{model_folder()}:/weights:ro")
     as_user = ("--user", "1234:1234", "-e", "HOME=/home/me", "--entrypoint", "sh")
     machine.docker("run", "--rm", *mounts, *as_user, IMAGE, "-c", FILL_HOME)
     (tmp_path / "gpuimg.yaml").write_text(SERVER)
