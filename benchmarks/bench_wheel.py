@@ -1,11 +1,14 @@
 """A cold wheel build against a hand-written Dockerfile with uv: its time, its first import and its layers."""
 
+import json
 import os
+import re
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import requests
 
@@ -39,18 +42,48 @@ def main():
         compare_layers(index)
 
 
+class Timing(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # of the whole machine, since the engine does the work
+    apt_seconds: float
+    check_seconds: float
+    import_seconds: float
+
+
 def compare_builds(index):
-    builds, imports = {"by hand": [], "gpuimg": []}, {"by hand": [], "gpuimg": []}
-    for _ in range(RUNS):
-        for name, build in (("by hand", build_by_hand), ("gpuimg", build_with_gpuimg)):
-            with empty_engine() as engine:
-                with timing(builds[name]):
-                    build(engine, index)
-                imports[name].append(first_import_seconds(engine))
-    for name, seconds in builds.items():
-        print(f"{name}:", *(f"{each:.1f} s" for each in seconds), f"- import torch: {median(imports[name]):.2f} s")
-    report("a cold build with its verification, against one by hand", ratio(builds), at_most=0.9)
-    report("a first `import torch`, against that by hand", ratio(imports), at_most=1.1)
+    rounds = [(timed(build_by_hand, index), timed(build_with_gpuimg, index)) for _ in range(RUNS)]
+    by_hand, ours = (Timing(*map(median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True))
+    for position, (name, medians) in enumerate((("by hand", by_hand), ("gpuimg", ours))):
+        print(f"{name}:", *(f"{pair[position].seconds:.1f} s" for pair in rounds))
+        print("  medians:", ", ".join(f"{field} {value:.2f}" for field, value in medians._asdict().items()))
+
+    # Nothing can be installed before apt is done. At best, the rest of the same work then fills every core.
+    floor = by_hand.apt_seconds + (by_hand.cpu_seconds - by_hand.apt_seconds) / os.cpu_count()
+    report("a cold build with its checks, against one by hand", ours.seconds / by_hand.seconds, at_most=0.9)
+    report("the floor, against one by hand", floor / by_hand.seconds)
+    report("the build less its checks, against the floor", (ours.seconds - ours.check_seconds) / floor)
+    report("a first `import torch`, against that by hand", ours.import_seconds / by_hand.import_seconds, at_most=1.1)
+
+
+def timed(build, index):
+    with empty_engine() as engine:
+        os.sync()  # No build should pay for the writes before it.
+        started, cpu_before = time.monotonic(), machine_cpu_seconds()
+        log = build(engine, index)
+        seconds, cpu_seconds = time.monotonic() - started, machine_cpu_seconds() - cpu_before
+        steps = longest_step(log, "apt-get"), longest_step(log, "check_image.py --archs|read_kernels.py")
+        return Timing(seconds, cpu_seconds, *steps, first_import_seconds(engine))
+
+
+def machine_cpu_seconds():
+    user, nice, system, _idle, _waiting, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
+def longest_step(log, command):
+    """The seconds of the longest RUN that matches `command` in BuildKit's log, or 0 if none does."""
+    steps = re.findall(rf"^(#\d+) \[[^]]*\] RUN [^\n]*(?:{command}).*?^\1 (?:DONE ([\d.]+)s|CACHED)", log, re.M | re.S)
+    return max((float(seconds or 0) for _, seconds in steps), default=0)
 
 
 def first_import_seconds(engine):
@@ -59,18 +92,16 @@ def first_import_seconds(engine):
     return min(float(engine.docker(*command)) for _ in range(3))
 
 
-def ratio(seconds):
-    return median(seconds["gpuimg"]) / median(seconds["by hand"])
-
-
 def build_by_hand(engine, index):
     dockerfile = BY_HAND.format(base=images.BASE, index=index, torch=CUDA_TORCH)
-    engine.docker("buildx", "build", "--network=host", "--tag", "built", "-", input=dockerfile)
+    command = ("docker", "buildx", "build", "--progress=plain", "--network=host", "--tag", "built", "-")
+    return engine.run(*command, input=dockerfile, check=True).stderr
 
 
 def build_with_gpuimg(engine, index, *, base=images.BASE, tag="built"):
     options = [base if word == images.BASE else word for word in BUILD]
-    engine.gpuimg(*options, "--network", "host", "--index-url", index, "--tag", tag, check=True)
+    built = engine.gpuimg(*options, "--network", "host", "--index-url", index, "--tag", tag, "--json", check=True)
+    return Path(json.loads(built.stdout)["log"]).read_text()
 
 
 def compare_layers(index):
@@ -97,14 +128,6 @@ def package_layers(registry, name):
     steps = [step.get("created_by", "") for step in config["history"] if not step.get("empty_layer")]
     layers = zip(steps, manifest["layers"], strict=True)
     return {layer["digest"]: layer["size"] for step, layer in layers if any(mark in step for mark in PACKAGE_STEPS)}
-
-
-@contextmanager
-def timing(seconds):
-    os.sync()  # No build should pay for the writes before it.
-    started = time.monotonic()
-    yield
-    seconds.append(time.monotonic() - started)
 
 
 @contextmanager
