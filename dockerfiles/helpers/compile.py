@@ -79,7 +79,7 @@ def new_outcomes() -> list[bool]:
 
 
 def count_cuda_files() -> int:
-    """In the newest of Ninja's plans, which is the one that has just begun."""
+    """Count the CUDA files in the newest build.ninja, which is that of the running build."""
     plan = max(Path().rglob("build.ninja"), key=lambda file: file.stat().st_mtime, default=None)
     return len(re.findall(rb"(?m)^build .*: (CUDA_COMPILER|cuda_compile)", plan.read_bytes())) if plan else 0
 

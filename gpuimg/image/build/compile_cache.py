@@ -41,7 +41,7 @@ COPY --from=step /new /
 
 @dataclass(frozen=True)
 class CompileCache:
-    """With neither a folder nor a server, the cache stays on its builder."""
+    """Where ccache's entries are shared: a folder or a server. With neither, they stay on the builder."""
 
     folder: Path | None = None
     server: str = field(default="", repr=False)  # as ccache takes it, with the login
@@ -56,7 +56,7 @@ class CompileCache:
 
     @property
     def secrets(self) -> Mapping[str, str]:
-        """What each compile mounts as ccache's settings. Ubuntu 22.04's ccache knows remote storage by this name."""
+        """The secret that holds ccache's settings. They name the server by the older key, for Ubuntu 22.04's ccache."""
         return {"ccache.conf": f"secondary_storage = {self.server}\n"} if self.server else {}
 
     @contextmanager
@@ -116,7 +116,7 @@ class CacheFolder:
                 self._runner.run(replace(call, folders={"compile-cache": self._entries}), "copy")
 
     def save(self) -> None:
-        """Take what the folder lacks, or has with another time. ccache renews an entry's time when it uses it."""
+        """Copy new and reused entries to the folder. A reused one has a newer time than its copy there."""
         self._runner.show(Status("saving the compile cache"))
         files = (file for file in self._entries.rglob("*") if file.is_file())
         known = (f"{file.relative_to(self._entries).as_posix()} {int(file.stat().st_mtime)}\n" for file in files)

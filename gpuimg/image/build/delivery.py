@@ -21,7 +21,7 @@ from gpuimg.text.image_names import Repository
 
 @dataclass(frozen=True)
 class Delivery:
-    """None of it changes the Dockerfile."""
+    """Where a build runs and where its results go. None of it changes the Dockerfile."""
 
     tags: Sequence[str] = ()
     push: bool = False
@@ -38,7 +38,7 @@ class Delivery:
     one_of_several_platforms: bool = False  # then the tags are given later, to all of them together
 
     def apart(self, plan: FullPlan) -> "Delivery":
-        """For one image of several, whose wheels and file would have the same names as the others'."""
+        """Return the delivery for one image of several, with a wheel folder and an output file of its own."""
         ending = plan.tag.rpartition(":")[2]
         output = self.output and self.output.with_stem(f"{self.output.stem}-{ending}")
         return replace(self, wheels_out=self.wheels_out and self.wheels_out / ending, output=output)
@@ -67,7 +67,7 @@ def check_options(delivery: Delivery, context: BuildContext) -> None:
 
 
 def check_delivery(delivery: Delivery, engine: Engine) -> list[str]:
-    """Try what a build would need only at its end. Raises for what will fail, and returns what stayed unknown."""
+    """Try now what a build needs only at its end. Raises for what will fail, and returns warnings of the rest."""
     if delivery.one_of_several_platforms and not delivery.push:
         raise InputError("Only a registry keeps one tag for several platforms.", "Add --push and --tag, or name one.")
     check_builder(engine)
@@ -138,7 +138,7 @@ def _try_registries(delivery: Delivery, engine: Engine) -> Iterator[str]:
 
 
 def goes_straight_to_the_registry(delivery: Delivery, engine: Engine) -> bool:
-    """Whether loading the image can be spared. That takes a registry in which this machine can verify it."""
+    """Whether the image can be pushed without being loaded. This machine must then verify it in the registry."""
     if is_part_of_an_engine(engine, delivery.builder) or not delivery.push or delivery.output:
         return False
     repository = Repository.of(delivery.tags[0])

@@ -25,7 +25,7 @@ def parse_labels(assignments: Iterable[str]) -> dict[str, str]:
 
 
 def oci_labels(plan: FullPlan, context: BuildContext) -> dict[str, str]:
-    """There is no `created`: with it, a build that changed nothing would give a new digest."""
+    """Return the OCI labels. `created` is left out, so that an unchanged build keeps its digest."""
     source, revision = _checkout()
     values = {
         "title": plan.request.profile.name,

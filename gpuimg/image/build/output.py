@@ -58,7 +58,7 @@ def write_output(engine: Engine, image: Image, name: str, file: Path) -> None:
 
 
 def _save(engine: Engine, name: str, archive: Path) -> None:
-    """Since version 25, what Docker saves is an OCI archive too."""
+    """Save the image as an OCI archive, which `docker save` writes since version 25."""
     command = engine.command("save", *["--format=oci-archive"] * (engine.kind == "podman"), name)
     with archive.open("wb") as file:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE, check=False)
@@ -68,5 +68,5 @@ def _save(engine: Engine, name: str, archive: Path) -> None:
 
 
 def _temporary_copies(file: Path) -> int:
-    """A conversion holds the archive, its layers, the unpacked tree and the new file system."""
+    """Count the copies of the image on the way to a file. For a SIF: archive, layers, tree and file system."""
     return 4 if file.suffix == ".sif" else 0

@@ -1,4 +1,4 @@
-"""Building a plan: try all that is quick, compile, read the kernels that came out, and only then tag and push."""
+"""Building a plan: run the quick steps, compile, verify the image's kernels, and only then tag and push."""
 
 import shlex
 import shutil
@@ -162,7 +162,7 @@ class Build:
 
     @property
     def _own_tags(self) -> Sequence[str]:
-        """An engine pushes only what has a tag, so one of several platforms gets TAG-CPU."""
+        """The tags of this image. One of several platforms gets TAG-CPU, since an engine pushes only tags."""
         if not self.delivery.one_of_several_platforms:
             return self.tags
         return [f"{Repository.of(self.tags[0])}:{tag_or_digest(self.tags[0])}-{self.platform.removeprefix('linux/')}"]

@@ -55,7 +55,7 @@ ShowStatus = Callable[[Status], object]
 class Progress:
     def __init__(self) -> None:
         self.status: Status | None = None
-        self.compile_status: Status | None = None  # the last with a count, whatever has run beside it since
+        self.compile_status: Status | None = None  # the latest status that counts compiled files
         self.cache_hits = self.compiled = 0
         self.warnings: list[str] = []
         self._names: dict[str, str] = {}
@@ -109,7 +109,7 @@ class Progress:
         return list(self._output[self._failed or self._current])
 
     def first_error(self) -> list[str]:
-        """The first error, with the few lines that go on from it. The last lines are usually only its echo."""
+        """Return the first error and the lines that continue it. A log's last lines usually only repeat it."""
         lines = [line for line in self.failed_output if line.strip() and not _COUNT.match(line)]
         after_failure = next((number + 2 for number, line in enumerate(lines) if "FAILED: " in line), 0)
         for number, line in enumerate(lines[after_failure:], after_failure):
@@ -131,7 +131,7 @@ def _summary(instruction: str) -> str:
 
 
 class LogThrottle:
-    """For a log, where each status would be a line: lets through each new step, and a count now and then."""
+    """Thin out the statuses for a log: keep each new step, and a count now and then."""
 
     def __init__(self) -> None:
         self._seen: set[str] = set()

@@ -23,7 +23,7 @@ class TimeLimitError(GpuimgError):
 
 @dataclass(frozen=True)
 class TimeLimit:
-    """It runs from the moment that it is made, so all the builds of one command share it."""
+    """A time limit that counts from its creation, so that all the builds of one command share it."""
 
     seconds: float = math.inf
     started: float = field(default_factory=time.monotonic)
@@ -48,7 +48,7 @@ class BuildRunner:
             self._warn(text)
 
     def run(self, call: BuildCall, what: str = "build", *, timed: bool = True) -> BuildOutcome:
-        """Raises an error that shows the first thing that went wrong. `what` names the pass in it."""
+        """Call the builder once. A failure shows the log's first error, and calls the pass `what`."""
         progress, limit = Progress(), self._limit if timed else TimeLimit()
         with self._log.open("ab", buffering=0) as log:
 

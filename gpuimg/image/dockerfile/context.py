@@ -18,7 +18,7 @@ _WHEELS_STAGE = "prebuilt"  # A build reads only the wheels that its Dockerfile 
 
 
 def write_context(context: BuildContext, folder: Path) -> None:
-    """The Dockerfile, its helper scripts and a copy of each local folder. Only what gpuimg wrote is replaced."""
+    """Write the Dockerfile, its scripts and a copy of each local folder. Only gpuimg's own files are replaced."""
     dockerfile = folder / "Dockerfile"
     earlier = dockerfile.read_bytes() if dockerfile.is_file() else b""
     if earlier and _OWN_MARK not in earlier[:1000]:
@@ -102,7 +102,7 @@ def _copy(source: Path | FileSet, copy: Path) -> None:
 
 
 def _copy_files(files: FileSet, copy: Path) -> None:
-    """The modes do not depend on the user's umask, and let the image's group write."""
+    """Copy the files with fixed modes, which ignore the umask and let the image's group write."""
     copy.parent.mkdir(parents=True, exist_ok=True)
     # Git takes a folder for a repository only if it has refs/, which is empty once the refs are packed.
     refs = [path.with_name("refs") for path in map(Path, files.names) if path.name == "packed-refs"]

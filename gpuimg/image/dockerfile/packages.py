@@ -68,7 +68,7 @@ def project_files(project: Project) -> dict[str, FileSet]:
 
 
 def _resolutions(plan: FullPlan, resolver: Resolver, lines: list[Line], named: list[Line]) -> Iterator[Resolution]:
-    """A lock is installed first, then what the files ask for, and last what the profile and --pip add."""
+    """Yield the installs in order: the lock, the project's requirements, then those of the profile and --pip."""
     request = plan.request
     yield from resolver.of_lock([line for line in lines if line.is_locked])
     unlocked = [line for line in lines if not line.is_locked]
@@ -82,7 +82,7 @@ def _resolutions(plan: FullPlan, resolver: Resolver, lines: list[Line], named: l
         resolution.arguments += held if request.project or is_dated else []
         resolution.arguments += ["--redate", *_ALWAYS_INSTALLED] if is_dated else []
         yield resolution
-    # A day that the user did not give is the project's, and is not for what is added to it today.
+    # The default --as-of dates the project alone, not the packages that are added to it today.
     dated = [line for line in named if request.settings.as_of and line in request.pip]
     if undated := [line for line in named if line not in dated]:
         yield resolver.of_lines(settings, undated, is_dated=False)
@@ -106,7 +106,7 @@ def _linked_files(project: Project, folders: Collection[Path]) -> FileSet | None
 
 
 def _conda_channels(channels: Sequence[str]) -> list[str]:
-    """conda adds its defaults to a file's channels. conda-forge has the same packages, and asks for no licence."""
+    """Return a file's channels, with conda-forge for `defaults`: it has the same packages and needs no licence."""
     return [*channels] if {"conda-forge", "defaults"}.intersection(channels) else [*channels, "conda-forge"]
 
 

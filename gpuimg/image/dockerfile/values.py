@@ -224,14 +224,14 @@ def _backend(torch: Version) -> str:
 
 
 def _has_triton(plan: FullPlan) -> bool:
-    if not plan.release or plan.release.is_wheel_only:  # Those have it only for some Pythons.
+    if not plan.release or plan.release.is_wheel_only:  # Old releases have Triton only for some Pythons.
         return False
     published = plan.request.platform == "x86_64" or plan.release.version >= Version.parse("2.9")
     return published and (plan.method == "wheel" or "compile" in plan.request.features)
 
 
 def _torch_extras(plan: FullPlan) -> Iterator[str]:
-    """What official wheels require or assume, and a wheel from source does not."""
+    """The packages that official wheels require or assume, and that a wheel built from source does not list."""
     assert plan.release
     yield "numpy"
     if _has_triton(plan):

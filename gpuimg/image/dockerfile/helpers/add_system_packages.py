@@ -49,7 +49,7 @@ def output(*command: str | Path) -> str:
 
 
 def lacking_libraries() -> set[str]:
-    """Ask the loader. What another Python package holds is loaded by that package, wherever it lies."""
+    """Return the libraries that the loader cannot find, less those that a Python package holds and loads itself."""
     paths = [Path(folder, name) for folder, _, names in os.walk(site) for name in names if ".so" in name]
     judged = [path for path in paths if not OPTIONAL.match(str(path.relative_to(site)))]
     lacking = set(re.findall(r"(\S+) => not found", output("ldd", *judged)))
@@ -70,7 +70,7 @@ def likely_packages(name: str) -> Iterator[str]:
 
 
 def offered_packages() -> set[str]:
-    """With the names that a package only provides, as those that were renamed for 64-bit time do their old ones."""
+    """Return the names that apt can install, with virtual ones: a package renamed for 64-bit time has those."""
     subprocess.run([*apt_get, "update"], check=True)
     fields = re.findall(r"^(?:Package|Provides): (.*)", output("apt-cache", "dumpavail"), re.MULTILINE)
     return {entry.split()[0] for field in fields for entry in field.split(",")}

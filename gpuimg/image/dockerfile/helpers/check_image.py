@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fail here, not on a GPU: check that torch is what was asked for, and that all that was built for it loads."""
+"""The final check of an image: torch is what was asked for, and everything that was built for it loads."""
 
 from __future__ import annotations
 

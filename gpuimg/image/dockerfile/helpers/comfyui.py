@@ -70,7 +70,7 @@ def renew_environment() -> None:
 
 
 def install(file: Path) -> bool:
-    """Install a requirements file, once, and return whether it is. Its lines for what is held are passed over."""
+    """Install a requirements file once, less the packages that the image holds. Returns whether it is installed."""
     content = file.read_bytes()
     text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
     mark = VENV / f"installed-{digest(text)}"

@@ -56,7 +56,7 @@ def pip_files() -> list[Path]:
 
 
 def pip_settings() -> Iterator[tuple[str, str]]:
-    """Later ones win. `pip config list` would tell the same, but takes half a second of each step to start."""
+    """Yield pip's settings, the weakest first. `pip config list` would add half a second to each step."""
     files = RawConfigParser()
     files.read(pip_files())
     for section in filter(files.has_section, ("global", "install")):
@@ -116,7 +116,7 @@ def normalised(name: str) -> str:
 
 
 def replaceable() -> Iterator[str]:
-    """The installed packages that came from an index, and that are neither held nor exempt from the day."""
+    """Yield the installed packages that --redate may replace: those from an index that are not held or exempt."""
     kept = re.findall(r"(?m)^([\w.-]+)[=~]=", Path(sys.prefix, "constraints.txt").read_text())
     kept += re.findall(r"--exclude-newer-package=([\w.-]+)", " ".join(arguments))
     for package in distributions():
@@ -126,7 +126,7 @@ def replaceable() -> Iterator[str]:
 
 
 def dated(undated: list[str]) -> list[str]:
-    """The command as of the day. A package that has no dates, or that is needed in a later release, is exempted."""
+    """Add --as-of to a command. A package without upload dates, or needed in a later release, is exempted."""
     command = [*undated, f"--exclude-newer={day}T23:59:59Z"]
     exempt: set[str] = set()
     while True:
@@ -136,7 +136,7 @@ def dated(undated: list[str]) -> list[str]:
         without_dates = set(map(normalised, re.findall(r"`([\w.-]+?)-\d[^`]*` is missing an upload date", said)))
         later = set() if "Wheels are required" in said else set(re.findall(r"`([\w.-]+)` was filtered by", said))
         names = sorted((without_dates or later) - exempt or later - exempt)
-        if not names and is_resolving:  # That was the work itself.
+        if not names and is_resolving:  # The trial was the resolution that is asked for.
             sys.stdout.write(done.stdout)
             sys.stderr.write(said)
             sys.exit(done.returncode)

@@ -31,7 +31,7 @@ esac
 
 
 def capabilities_of(archs: str) -> list[tuple[int, int]]:
-    """The oldest comes first, so that what a build turns on for its first GPU compiles for all."""
+    """Return the archs, oldest first, so that what a build enables for its first GPU compiles for all."""
     return sorted({(int(major), int(minor)) for major, minor in re.findall(r"(\d+)\.(\d)", archs)})
 
 
@@ -106,7 +106,7 @@ class TorchPatcher:
 
 
 def for_all_but_torch(answer: Callable[..., object], truth: Callable[..., object]) -> Callable[..., object]:
-    """torch itself would go on to call the driver."""
+    """Give callers `answer`, but torch itself the truth: it would go on to call the driver."""
 
     def ask(*args: object, **options: object) -> object:
         caller = sys._getframe(1).f_globals.get("__name__", "")
