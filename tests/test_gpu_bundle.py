@@ -5,13 +5,17 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
+from pathlib import Path
 
 import pytest
 
 from scripts.gpu_bundle.build import NAME, build, requirements
 from scripts.gpu_bundle.run import TEST_FILES
+from tests.kernels.environments import SITE
 from tests.lab.programs import ROOT, need, need_root, need_system
+from tests.lab.wheels import torch_folder
 
 THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -80,19 +84,48 @@ def test_it_refuses_at_once_what_cannot_work(run_bundle, args, python, said):
     assert said in done.stderr
 
 
-@pytest.mark.acceptance
-def test_the_bundle_runs_without_a_network_on_a_bare_python(tmp_path, nvml):
+@pytest.fixture
+def rehearse(tmp_path, nvml):
+    """Unpack the bundle beside a bare venv. Return a function that runs it without a network, and gives its report."""
     need_root()
     build(tmp_path / "bundle.tar.gz", THIS_PYTHON)
     with tarfile.open(tmp_path / "bundle.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
-    python = tmp_path / "venv/bin/python"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
 
-    env = os.environ | {"PATH": os.pathsep.join([str(need("cuda/bin")), os.defpath])}
-    offline = [need_system("unshare"), "--net", python, f"{NAME}/run.py"]
-    assert subprocess.run(offline, cwd=tmp_path, env=env, check=False).returncode == 1
-    report = (tmp_path / "gpu-report.txt").read_text()
+    def run(*args):
+        env = os.environ | {"PATH": os.pathsep.join([str(need("cuda/bin")), os.defpath]), "PYTHONPATH": ""}
+        offline = [need_system("unshare"), "--net", tmp_path / "venv/bin/python", f"{NAME}/run.py", *args]
+        assert subprocess.run(offline, cwd=tmp_path, env=env, check=False).returncode == 1
+        return (tmp_path / "gpu-report.txt").read_text()
+
+    return run
+
+
+@pytest.mark.acceptance
+def test_the_bundle_runs_without_a_network_on_a_bare_python(rehearse):
+    report = rehearse()
     assert report.count(" collected ") == len(list(ROOT.glob(TEST_FILES)))
     assert "inspect: native   GPU: no GPU" in report
     assert set(re.findall(r"No module named \W+([\w.]+)", report)) == {"torch"}
+
+
+@pytest.mark.acceptance
+def test_with_cuda_torch_only_what_launches_fails_among_the_venvs(rehearse, tmp_path):
+    for file in (tmp_path / NAME).glob(TEST_FILES):
+        if file.parent.name != "venvs":
+            file.unlink()
+    site, own_site = tmp_path / "venv" / SITE, Path(sysconfig.get_path("platlib"))
+    (site / "torch.pth").write_text(f"{torch_folder()}\n")
+    for folder in own_site.glob("numpy*"):
+        (site / folder.name).symlink_to(folder)
+
+    report = rehearse("--seconds=1500")
+    assert set(re.findall(r"^(?:FAILED|ERROR) \S+::(\S+)", report, re.MULTILINE)) == {
+        "test_kernels_launch_as_inspect_says[sound]",
+        "test_kernels_launch_as_inspect_says[extension_for_another_gpu]",
+        "test_the_final_check_sees_without_a_gpu_what_torch_has_on_one",
+        "test_the_self_test_agrees_with_the_final_check[sound-True]",
+    }, report
+    assert len(re.findall(r"inspect: fails  import: fails", report)) == 5
+    assert re.findall(r"inspect: (\w+) +GPU: .*NVIDIA driver", report) == ["native", "partial"]

@@ -25,14 +25,14 @@ _NO_CODE = re.compile(r"refused: cudaError(NoKernelImageForDevice|UnsupportedPtx
 
 
 @cache
-def _nvcc():
+def nvcc_path():
     """The machine's own compiler comes first, since it is likelier to suit the driver."""
     return shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc") or need("cuda/bin/nvcc")
 
 
 def targets_for(kind, arch):
     """The entries of a kind, less those that this nvcc cannot build."""
-    manual = subprocess.check_output([_nvcc(), "--help"], text=True)
+    manual = subprocess.check_output([nvcc_path(), "--help"], text=True)
     known = set(re.findall(r"'((?:sm|compute)_\w+)'", manual))
     entries = dict.fromkeys(entry.format(own=f"{arch.major}{arch.minor}") for entry in TARGETS[kind])
     return [entry for entry in entries if known.issuperset(entry.split())]
@@ -43,7 +43,7 @@ def build_programs(entries, folder):
 
     def build(entry):
         program = folder / entry.replace(" ", "+")
-        subprocess.run([_nvcc(), *gencode(*entry.split()), SOURCE, "-o", program], check=True)
+        subprocess.run([nvcc_path(), *gencode(*entry.split()), SOURCE, "-o", program], check=True)
         return program
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
