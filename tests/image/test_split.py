@@ -103,6 +103,11 @@ def test_an_unknown_driver_gets_the_image_that_asks_least_and_holds_no_other_bac
     assert [it["min_driver"] for it in images("--method", "wheel", *fleet(("[N/A]", RTX_5090)))] == ["570"]
 
 
+def test_so_does_one_image_for_a_fleet_with_an_unknown_driver(cli, fleet):
+    done = cli("build", "--dry-run", "--json", *fleet(("[N/A]", T4), (NEW, A100)))
+    assert (json.loads(done.out)["min_driver"], "with arch 7.5 and driver unknown" in done.err) == ("520", True)
+
+
 def test_a_gpu_that_no_image_serves_is_named(cli, fleet):
     done = cli("build", "vllm", "--split", "--dry-run", *fleet((NEW, A100), (NEW, P40)))
     assert (done.code, "No image can serve GPU-00010000 (Tesla P40)" in done.err) == (2, True)

@@ -39,6 +39,7 @@ def test_from_a_build_to_a_checkpoint_and_an_all_reduce(student, tmp_path):
     with DockerEngine(tmp_path, online=True) as engine:
         stand_ins.make_base(engine)
         build = ("build", student.folder, "--inventory", inventory, "--base-image", stand_ins.BASE, *stand_ins.ONLINE)
+        build += ("--driver", "any")  # Slurm reports none, and only PyPI's wheel of torch can be had here.
         engine.gpuimg(*build, "--output", image, env={"PATH": f"{PATH}:{need('apptainer/bin')}"}, check=True)
     student.images = {"torch": image}
 

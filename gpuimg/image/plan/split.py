@@ -76,14 +76,14 @@ def _alone(request: Request, gpus: Sequence[Gpu]) -> list[Group]:
             raise ClashError(f"No image can serve {gpus[0]}. {error.problem}", error.fix) from error
         return [group for arch in archs for group in _alone(request, [gpu for gpu in gpus if gpu.arch == arch])]
     if not request.driver:
-        return _alone(replace(request, driver=_least_driver(plan)), gpus)
+        return _alone(replace(request, driver=least_driver(plan)), gpus)
     # By itself the planner may pass over a release, for the sake of cuSPARSELt.
     shipped = (choice.release.version for choice in _fitting(plan) if choice.release and choice.shipped)
     newest = max(shipped, default=plan.release.version if plan.release else None)
     return [_group(replace(request, torch=newest, method=plan.request.method), gpus)]
 
 
-def _least_driver(plan: FullPlan) -> Version:
+def least_driver(plan: FullPlan) -> Version:
     """The driver to assume for a machine that does not report one: the oldest that a current release can serve."""
     current = (it for it in _fitting(plan) if not (it.release and it.release.is_wheel_only))
     return min((oldest_driver_for(plan.request, choice) for choice in current), default=plan.toolkit.driver)

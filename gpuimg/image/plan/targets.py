@@ -22,7 +22,7 @@ from gpuimg.image.plan import inputs
 from gpuimg.image.plan.clash import ClashError
 from gpuimg.image.plan.planner import FullPlan, make_plan
 from gpuimg.image.plan.request import Request
-from gpuimg.image.plan.split import Group, Machine, archs_of, oldest_driver, split
+from gpuimg.image.plan.split import Group, Machine, archs_of, least_driver, oldest_driver, split
 
 
 class TargetGpus:
@@ -125,7 +125,15 @@ def plan_image(request: Request, gpus: TargetGpus, *, driver_given: bool) -> Ful
         return plan_for(request, ())
     served = gpus.served_by(archs)
     is_whole_fleet = bool(served) and archs_of(served) == archs
-    return _plan_for_fleet(request, served, gpus.machines()) if is_whole_fleet else plan_for(request, served)
+    return _plan_for_fleet(request, served, gpus.machines()) if is_whole_fleet else _plan_safely(request, served)
+
+
+def _plan_safely(request: Request, gpus: Sequence[Gpu]) -> FullPlan:
+    """Like `plan_for`, but if some GPU's driver is unknown, take the image that asks least of it."""
+    plan = plan_for(request, gpus)
+    if all(gpu.driver for gpu in gpus) or (driver := least_driver(plan)) >= Version.parse(plan.min_driver):
+        return plan
+    return warning_of_unknown_drivers(plan_for(replace(request, driver=driver), gpus), gpus)
 
 
 def plan_for(request: Request, gpus: Sequence[Gpu]) -> FullPlan:
@@ -141,7 +149,7 @@ def warning_of_unknown_drivers(plan: FullPlan, gpus: Sequence[Gpu]) -> FullPlan:
         return plan
     warning = (
         f"The driver of {some_of(unknown)} is unknown, and this image needs {plan.min_driver} or newer. "
-        "Compare that with what nvidia-smi shows there; --driver builds for an older one."
+        "Compare that with what nvidia-smi shows there; --driver builds for that one, with the newest torch it runs."
     )
     return replace(plan, warnings=(*plan.warnings, warning))
 
@@ -155,7 +163,7 @@ def _plan_for_fleet(request: Request, gpus: Sequence[Gpu], machines: Sequence[Ma
         with suppress(InputError):
             groups = split(request, machines)
     try:
-        plan = plan_for(request, gpus)
+        plan = _plan_safely(request, gpus)
     except ClashError as error:
         if len(groups) < 2:
             raise
@@ -170,13 +178,11 @@ def _gains_of_a_split(plan: FullPlan, groups: Sequence[Group]) -> Iterator[str]:
     offer = f"`gpuimg build --split` makes {len(groups)} images"
     if others := [group for group in groups if group.plan.request.platform != plan.request.platform]:
         yield f"{some_of(others[0].gpus)} cannot run this image, being on {others[0].plan.request.platform}. {offer}."
-        return
-    known = [group for group in groups if oldest_driver(group.gpus)]
-    if len(known) > 1 and known[0].plan.torch != plan.torch:
-        newest, oldest = known[0].plan, known[-1]
+    elif len(groups) > 1 and groups[0].plan.torch != plan.torch:
+        newest, oldest = groups[0].plan, groups[-1]
         yield (
             f"Every machine is held to torch {plan.torch} by {some_of(oldest.gpus)}, with arch {oldest.plan.archs} "
-            f"and driver {oldest_driver(oldest.gpus)}. {offer}, with torch up to {newest.torch}."
+            f"and driver {oldest_driver(oldest.gpus) or 'unknown'}. {offer}, with torch up to {newest.torch}."
         )
 
 
