@@ -25,7 +25,7 @@ from gpuimg.profiles import load_profile
 from gpuimg.text.files import PACKAGE, write_file
 from tests.image.test_project import POETRY, pyproject
 from tests.lab.packages import make_source, make_wheel
-from tests.lab.servers import free_address, package_index
+from tests.lab.servers import file_server, free_address, package_index
 
 NEVER_RUN = "raise SystemExit('a build ran')"
 # Each release by the day of its upload: a name, a version and what it requires.
@@ -272,6 +272,30 @@ def test_another_tools_lock_holds_the_versions_of_what_is_needed(install):
 def test_pip_overrides_a_pin_and_settles_a_clash(install):
     files = {"requirements.txt": "six==1.0", "setup.py": "setup(install_requires=['six>=2'])"}
     assert install(files, pip=("six==2.0",))["six"] == "2.0"
+
+
+GONE = "git+file:///gone/six.git"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"requirements.txt": f"six @ {GONE}"},
+        {"pyproject.toml": pyproject("six", more=f'[tool.uv.sources]\nsix = {{git = "{GONE}"}}')},
+        {"pixi.toml": f'[pypi-dependencies]\nsix = {{git = "{GONE}"}}'},
+    ],
+    ids="+".join,
+)
+def test_pip_overrides_a_url(install, files):
+    assert install(files, pip=("six==1.0",))["six"] == "1.0"
+
+
+def test_a_url_from_pip_overrides_a_pin(install, tmp_path):
+    wheel = make_wheel(tmp_path / "links", "unlisted", "2.0")
+    with file_server(wheel.parent) as url:
+        assert (
+            install({"requirements.txt": "unlisted>=1"}, pip=(f"unlisted @ {url}/{wheel.name}",))["unlisted"] == "2.0"
+        )
 
 
 def test_a_day_gives_that_days_torch_and_packages(install):

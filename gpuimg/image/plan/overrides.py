@@ -1,6 +1,6 @@
 """Letting --torch, --python and --pip override the pins in files, and finding the nearest torch that fits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpuimg.cuda.releases import releases
@@ -52,7 +52,7 @@ def _without_toolkit_pins(request: Request) -> Request:
 
     def without_build(line: Line) -> Line:
         version = line.exact_version.partition("+")[0]
-        if version or (line.requirement and line.requirement.url):
+        if version or line.url:
             return line.asking(version and f"=={version}")
         return replace(line, index="")
 
@@ -104,10 +104,27 @@ def _with_preferred_python(request: Request) -> Request:
 
 def _with_pip_option(request: Request) -> Request:
     given = {line.name: line for line in request.pip if line.is_pin and line.name not in pins.TORCH_FAMILY}
+    request = _with_origins_replaced(request, given)
     lifted = [line for line in request.requirements if line.name in given and line.clashes_with(given[line.name])]
     if not lifted:
         return request
     return _noting(replace(request, requirements=tuple(_lifting(request.requirements, lifted))), "--pip", lifted)
+
+
+def _with_origins_replaced(request: Request, given: Mapping[str, Line]) -> Request:
+    """Put a --pip line in place of the files' lines for its package, if it or one of them names a URL."""
+    differing = [line for line in request.requirements if line.name in given and line.source != given[line.name].source]
+    names = {line.name for line in differing if line.url or given[line.name].url}
+    if not names:
+        return request
+    kept = [line for line in request.requirements if line.name not in names]
+    request = replace(request, requirements=(*kept, *(given[name] for name in sorted(names))))
+    if project := request.project:
+        settings = project.dependencies.uv
+        sources = {name: source for name, source in settings.get("sources", {}).items() if name not in names}
+        dependencies = replace(project.dependencies, uv={**settings, "sources": sources})
+        request = replace(request, project=replace(project, dependencies=dependencies))
+    return _noting(request, "--pip", [line for line in differing if line.name in names and line.is_pin])
 
 
 def _lifting(lines: Sequence[Line], lifted: Sequence[Line]) -> Iterator[Line]:

@@ -58,6 +58,11 @@ class Line:
         return tuple(sorted(self.requirement.extras)) if self.requirement else ()
 
     @property
+    def url(self) -> str:
+        """The address of its repository or file, if it does not come from an index."""
+        return (self.requirement and self.requirement.url) or ""
+
+    @property
     def source(self) -> str:
         """What pip is to fetch for it, without a marker or options."""
         if not self.requirement:

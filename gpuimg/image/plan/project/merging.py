@@ -55,7 +55,7 @@ def _with_lock(lock: Dependencies, lines: Sequence[Line]) -> Iterator[Line]:
         yield from lock.lines
         yield from (line for line in lines if line.name not in locked and not line.declared)
     elif any(line.requirement and not line.is_constraint and not line.path for line in lines):
-        commits = {line.name: line for line in lock.lines if line.requirement and line.requirement.url}
+        commits = {line.name: line for line in lock.lines if line.url}
         asked = {line.name for line in lines}
         yield from (line for line in lock.lines if line.name not in commits)
         yield from (replace(line, is_constraint=False) for name, line in commits.items() if name in asked)
