@@ -26,7 +26,7 @@ class SymbolFamily(NamedTuple):
 
 TORCH = SymbolFamily(
     "torch",
-    r"lib(c10|torch)(_(cpu|cuda|python|cuda_cu|cuda_cpp))?\.so",
+    r"lib(c10|torch)(_(cpu|cuda|python|cuda_cu|cuda_cpp|nvshmem))?\.so",
     r"_Z(T[VISHW]|GV)?N[KRO]*(2at|3c10|4c10d|5torch|6caffe2)[0-9]|aoti_torch_|torch_[a-z]|THP[A-Z]",
 )
 FAMILIES = (

@@ -73,6 +73,14 @@ def old_nccl():
     return user | installed("nvidia_nccl_cu12-2.18", {"nvidia/libnccl.so.2": old})
 
 
+def torch_with_nvshmem():
+    """As in torch 2.9.0, this library defines symbols of torch's and links no other of torch's."""
+    nvshmem = shared("libtorch_nvshmem.so", defines=(OLD_SYMBOL,))
+    links, files = (libtorch(NEW_SYMBOL), nvshmem), {"pkg/libtorch_nvshmem.so": nvshmem}
+    user = package(*links, init=b"import torch\n", uses=(OLD_SYMBOL,), options=runpath("$ORIGIN"), files=files)
+    return torch(NEW_SYMBOL) | user
+
+
 def cuda(major):
     return shared(f"libcublasLt.so.{major}")
 
@@ -120,6 +128,7 @@ CASES = {
     ),
     "too old an NCCL": (old_nccl, "ncclCommRegister, which the libnccl.so.2 of nvidia-nccl-cu12 2.18 lacks"),
     "its own torch": (lambda: torch(NEW_SYMBOL) | torch_extension(NEW_SYMBOL), None),
+    "a symbol in torch's library for NVSHMEM": (torch_with_nvshmem, None),
     "another torch": (
         lambda: torch(NEW_SYMBOL) | torch_extension(OLD_SYMBOL),
         "pkg 1.0 was built for another torch: torch 2.13.0 lacks c10::Error::Error.",
