@@ -11,15 +11,15 @@ _Item = TypeVar("_Item", bound=Hashable)
 _Result = TypeVar("_Result")
 
 
-class LateError(Exception):
+class DeadlineError(Exception):
     """The time limit has passed. The work is abandoned, and keeps running in its thread."""
 
 
 def within(seconds: float, work: Callable[[], _Result]) -> _Result:
-    """Return the result of `work`, or raise LateError if it takes longer than `seconds`."""
+    """Return the result of `work`, or raise DeadlineError if it takes longer than `seconds`."""
     with in_background(lambda _: work(), [None]) as futures:
         if wait(futures.values(), seconds).not_done:
-            raise LateError
+            raise DeadlineError
         return futures[None].result()
 
 

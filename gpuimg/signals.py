@@ -16,7 +16,7 @@ def handling(names: Iterable[str], handler: Callable[[int, FrameType | None], ob
         yield
 
 
-def ending_tidily() -> AbstractContextManager[None]:
+def exiting_on_termination() -> AbstractContextManager[None]:
     """Turn SIGTERM and SIGHUP into SystemExit, so that clean-up runs."""
     is_ending = False
 

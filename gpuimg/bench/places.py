@@ -22,7 +22,7 @@ from gpuimg.findings import Notify, Show
 from gpuimg.gpus.model import Gpu
 from gpuimg.gpus.reservations import Reservation
 from gpuimg.gpus.resolving import GpuRequest
-from gpuimg.signals import ending_tidily
+from gpuimg.signals import exiting_on_termination
 from gpuimg.workload.planning import plan_workloads
 
 _CONTAINER_OPTIONS = ("--rm", "--interactive", "--network=none")
@@ -74,7 +74,7 @@ def _in_image(options: BenchOptions, image: str, notify: Notify, show: Show) -> 
     request = scratch_request("bench", image, [python], asked.selector, share=asked.share)
     engine = Engine.connect()
     site = EngineSite(engine, notify, show, options.inventories, options.route, options.force, asked.wait)
-    with ending_tidily(), plan_workloads([request], site, each=True) as planned, ExitStack() as containers:
+    with exiting_on_termination(), plan_workloads([request], site, each=True) as planned, ExitStack() as containers:
         gpu = _only_gpu(planned[0].reservation)
         [spec] = prepare(site, [site.spec_for(planned[0])])
 

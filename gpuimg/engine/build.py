@@ -116,7 +116,7 @@ def check_builder(engine: Engine) -> None:
         )
 
 
-def is_part_of_an_engine(engine: Engine, builder: str) -> bool:
+def stores_images_in_engine(engine: Engine, builder: str) -> bool:
     """Whether a builder, or the current one, stores its images in an engine. Other builders must export them."""
     if engine.kind == "podman":
         return True

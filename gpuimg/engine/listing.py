@@ -5,7 +5,7 @@ from collections.abc import Collection
 from concurrent.futures import wait
 from pathlib import Path
 
-from gpuimg.background import LateError, in_background, within
+from gpuimg.background import DeadlineError, in_background, within
 from gpuimg.engine.client import Engine
 from gpuimg.engine.connection import NoEngineError, chosen_host, default_host, socket_replaced_by_podman
 from gpuimg.engine.gpu_access import GpuAccess
@@ -50,7 +50,7 @@ class GpuContainers:
         try:
             # The client's timeout is per request, and does not cover starting SSH or Podman's service.
             return within(ANSWER_SECONDS, self._ask_client)
-        except LateError as error:
+        except DeadlineError as error:
             raise SilentEngineError(f"did not answer within {ANSWER_SECONDS} s") from error
         except (OSError, ValueError, GpuimgError) as error:
             raise _why_silent(error) from error

@@ -129,7 +129,7 @@ class _Demand:
             return Finding("k8s-gpus-not-offered", "error", cause, f"Deploy it again for one that exists. {_LIST}")
         nodes = {pool: gpus.nodes[pool.gpu.node] for pool in self.pools if pool.gpu.node in gpus.nodes}
         suited = [
-            pool for pool, node in nodes.items() if is_selected(node, spec) and self.conditions.hold_for(pool.gpu)
+            pool for pool, node in nodes.items() if is_selected(node, spec) and self.conditions.are_met_by(pool.gpu)
         ]
         if not suited:
             cause = "No node with GPUs has the model, memory or driver that the pod asks for."

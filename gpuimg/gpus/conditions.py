@@ -41,7 +41,7 @@ class GpuConditions:
         """The name of the extended resource to request from the device plugin."""
         return plugin.mig_resource(self.mig) if self.mig and not self.mig_as_gpu else plugin.GPU_RESOURCE
 
-    def hold_for(self, gpu: Gpu) -> bool:
+    def are_met_by(self, gpu: Gpu) -> bool:
         """Whether a GPU meets the conditions. Facts that are unknown count as met."""
         failures = [
             self.capabilities and gpu.arch and gpu.arch not in self.capabilities,
@@ -122,7 +122,7 @@ class GpuConditions:
 
     def _by_gke_labels(self) -> Iterator[list[Object]]:
         """Yield the term for GKE's labels, which name the card and its partition but not the driver."""
-        cards = [gpu.name for gpu in plugin.gke_cards() if self.hold_for(gpu)]
+        cards = [gpu.name for gpu in plugin.gke_cards() if self.are_met_by(gpu)]
         if not cards or self.resource != plugin.GPU_RESOURCE:
             return
         matches = [match(plugin.GKE_CARD_LABEL, cards), _lacks(f"{plugin.CAPABILITY_LABEL}.major")]
@@ -135,7 +135,7 @@ class GpuConditions:
     def _by_karpenter_labels(self) -> Iterator[list[Object]]:
         """Yield terms for Karpenter's labels. They match only until NVIDIA's feature discovery labels the node."""
         for provider in () if self.mig else karpenter.PROVIDERS:
-            if cards := [gpu.name for gpu in provider.gpus if self.hold_for(gpu)]:
+            if cards := [gpu.name for gpu in provider.gpus if self.are_met_by(gpu)]:
                 matches = [match(provider.card_label, cards), _lacks(f"{plugin.CAPABILITY_LABEL}.major")]
                 if self.min_memory_mib and provider.memory_label:
                     matches.append(_at_least(provider.memory_label, self.min_memory_mib))

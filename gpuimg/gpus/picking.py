@@ -31,7 +31,7 @@ class Needs:
         any_arch = archs is None or str(archs).strip().lower() == "native"  # Every GPU runs its native arch.
         return cls(memory, None if any_arch else parse_archs(str(archs)))
 
-    def objecting(self, objection: Objection) -> "Needs":
+    def with_objection(self, objection: Objection) -> "Needs":
         return replace(self, objections=(*self.objections, objection))
 
     def unmet_by(self, gpu: Gpu) -> str | None:
@@ -42,7 +42,7 @@ class Needs:
             return f"is {gpu.arch}, which cannot run code for {self.archs.option}"
         return None
 
-    def doubt_about(self, gpu: Gpu) -> str | None:
+    def reason_to_skip(self, gpu: Gpu) -> str | None:
         """Why `auto` must pass `gpu` over: it fails these needs, or is not known to meet them."""
         if self.min_memory_mib and not gpu.memory_mib:
             return "does not report its memory"
@@ -54,7 +54,7 @@ class Needs:
 
 def suitable(gpus: Sequence[Gpu], needs: Needs, at_least: int = 1) -> list[Gpu]:
     """The GPUs that are known to suit the work. Too few is an error."""
-    doubts = {gpu: doubt for gpu in gpus if (doubt := needs.doubt_about(gpu))}
+    doubts = {gpu: doubt for gpu in gpus if (doubt := needs.reason_to_skip(gpu))}
     found = [gpu for gpu in gpus if gpu not in doubts]
     if len(found) < at_least:
         problem = f"{at_least} GPUs are asked for, and only {len(found)} can do." if found else "No GPU suits the work."

@@ -103,7 +103,7 @@ class Reserver:
         announced = False
         while True:
             try:
-                reservations = self.attempt(read_source(), stay_in_line=wait)
+                reservations = self.attempt(read_source(), stay_in_queue=wait)
             except BusyError as error:
                 if not wait:
                     sharing = all(request.share for request in self._requests)
@@ -117,7 +117,7 @@ class Reserver:
                 self._mention_other_programs(reservations)
                 return reservations
 
-    def attempt(self, source: GpuSource, *, stay_in_line: bool) -> list[Reservation]:
+    def attempt(self, source: GpuSource, *, stay_in_queue: bool) -> list[Reservation]:
         """Make one attempt. Raises BusyError if the GPUs are taken."""
         try:
             if not self._replacing:  # Fail before querying the engine if processes already hold the GPUs.
@@ -127,7 +127,7 @@ class Reserver:
             self._foreign = names_by_gpu(foreign.holders)
             return self._take(replace(source, foreign=self._foreign), survey)
         except BusyError:
-            if stay_in_line:
+            if stay_in_queue:
                 self._queue.join(self._requests, source)
             raise
 

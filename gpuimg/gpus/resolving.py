@@ -113,10 +113,10 @@ def _pick(request: GpuRequest, source: GpuSource, neighbours: _Neighbours) -> tu
     def is_for_a_neighbour(gpu: Gpu) -> str | None:
         return f"is for {neighbours[gpu.uuid][0].name}" if gpu.uuid in neighbours else None
 
-    needs = request.needs if request.share else request.needs.objecting(is_for_a_neighbour)
+    needs = request.needs if request.share else request.needs.with_objection(is_for_a_neighbour)
     usable = {gpu.uuid: gpu for gpu in source.inventory.usable}
     current = source.current.get(request.name, ())
-    kept = tuple(usable[uuid] for uuid in current if uuid in usable and not needs.doubt_about(usable[uuid]))
+    kept = tuple(usable[uuid] for uuid in current if uuid in usable and not needs.reason_to_skip(usable[uuid]))
     if len(kept) == request.selector.count:
         return kept
 

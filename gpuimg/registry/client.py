@@ -16,7 +16,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 import urllib3
 
-from gpuimg.background import LateError, within
+from gpuimg.background import DeadlineError, within
 from gpuimg.engine.logins import Login
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Notify
@@ -184,7 +184,7 @@ class Registry:
     def _in_time(self, step: Callable[[], _Result]) -> _Result:
         try:
             return within(_STEP_SECONDS, step)
-        except LateError:
+        except DeadlineError:
             problem = f"{self.name} is too slow: it sent under {_PIECE_BYTES // 1024} KiB in {_STEP_SECONDS} s."
             raise TooSlowError(problem, "Check the network, and try again.") from None
 

@@ -10,7 +10,7 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpuimg.background import LateError, within
+from gpuimg.background import DeadlineError, within
 from gpuimg.errors import GpuimgError
 from gpuimg.registry.transport import is_offline
 from gpuimg.text.files import cache_folder, read_text, write_file
@@ -63,7 +63,7 @@ def shape_on_hub(name: str, *, token: str | None) -> Shape | None:
 
 @cache  # So that a hub which does not answer is waited for once.
 def _download(hub: str, name: str, token: str | None) -> bytes | None:
-    with suppress(LateError):  # Bytes that trickle in never trip a read's limit.
+    with suppress(DeadlineError):  # Bytes that trickle in never trip a read's limit.
         return within(3 * _HUB_SECONDS, lambda: _fetch_config(hub, name, token))
     return None
 

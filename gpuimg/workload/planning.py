@@ -134,7 +134,7 @@ def _gpu_request(request: WorkloadRequest, site: Site, *, each: bool = False, ma
         choice = ImageChoice(profile, built=() if request.build else site.images.built(profile), cpu=cpu)
         if (request.build or may_compile) and all(map(choice.objection, site.gpu_source().inventory.usable)):
             return wanted  # No official image serves any GPU, and that is what the build is for.
-    return replace(wanted, needs=wanted.needs.objecting(choice.objection))
+    return replace(wanted, needs=wanted.needs.with_objection(choice.objection))
 
 
 def _folder_to_mount(request: WorkloadRequest, site: Site) -> Path | None:

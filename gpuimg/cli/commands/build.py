@@ -30,7 +30,7 @@ from gpuimg.image.plan.settings import ImageSettings
 from gpuimg.image.plan.split import split as split_fleet
 from gpuimg.image.plan.targets import TargetGpus, nodes_of, warning_of_unknown_drivers
 from gpuimg.profiles import Profile
-from gpuimg.signals import ending_tidily
+from gpuimg.signals import exiting_on_termination
 from gpuimg.workload import file as workloads
 from gpuimg.workload.images.own import plan_own_image
 from gpuimg.workload.images.sources import ImageSources
@@ -192,7 +192,7 @@ def _run(builds: Sequence[Build], local: Engine | None, *, print_tags: bool) -> 
         problem = f"No container engine answers, so nothing was built. The build context is {first.write()}"
         raise NoEngineError(problem, f"Start Docker or Podman and try again, or build it yourself:\n{first.command}")
     joined = first.delivery.one_of_several_platforms
-    with engine_behind(first.delivery.builder, local) as engine, ending_tidily():
+    with engine_behind(first.delivery.builder, local) as engine, exiting_on_termination():
         for warning in dict.fromkeys(warning for build in builds for warning in build.check(engine)):
             warn(warning)
         for build in builds[1:] if joined else ():  # Fail now, not after hours on the first platform.

@@ -18,7 +18,7 @@ from gpuimg.deploy.slurm.planning import JobSettings
 from gpuimg.deploy.slurm.script import parse_route
 from gpuimg.deploy.slurm.target import SlurmTarget
 from gpuimg.deploy.target import WorkloadStatus
-from gpuimg.signals import ending_tidily
+from gpuimg.signals import exiting_on_termination
 from gpuimg.slurm.client import Slurm
 from gpuimg.workload.file import WorkloadSource
 
@@ -97,7 +97,7 @@ def command(
 
 
 def _submit(target: SlurmTarget, asked: WorkloadSource, *, as_json: bool) -> None:
-    with ending_tidily(), target.prepare(asked) as scripts:
+    with exiting_on_termination(), target.prepare(asked) as scripts:
         if target.dry_run and as_json:
             print_json({"workloads": [{"name": script.name, "script": script.text} for script in scripts]})
             return

@@ -7,7 +7,7 @@ from gpuimg.cli.options.cluster import ClusterOptions
 from gpuimg.cli.options.groups import with_groups
 from gpuimg.cli.options.slurm import OnSlurm
 from gpuimg.cli.options.target import connect_target
-from gpuimg.signals import ending_tidily
+from gpuimg.signals import exiting_on_termination
 
 Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing until the workload ends.")]
 Tail = Annotated[int | None, Option("--tail", min=0, metavar="N", help="Begin with the last N lines.")]
@@ -30,5 +30,5 @@ def command(
         gpuimg logs vllm | gpuimg explain
         gpuimg logs --slurm train
     """
-    with ending_tidily():
+    with exiting_on_termination():
         raise Exit(connect_target(where, slurm=slurm).print_logs(name, follow=follow, tail=tail))

@@ -19,7 +19,7 @@ from gpuimg.deploy.host.jobs import check_each
 from gpuimg.deploy.slurm import foreground
 from gpuimg.deploy.target import WorkloadStatus
 from gpuimg.errors import InputError
-from gpuimg.signals import ending_tidily
+from gpuimg.signals import exiting_on_termination
 from gpuimg.workload.request import WorkloadRequest
 
 Detach = Annotated[bool, Option("--detach", "-d", help="Return once it is ready, and leave it running.")]
@@ -93,7 +93,7 @@ def command(
         with target.batch(asked, log_dir) as batch:
             code = run_batch(batch, as_json=as_json)
         raise Exit(code)
-    with ending_tidily(), target.prepare(asked) as changes:
+    with exiting_on_termination(), target.prepare(asked) as changes:
         if dry_run:
             _print_plan(changes, detach=detach or bool(workload.file))
             return

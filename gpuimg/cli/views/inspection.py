@@ -50,7 +50,7 @@ def print_subject(
         # The faults of loading are listed above, and would hide what the kernels serve.
         if any(fault.effect != "unused" for fault in facts.kernels.loading.faults):
             print("By the kernels alone, apart from the faults above:")
-        _print_overview(subject.holding(replace(facts.kernels, loading=Loading())), driver)
+        _print_overview(subject.with_kernels(replace(facts.kernels, loading=Loading())), driver)
 
 
 def warn_of_skipped(subject: Subject) -> None:

@@ -124,7 +124,7 @@ def _request(service: ComposeService, selector: Selector, facts: ImageFacts | No
         return "has no video encoder" if _misses_encoder(service, gpu) else None
 
     if selector.kind == "auto":
-        return GpuRequest(selector, Needs().objecting(is_unsuited), name=service.name)
+        return GpuRequest(selector, Needs().with_objection(is_unsuited), name=service.name)
     return GpuRequest(selector, share=True, name=service.name)
 
 

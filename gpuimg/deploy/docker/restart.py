@@ -14,7 +14,7 @@ from gpuimg.gpus.reservations import Reservation, reserve
 from gpuimg.gpus.resolving import GpuRequest
 from gpuimg.gpus.selectors import Selector
 from gpuimg.profiles import ANY_IMAGE, BUILT_IN, Profile, load_profile
-from gpuimg.signals import ending_tidily, uninterrupted
+from gpuimg.signals import exiting_on_termination, uninterrupted
 from gpuimg.workload.model import Workload
 from gpuimg.workload.ports import Port
 
@@ -28,7 +28,7 @@ def restart(site: EngineSite, container: Container) -> None:
         raise containers.job_still_runs(container.name)
     site.notify(f"Restarting {container.name}.")
     with (
-        ending_tidily(),
+        exiting_on_termination(),
         starts.one_at_a_time(engine, [container.name], site.notify),
         _hold_gpus(site, container) as reservation,
         uninterrupted(),

@@ -16,7 +16,7 @@ from gpuimg.deploy.target import Target, WorkloadStatus
 from gpuimg.engine.client import Container, Engine, NoEngineError
 from gpuimg.gpus.inventory import read_gpu_source
 from gpuimg.gpus.resolving import resolve
-from gpuimg.signals import ending_tidily
+from gpuimg.signals import exiting_on_termination
 from gpuimg.text.values import check_name
 from gpuimg.workload.file import WorkloadsFile, WorkloadSource, read_names
 from gpuimg.workload.planning import plan_workloads
@@ -56,7 +56,7 @@ class DockerTarget(Target[ContainerChanges]):
 
     def run_attached(self, request: WorkloadRequest) -> int:
         """Run one container on this terminal, remove it when it ends, and return its exit code."""
-        with ending_tidily(), ExitStack() as held:
+        with exiting_on_termination(), ExitStack() as held:
             changes = held.enter_context(self.prepare(request))
             return foreground.run_attached(self.site, changes, held.close)  # Once it runs, its label holds the GPUs.
 
@@ -118,6 +118,6 @@ class DockerTarget(Target[ContainerChanges]):
         return [*containers.lookup_all(engine, names).values(), *starts.find_stranded(engine, names).values()]
 
     def _stop(self, found: Sequence[Container]) -> list[str]:
-        with ending_tidily():
+        with exiting_on_termination():
             removal.stop(self.site.engine, found, self.site.notify)
         return list(dict.fromkeys(container.labels[labels.NAME] for container in found))

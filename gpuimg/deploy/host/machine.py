@@ -78,7 +78,7 @@ class Host:
             pool,
             at_once=selector.count or len(pool),
             first=None if sweep.is_finished else reserver.reserve(lambda: self._among(pool))[0],
-            take=lambda idle: reserver.attempt(self._among(idle), stay_in_line=True)[0],
+            take=lambda idle: reserver.attempt(self._among(idle), stay_in_queue=True)[0],
         )
 
         def launch(rank: int, gpu: Gpu) -> Launch:

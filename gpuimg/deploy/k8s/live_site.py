@@ -182,9 +182,9 @@ class LiveClusterSite(ClusterSite):
 
     def _narrowed(self, request: WorkloadRequest, wanted: GpuRequest) -> GpuRequest:
         via = request.placement.route
-        needs = wanted.needs.objecting(lambda gpu: None if self._is_offered(gpu, via) else "is not on this route")
+        needs = wanted.needs.with_objection(lambda gpu: None if self._is_offered(gpu, via) else "is not on this route")
         if request.selector.kind == "auto":
-            needs = needs.objecting(lambda gpu: self._gpus.faults.get(gpu.uuid))
+            needs = needs.with_objection(lambda gpu: self._gpus.faults.get(gpu.uuid))
         return replace(wanted, needs=needs, node=request.placement.node)
 
     def _is_offered(self, gpu: Gpu, via: ClusterRoute | None) -> bool:

@@ -180,7 +180,7 @@ class NodeChoice:
         node = self.nodes.get(pool.gpu.node or "")
         if node and release.via != "dra":
             return meets_a_term(node, gpu_routes.node_terms(release))
-        return release.conditions.hold_for(pool.gpu)
+        return release.conditions.are_met_by(pool.gpu)
 
     def _restricted_to(
         self, release: ClusterRelease, image: ImageFacts | None, chosen: Sequence[GpuPool]

@@ -197,7 +197,7 @@ def _check_assignment(assignment: Assignment, via: ClusterRoute) -> None:
 
 def _check_autopilot_card(release: ClusterRelease) -> None:
     card = release.placement.autopilot
-    suited = [gpu.name or "" for gpu in gke_cards() if release.conditions.hold_for(gpu)]
+    suited = [gpu.name or "" for gpu in gke_cards() if release.conditions.are_met_by(gpu)]
     if card and card not in suited:
         fix = f"Choose one of: {', '.join(suited)}." if suited else "Take another image, or ask for less memory."
         raise InputError(f"{card} is not among GKE's cards that suit {release.workload.image}.", fix)

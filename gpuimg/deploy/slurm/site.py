@@ -130,7 +130,7 @@ class SlurmSite(ApptainerSite):
                 return f"is in {pool.cpu} nodes, for which {image.name} is not made"
             if image and labelled and pool.gpu.arch and not labelled.serves(pool.gpu.arch):
                 return f"cannot run {image.name}"
-            return needs.doubt_about(pool.gpu)
+            return needs.reason_to_skip(pool.gpu)
 
         return {pool: reason for pool in pools if (reason := objection(pool))}
 

@@ -22,7 +22,7 @@ from gpuimg.gpus.resolving import GpuRequest, GpuSource, resolve
 from gpuimg.gpus.selectors import Selector
 from gpuimg.gpus.visibility import only_visible
 from gpuimg.profiles import load_profile
-from gpuimg.signals import ending_tidily
+from gpuimg.signals import exiting_on_termination
 from gpuimg.text.image_names import is_image_file
 from gpuimg.workload.images.sources import built_images
 from gpuimg.workload.options import Options
@@ -110,7 +110,7 @@ def _in_image(site: EngineSite, selector: Selector, assignment: Assignment, imag
     spec = site.spec_for(plan_workload(scratch_request("self-test", image, command, selector), assignment, site))
     where = f"in {image} by --via {spec.setup.route.value}"
     try:
-        with ending_tidily(), scratch_container(site, spec) as container:
+        with exiting_on_termination(), scratch_container(site, spec) as container:
             result = probing.ask(engine.command("start", "--attach", container), where)
     except GpuimgError as error:
         result = probing.ProbeResult(failure=probing.failure(error.problem, where))

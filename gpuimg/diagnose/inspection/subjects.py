@@ -55,7 +55,7 @@ class Subject:
     def of_path(cls, path: Path, cpu: str | None, name: str) -> "Subject":
         report, saved = read_path(path, cpu)
         if saved and saved.config:
-            return cls.of_image(name, "path", saved.config, saved.cpus).holding(report)
+            return cls.of_image(name, "path", saved.config, saved.cpus).with_kernels(report)
         return cls(ImageFacts(name, Profile(""), kernels=report), "path")
 
     @classmethod
@@ -71,7 +71,7 @@ class Subject:
         """Whether one of its packages cannot be imported, which fails it on every GPU."""
         return bool(self.facts.kernels and self.facts.kernels.loading.fails)
 
-    def holding(self, kernels: Report | None) -> "Subject":
+    def with_kernels(self, kernels: Report | None) -> "Subject":
         return replace(self, facts=replace(self.facts, kernels=kernels))
 
 
@@ -112,7 +112,7 @@ class Inspector:
 
         def read_layers(subject: Subject) -> Subject:
             assert subject.remote
-            return subject.holding(inspect_remote(subject.remote, on_bytes, complete=self.complete))
+            return subject.with_kernels(inspect_remote(subject.remote, on_bytes, complete=self.complete))
 
         with self.show_download(bytes_to_read(subject.remote for subject in subjects if subject.remote)) as on_bytes:
             yield read_layers
@@ -120,7 +120,7 @@ class Inspector:
     def _subject(self, image: RemoteImage) -> Subject:
         """An image in a registry, with its kernels if the cache or gpuimg's record has them."""
         subject = Subject.of_image(image.name, "registry", image.config, image.cpus)
-        return replace(subject, remote=image).holding(known_report(image.config, complete=self.complete))
+        return replace(subject, remote=image).with_kernels(known_report(image.config, complete=self.complete))
 
     @cached_property
     def _registries(self) -> Registries:
@@ -134,7 +134,7 @@ class Inspector:
             return self._subject(self._registries.image(name, cpu))
         if is_sif(Path(name)):
             subject = Subject.of_image(name, "path", sif_config(Path(name)))
-            return subject.holding(inspect_sif(Path(name), self.notify, complete=self.complete))
+            return subject.with_kernels(inspect_sif(Path(name), self.notify, complete=self.complete))
         if name and (Path(name).exists() or _LOOKS_LIKE_A_PATH.search(name)):
             return Subject.of_path(Path(name), cpu, name)
         return self.find_image(name, cpu)
@@ -146,7 +146,7 @@ class Inspector:
         if engine and (image := engine.image(name)) and (cpu in (None, image.architecture) or not may_ask):
             subject = Subject.of_image(name, "engine", ImageConfig.of_local(image))
             _require_platform(subject, cpu)
-            return subject.holding(inspect_image(engine, name, self.notify, complete=self.complete))
+            return subject.with_kernels(inspect_image(engine, name, self.notify, complete=self.complete))
         absent = f"There is no file, folder or local image {name!r}{f' for linux/{cpu}' if cpu else ''}."
         if not may_ask:
             if listed := Subject.of_table(name, cpu):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gpuimg.engine.build import BuildCall, check_builder, is_part_of_an_engine, run_build
+from gpuimg.engine.build import BuildCall, check_builder, run_build, stores_images_in_engine
 from gpuimg.engine.client import Engine
 from gpuimg.engine.logins import stored_login
 from gpuimg.errors import GpuimgError, InputError
@@ -139,7 +139,7 @@ def _try_registries(delivery: Delivery, engine: Engine) -> Iterator[str]:
 
 def goes_straight_to_the_registry(delivery: Delivery, engine: Engine) -> bool:
     """Whether the image can be pushed without being loaded. This machine must then verify it in the registry."""
-    if is_part_of_an_engine(engine, delivery.builder) or not delivery.push or delivery.output:
+    if stores_images_in_engine(engine, delivery.builder) or not delivery.push or delivery.output:
         return False
     repository = Repository.of(delivery.tags[0])
     try:

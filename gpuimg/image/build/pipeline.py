@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gpuimg import labels
 from gpuimg.cuda.releases import PLATFORMS
-from gpuimg.engine.build import BuildCall, is_part_of_an_engine, join_images
+from gpuimg.engine.build import BuildCall, join_images, stores_images_in_engine
 from gpuimg.engine.client import Engine
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding, Notify
@@ -103,7 +103,7 @@ class Build:
         return [*check_delivery(self.delivery, engine), *self._warnings(engine)]
 
     def _warnings(self, engine: Engine) -> Iterator[str]:
-        if not is_part_of_an_engine(engine, self.delivery.builder):
+        if not stores_images_in_engine(engine, self.delivery.builder):
             return
         root, needed = engine.info.get("DockerRootDir"), self.plan.disk_gb
         if root and not engine.remote:

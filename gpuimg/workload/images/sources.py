@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from gpuimg import labels
-from gpuimg.background import LateError, within
+from gpuimg.background import DeadlineError, within
 from gpuimg.engine.client import Engine
 from gpuimg.engine.connection import local_docker_listens
 from gpuimg.errors import GpuimgError
@@ -113,7 +113,7 @@ class ImageSources:
         registries, registry = self._registries, Repository.of(name).registry
         try:
             return within(REGISTRY_SECONDS, lambda: registries.image(name, cpu))
-        except LateError:
+        except DeadlineError:
             self._silent.add(registry)
             reason = f"{registry} did not answer within {REGISTRY_SECONDS} s."
         except GpuimgError as error:

@@ -15,7 +15,7 @@ from gpuimg.text.yaml_writer import OneLine, dump
 def claim_selectors(allowed: Collection[GpuKind], working: Collection[GpuKind]) -> str:
     """YAML to add to a claim's request, or "" if no selector leaves it just the kinds that work."""
     conditions = _conditions(allowed, working)
-    kept = [kind for kind in allowed if conditions.hold_for(kind.gpu)]
+    kept = [kind for kind in allowed if conditions.are_met_by(kind.gpu)]
     if not kept or any(kind not in working for kind in kept):
         return ""
     selectors = [{"cel": {"expression": expression}} for expression in conditions.selectors()]
