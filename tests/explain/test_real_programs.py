@@ -54,6 +54,7 @@ def write_wheel(folder, name, version, tag="py3-none-any", metadata=""):
     with zipfile.ZipFile(folder / f"{name}-{version}-{tag}.whl", "w") as wheel:
         fields = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}\n"
         wheel.writestr(f"{name}-{version}.dist-info/METADATA", fields)
+    return folder / wheel.filename
 
 
 @pytest.mark.parametrize(

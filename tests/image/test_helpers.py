@@ -8,9 +8,12 @@ import subprocess
 import sys
 
 import pytest
+from uv import find_uv_bin
 
 from gpuimg.text.files import PACKAGE
+from tests.explain.test_real_programs import write_wheel
 from tests.lab.programs import need, need_root
+from tests.lab.servers import package_index
 
 HELPERS = PACKAGE / "image/dockerfile/helpers"
 TORCH = """
@@ -147,6 +150,24 @@ def test_pypi_is_asked_last_even_as_the_extra_index(given_to_uv, venv):
     pypi = run(venv / "bin/python", "-c", code).stdout.strip()
     _, environment = given_to_uv(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL="https://own", PIP_EXTRA_INDEX_URL=pypi)
     assert (environment["UV_EXTRA_INDEX_URL"], environment["UV_INDEX_URL"]) == ("https://own", pypi)
+
+
+def test_a_files_private_main_index_wins_over_pypi_as_its_extra(venv, tmp_path):
+    """uv is real. pip is told that the second index is PyPI, so that no test asks the real one."""
+    private, public = (write_wheel(tmp_path, "namesake", version) for version in ("1", "9"))
+    with package_index(tmp_path / "private", [private]) as own, package_index(tmp_path / "public", [public]) as pypi:
+        (tmp_path / "requirements.txt").write_text(f"-i ${{OWN}}\n--extra-index-url {pypi}/\nnamesake\n")
+        script = shutil.copy(HELPERS / "install.py", tmp_path)
+        (tmp_path / "uv").symlink_to(find_uv_bin())
+        code = f"""
+import runpy
+from pip._internal.models.index import PyPI
+PyPI.netloc = {pypi.removeprefix("http://")!r}
+runpy.run_path({script!r})
+"""
+        options = ("--resolve", "--own-index", "--index-strategy=unsafe-first-match", tmp_path / "requirements.txt")
+        done = run(venv / "bin/python", "-c", code, *options, OWN=own, PIP_CONFIG_FILE=os.devnull, UV_NO_CACHE="1")
+    assert done.stdout.split() == ["namesake==1"], done.stderr
 
 
 def test_a_library_of_no_package_is_copied_with_the_parts_that_it_opens(venv, tmp_path):

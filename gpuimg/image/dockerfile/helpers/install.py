@@ -86,6 +86,13 @@ if "--index-url" not in arguments and not all(map(TORCH_INDEX.search, extra_inde
     if PyPI and "index-url" in settings:  # uv asks the main index last, and some users name PyPI as the extra.
         ranked = sorted(extra_indexes + settings["index-url"], key=lambda index: f"//{PyPI.netloc}/" in index)
         settings["extra-index-url"], settings["index-url"] = ranked[:-1], ranked[-1:]
+# A requirements file may name PyPI as the extra index too.
+files = [Path(argument) for argument in arguments if argument.endswith(("/requirements.txt", "/options.txt"))]
+listed = "\n".join(file.read_text(encoding="utf-8") for file in files if file.exists())
+main_index = re.search(r"(?m)^(?:-i|--index-url)[\s=]*(\S+)", listed)
+has_pypi_as_extra = PyPI and re.search(rf"(?m)^--extra-index-url.*//{PyPI.netloc}/", listed)
+if main_index and has_pypi_as_extra and not TORCH_INDEX.search(main_index[1]):
+    environment["UV_INDEX"] = os.path.expandvars(main_index[1])
 if pyproject and "index-strategy" in pyproject.read_text(encoding="utf-8"):
     del environment["UV_INDEX_STRATEGY"]
 for name in VARIABLES.keys() & settings.keys():
