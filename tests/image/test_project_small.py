@@ -1,13 +1,14 @@
 """Projects on a real engine with real nvcc. A small package takes the place of torch's source."""
 
 import json
+import re
 import subprocess
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from tests.image.test_source_build import HERE, inside
+from tests.image.test_source_build import HERE, inside, log_of
 from tests.lab.servers import file_server
 
 SETUP = """
@@ -161,6 +162,17 @@ def test_a_pure_package_is_installed_with_its_commands_and_its_own_requirements(
     project({"third party/setup.py": inner, "third party/inner.py": "import six"})
     folder = project({"setup.py": setup, "hi.py": "import idna, inner\ndef main(): print('hello')\n"})
     assert inside(engine, build(folder, "--pip", ".[x]")["tag"], "hi") == "hello"
+
+
+@pytest.mark.parametrize("has_cuda", [True, False])
+def test_computed_requirements_are_resolved_before_any_extension_compiles(engine, first, arguments, project, has_cuda):
+    setup = SETUP if has_cuda else 'from setuptools import setup\nsetup(name="demo", packages=["demo"])'
+    files = FILES if has_cuda else {"demo/__init__.py": ""}
+    setup = setup.replace('name="demo",', 'name="demo", install_requires=["torch", "six>" + str(99)],')
+    failed = engine.gpuimg(*arguments(project(files | {"setup.py": setup}), "--extension", HERE / "small_extension"))
+    assert "failed at [metadata-preflight " in failed.stderr, failed.stderr
+    assert "six>99" in failed.stderr
+    assert not re.search("-- /build_packages.py|pip wheel", log_of(failed))
 
 
 def test_a_wheel_that_needs_another_torch_is_named_with_the_one_that_fits(engine, first, arguments, tmp_path):

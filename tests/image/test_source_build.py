@@ -232,6 +232,16 @@ def test_what_can_fail_fails_before_the_compile(engine, first, arguments, option
     assert "compile --gb-per-job" not in log_of(failed)
 
 
+def test_an_extensions_requirements_are_resolved_before_it_compiles(engine, first, arguments, tmp_path):
+    source = shutil.copytree(HERE / "small_extension", tmp_path / "ops")
+    script = (source / "setup.py").read_text()
+    (source / "setup.py").write_text(script.replace('["torch"]', '["torch", "six>" + str(99)]'))
+    failed = engine.gpuimg(*arguments("--extension", source))
+    assert "failed at [metadata-preflight " in failed.stderr, failed.stderr
+    assert "six>99" in failed.stderr
+    assert "pip wheel" not in log_of(failed)
+
+
 def test_an_extension_comes_from_a_private_index_that_pips_settings_name(engine, first, arguments, pip_conf, tmp_path):
     """Its wheel then links a library that the image lacks, which the last check must find, and not lose the wheels."""
     source = shutil.copytree(HERE / "small_extension", tmp_path / "small_extension-1.0")

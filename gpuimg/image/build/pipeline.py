@@ -139,8 +139,7 @@ class Build:
         sharing = delivery.compile_cache.shared(runner, call, self.context.base_image)
         with self._naming_the_wheels_on_failure(wheels):
             with sharing if self.context.compiles else nullcontext():
-                for name in self.context.wheels:
-                    runner.run(replace(call, target=f"{name}-wheel", export=wheels))
+                self._compile(call, runner, wheels)
                 report = self._read_kernels(call, runner, destination)
             findings = self._verify(report, destination)
             all_labels = self._labels | {labels.KERNELS: record(report, destination.unverified.layers)}
@@ -159,6 +158,17 @@ class Build:
         return Built(
             delivered, self.tags, seconds, runner.compiled, runner.cache_hits, self.log, findings, runner.warnings
         )
+
+    def _compile(self, call: BuildCall, runner: BuildRunner, wheels: Path) -> None:
+        """Build the wheels into a folder. The others' requirements are resolved as soon as there is a torch."""
+        names = self.context.wheels
+        if "torch" in names:
+            runner.run(replace(call, target="torch-wheel", export=wheels))
+        if self.context.has_metadata_preflight:
+            runner.run(replace(call, target="metadata-preflight"))
+        for name in names:
+            if name != "torch":
+                runner.run(replace(call, target=f"{name}-wheel", export=wheels))
 
     @property
     def _own_tags(self) -> Sequence[str]:

@@ -54,6 +54,11 @@ class Part:
     gb_per_job: int = 0
     insisted: Sequence[str] = ()  # what CMake's summary must show as on
 
+    @property
+    def has_unread_requirements(self) -> bool:
+        """Whether it is compiled from a source that the tables do not describe, so only its setup.py tells them."""
+        return bool(self.source and not self.package.repository and ".whl" not in self.source.requirement)
+
 
 def torch_part(plan: FullPlan) -> Part | None:
     """None where torch is an official wheel."""

@@ -28,6 +28,7 @@ class BuildContext(NamedTuple):
     file_sets: Mapping[str, FileSet]  # likewise, for the folders of which only some files go in
     wheels: Sequence[str]  # the packages that have a stage NAME-wheel, in the order of their compiles
     compiles: bool  # whether it has a stage `preflight`
+    has_metadata_preflight: bool  # whether it has a stage of that name
     base_image: str
     title: str
 
@@ -55,6 +56,7 @@ def render(plan: FullPlan) -> BuildContext:
         file_sets,
         wheels=[part.name for part in values["parts"]],
         compiles=values["has_preflight"],
+        has_metadata_preflight=bool(values.get("unread_extensions") or values.get("has_unread_packages")),
         base_image=values["base_image"],
         title=values["title"],
     )

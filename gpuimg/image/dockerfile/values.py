@@ -109,6 +109,7 @@ def _torch_values(plan: FullPlan) -> dict[str, Any]:
     values |= package_values(plan)
     values["apt_packages"] += ["git"] * values["needs_git"]
     compiles_project = bool(request.project and request.project.has_cuda)
+    has_preflight = bool(compiled) or compiles_project
     if request.debug:
         values["environment"]["PYTORCH_USE_CUDA_DSA"] = "1"
         values["apt_packages"].append(f"cuda-sanitizer-{_apt_suffix(toolkit)}")
@@ -123,7 +124,7 @@ def _torch_values(plan: FullPlan) -> dict[str, Any]:
             "devel_image": devel,
             "keeps_compiler": keeps_compiler,
             "has_toolchain": bool(parts) or compiles_project,
-            "has_preflight": bool(compiled) or compiles_project,
+            "has_preflight": has_preflight,
             "compiles_against_torch": bool(extensions) or compiles_project,
             "compiler_packages": list(torch.package.apt) if torch else [],
             "library_requirements": [it for library in plan.libraries for it in library.requirements],
@@ -135,6 +136,8 @@ def _torch_values(plan: FullPlan) -> dict[str, Any]:
             "torch_extras": list(_torch_extras(plan)) if torch else [],
             "constraints": list(_library_constraints(plan)) if torch else [],
             "extensions": extensions,
+            "unread_extensions": [part for part in extensions if part.has_unread_requirements],
+            "has_unread_packages": bool(values["wheels_with_requirements"]) and has_preflight,
             "extension_variables": extension_variables(plan),
             "extension_arch_swaps": _extension_arch_swaps(plan),
             "extension_apt": [package for part in extensions for package in part.package.apt],

@@ -11,13 +11,16 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import zipfile
+from collections.abc import Callable
+from importlib.metadata import Distribution
 from pathlib import Path
 from urllib.parse import unquote
 
 sys.dont_write_bytecode = True
 sys.path.append("/tools")
-from build import ProjectBuilder  # noqa: E402
+from build import BuildBackendException, ProjectBuilder  # noqa: E402
 
 BUILT = Path("/opt/built")
 ORIGINALS = Path("/opt/built-from.json")  # Preparing runs setup.py too, which may write a version.py.
@@ -25,6 +28,7 @@ BY_PRODUCT = re.compile(r"/(CMakeFiles|_deps|\.eggs|build/(temp|lib)\.[^/]+)/|/b
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--prepare", action="store_true", help="only install what the builds need")
+parser.add_argument("--metadata", action="store_true", help="compile nothing, and write wheels of metadata alone")
 parser.add_argument("packages", nargs="+", type=Path, help="folders and wheels")
 args = parser.parse_args()
 
@@ -43,9 +47,27 @@ def prepare(package: Path) -> None:
         install(builder.get_requires_for_build("editable"))
 
 
-def build(package: Path, wheels: Path) -> Path:
-    wheels.mkdir(parents=True)
-    return Path(ProjectBuilder(package).build("editable", wheels) if package.is_dir() else shutil.copy(package, wheels))
+def editable_wheel(package: Path, wheels: Path) -> Path:
+    return Path(ProjectBuilder(package).build("editable", wheels))
+
+
+def metadata_wheel(package: Path, wheels: Path) -> Path:
+    """Write a wheel that has the package's name and requirements, and no code. Exits if only a build can tell them."""
+    try:
+        prepared = ProjectBuilder(package).prepare("wheel", tempfile.mkdtemp())
+    except BuildBackendException:  # If it matters, the build itself will fail, and say why.
+        prepared = None
+    if not prepared:
+        print(f"The requirements of {package} are known only once it is built.")
+        sys.exit()
+    metadata = Distribution.at(prepared).metadata
+    stem = re.sub(r"[-.]+", "_", metadata["Name"]) + "-" + metadata["Version"]
+    path = wheels / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.write(Path(prepared, "METADATA"), f"{stem}.dist-info/METADATA")
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
+    return path
 
 
 def local_requirements(wheel: Path) -> "dict[str, Path]":
@@ -56,12 +78,14 @@ def local_requirements(wheel: Path) -> "dict[str, Path]":
     return {name: Path(unquote(path)) for name, path in found}
 
 
-def build_all(packages: "list[Path]") -> None:
+def build_all(packages: "list[Path]", build: "Callable[[Path, Path], Path]") -> None:
     """Build these and those that they require. /wheels/overrides.txt has uv take the wheels in place of the folders."""
     wheels: dict[Path, Path] = {}
     required: dict[str, Path] = {}
     for number, package in enumerate(packages):
-        wheels[package] = build(package, Path("/wheels", str(number)))
+        folder = Path("/wheels", str(number))
+        folder.mkdir(parents=True)
+        wheels[package] = build(package, folder) if package.is_dir() else Path(shutil.copy(package, folder))
         required.update(local_requirements(wheels[package]))
         for other in sorted(set(required.values()) - set(packages)):
             prepare(other)
@@ -100,9 +124,13 @@ if args.prepare:
         prepare(package)
     sys.exit()
 
+if args.metadata:
+    build_all(args.packages, metadata_wheel)
+    sys.exit()
+
 originals = set(map(Path, json.loads(ORIGINALS.read_text())))
 before = {path: time for path, time in changed_at().items() if path in originals}
-build_all(args.packages)
+build_all(args.packages, editable_wheel)
 written = sorted(path for path, time in changed_at().items() if before.get(path) != time)
 built = [path for path in written if is_binary(path) or (path.suffix == ".py" and path not in before)]
 BUILT.mkdir()
