@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from gpuimg import __version__
 from gpuimg.cluster.nodes import meets_a_term
 from gpuimg.cuda.toolkits import known_archs
 from tests.cluster.conftest import CHART, IMAGE, documents, only, pod_of
@@ -28,7 +29,9 @@ def admitted_by(affinity):
 @pytest.mark.parametrize("name", ["server", "own", "job"])
 def test_its_values_give_the_same_objects(helm, stored, name):
     done = helm("template", name, values=(stored / f"chart/{name}.values.yaml").read_text())
-    objects, then = documents(done.stdout), documents((stored / f"chart/{name}.yaml").read_text())
+    # The chart's version labels the objects, but must not reach a pod, which would roll.
+    as_then = done.stdout.replace(f"\n    helm.sh/chart: gpuimg-{__version__}", "\n    helm.sh/chart: gpuimg-0.1.0")
+    objects, then = documents(as_then), documents((stored / f"chart/{name}.yaml").read_text())
     if name != "job" and stored.name == "0.1.0":  # One replica is the default, and no longer stated.
         deployment = only(objects, "Deployment")
         assert deployment["metadata"].pop("annotations") == {"gpuimg.replicas": "unset"}

@@ -43,16 +43,17 @@ def test_anothers_workload_is_neither_replaced_nor_stopped(cli, machine, files):
 def test_the_first_file_adopts_a_container_without_an_owner_and_leaves_it_running(machine, files):
     a, b = files
     machine.gpuimg("run", "-f", a, check=True)
-    labels = machine.inspect("train")["Config"]["Labels"]
+    config = machine.inspect("train")["Config"]
+    labels = config["Labels"]
     machine.clear()
     released = [f"--label={name}={labels[name]}" for name in ("gpuimg.format", "gpuimg.name", "gpuimg.settings")]
-    machine.docker("run", "--detach", "--init", "--name=train", *released, DATABASE, "sleep", "600")
+    machine.docker("run", "--detach", "--init", "--name=train", *released, DATABASE, *config["Cmd"])
     before = started_at(machine, "train")
 
     assert "unchanged" in machine.gpuimg("run", "-f", b, check=True).stdout
     assert f"belongs to {b}." in refusal(machine, "stop", "-f", a)
-    edited = machine.gpuimg("run", "-f", write_workloads(b, train=job("true")), check=True)
-    assert ("--force runs it anew" in edited.stderr, started_at(machine, "train")) == (True, before)
+    assert "still runs" in refusal(machine, "run", "-f", write_workloads(b, train=job("true")))
+    assert started_at(machine, "train") == before
     machine.gpuimg("stop", "-f", b, check=True)
     assert "gpuimg.owner" not in machine.docker("volume", "ls")
 
