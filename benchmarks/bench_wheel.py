@@ -59,9 +59,13 @@ def compare_builds(index):
 
     # Nothing can be installed before apt is done. At best, the rest of the same work then fills every core.
     floor = by_hand.apt_seconds + (by_hand.cpu_seconds - by_hand.apt_seconds) / os.cpu_count()
-    report("a cold build with its checks, against one by hand", ours.seconds / by_hand.seconds, at_most=0.9)
+    ratio = ours.seconds / by_hand.seconds
+    report("a cold build with its checks, against one by hand", ratio)
     report("the floor, against one by hand", floor / by_hand.seconds)
-    report("the build less its checks, against the floor", (ours.seconds - ours.check_seconds) / floor)
+    if ratio > 0.9:  # With few cores that is out of reach, and the build must then be on the floor.
+        report(
+            "the build less its checks, against the floor", (ours.seconds - ours.check_seconds) / floor, at_most=1.05
+        )
     report("a first `import torch`, against that by hand", ours.import_seconds / by_hand.import_seconds, at_most=1.1)
 
 
