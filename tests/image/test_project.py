@@ -235,7 +235,7 @@ dependencies:
     assert (planned["python"], planned["torch"], planned["cuda"]) == ("3.10", "2.4.1", "12.1")
     assert file_in(dockerfile, "requirements.txt") == ["six"]
     assert "--hold torchvision==0.19.1" in dockerfile
-    assert "FROM with-torch AS own-packages" in dockerfile
+    assert "FROM with-torch AS own-prepared" in dockerfile
 
 
 @pytest.mark.parametrize(
