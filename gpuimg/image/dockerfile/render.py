@@ -56,7 +56,7 @@ def render(plan: FullPlan) -> BuildContext:
         file_sets,
         wheels=[part.name for part in values["parts"]],
         compiles=values["has_preflight"],
-        has_metadata_preflight=bool(values.get("unread_extensions") or values.get("has_unread_packages")),
+        has_metadata_preflight=values.get("has_metadata_preflight", False),
         base_image=values["base_image"],
         title=values["title"],
     )

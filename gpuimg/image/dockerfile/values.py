@@ -110,6 +110,8 @@ def _torch_values(plan: FullPlan) -> dict[str, Any]:
     values["apt_packages"] += ["git"] * values["needs_git"]
     compiles_project = bool(request.project and request.project.has_cuda)
     has_preflight = bool(compiled) or compiles_project
+    unread_extensions = [part for part in extensions if part.has_unread_requirements]
+    has_unread_packages = bool(values["wheels_with_requirements"]) and has_preflight
     if request.debug:
         values["environment"]["PYTORCH_USE_CUDA_DSA"] = "1"
         values["apt_packages"].append(f"cuda-sanitizer-{_apt_suffix(toolkit)}")
@@ -136,8 +138,9 @@ def _torch_values(plan: FullPlan) -> dict[str, Any]:
             "torch_extras": list(_torch_extras(plan)) if torch else [],
             "constraints": list(_library_constraints(plan)) if torch else [],
             "extensions": extensions,
-            "unread_extensions": [part for part in extensions if part.has_unread_requirements],
-            "has_unread_packages": bool(values["wheels_with_requirements"]) and has_preflight,
+            "unread_extensions": unread_extensions,
+            "has_unread_packages": has_unread_packages,
+            "has_metadata_preflight": bool(unread_extensions) or has_unread_packages,
             "extension_variables": extension_variables(plan),
             "extension_arch_swaps": _extension_arch_swaps(plan),
             "extension_apt": [package for part in extensions for package in part.package.apt],
