@@ -25,6 +25,8 @@ DEFERRED = [
     ("docker", "engine/connection.py:docker_library"),
     ("kubernetes", "cluster/connection.py:kubernetes_library"),
     ("gpuimg", "diagnose/guard.py:guard"),  # for torch
+    ("gpuimg", "cli/commands/exec.py:_run_batch"),
+    ("gpuimg", "cli/commands/exec.py:_explain"),
     ("matplotlib", "bench/plot.py:draw"),
     ("bs4", "text/files.py:decode"),
     ("celpy", "cluster/device_selectors.py:cel_library"),

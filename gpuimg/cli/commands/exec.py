@@ -6,11 +6,10 @@ from typer import Argument, Exit, Option, Typer
 from gpuimg.cli import options
 from gpuimg.cli.options.gpus import Commands, Each, LogDir, MinMemory, NeededArchs, Resume, Share, Wait, parse_needs
 from gpuimg.cli.views import note, print_findings
-from gpuimg.cli.views.jobs import run_batch
+from gpuimg.deploy.host.jobs import Batch
 from gpuimg.deploy.host.machine import Host
 from gpuimg.deploy.host.sweep import Sweep
 from gpuimg.errors import InputError
-from gpuimg.explain import explain_text
 from gpuimg.gpus.resolving import GpuRequest
 from gpuimg.gpus.selectors import Selector
 from gpuimg.signals import is_failure
@@ -60,20 +59,33 @@ def command(
         if words:
             raise InputError(f"Both --commands and the command {words[0]!r} are given.", "Give one of them.")
         sweep = Sweep.resumed(commands, log_dir, note) if resume else Sweep(commands, log_dir)
-        raise Exit(run_batch(host.queue(sweep), as_json=as_json))
+        raise Exit(_run_batch(host.queue(sweep), as_json=as_json))
     if resume:
         raise InputError("--resume needs --commands.", "Name the list of commands, or leave --resume out.")
     if not words:
         fix = "Put it after --, as in: gpuimg exec --gpu 0 -- python train.py"
         raise InputError("There is no command to run.", fix)
     if each:
-        raise Exit(run_batch(host.each(words, log_dir), as_json=as_json))
+        raise Exit(_run_batch(host.each(words, log_dir), as_json=as_json))
     if log_dir or as_json:
         raise InputError("--log-dir and --json need --each or --commands.", "Add one, or leave them out.")
     outcome = host.run(words)
     if is_failure(outcome.exit_code) and outcome.last_errors:
-        print_findings(explain_text(outcome.last_errors)[:1])
+        _explain(outcome.last_errors)
     raise Exit(outcome.exit_code)
+
+
+# These two import rich and the catalogue of errors, which would add a sixth to the time of a plain `exec`.
+def _run_batch(batch: Batch, *, as_json: bool) -> int:
+    from gpuimg.cli.views.jobs import run_batch
+
+    return run_batch(batch, as_json=as_json)
+
+
+def _explain(errors: str) -> None:
+    from gpuimg.explain import explain_text
+
+    print_findings(explain_text(errors)[:1])
 
 
 def _without_gpu(words: list[str]) -> InputError:
