@@ -19,7 +19,7 @@ from tests.lab.wheels import torch_folder
 
 def library():
     path = torch_folder() / "torch/lib/libtorch_cuda.so"
-    ours, theirs = side_by_side([*GPUIMG, "inspect", path], [LAB / "cuda/bin/cuobjdump", "-lelf", path], runs=3)
+    ours, theirs = side_by_side([*GPUIMG, "inspect", path], [LAB / "cuda/bin/cuobjdump", "-lelf", path])
     report("libtorch_cuda.so, seconds", ours.seconds)
     report("libtorch_cuda.so, times faster than cuobjdump -lelf", theirs.seconds / ours.seconds, at_least=20)
     report("libtorch_cuda.so, times less CPU than cuobjdump -lelf", theirs.cpu_seconds / ours.cpu_seconds)
@@ -39,9 +39,7 @@ def image():
         os.sync()
         container = engine.docker("create", "torch", "/none")
         env = engine.env | {"GPUIMG_CACHE": f"{scratch}/cache"}
-        ours, export = side_by_side(
-            [*UNCACHED, *GPUIMG, "inspect", "torch"], ["docker", "export", container], runs=3, env=env
-        )
+        ours, export = side_by_side([*UNCACHED, *GPUIMG, "inspect", "torch"], ["docker", "export", container], env=env)
         report("5.5 GB image, seconds", ours.seconds)
         report("5.5 GB image, times as long as docker export", ours.seconds / export.seconds, at_most=1.5)
         report("5.5 GB image, peak MB", ours.peak_mb, at_most=200)
