@@ -39,6 +39,7 @@ PACKAGE_STEPS = ("/undated.sh", "/bytecode", "COPY /opt/venv")
 def main():
     with tempfile.TemporaryDirectory(dir=LAB) as folder, package_index(Path(folder), wheels_for_an_image()) as index:
         compare_builds(index)
+        compare_imports(index)
         compare_layers(index)
 
 
@@ -47,7 +48,6 @@ class Timing(NamedTuple):
     cpu_seconds: float  # of the whole machine, since the engine does the work
     apt_seconds: float
     check_seconds: float
-    import_seconds: float
 
 
 def compare_builds(index):
@@ -62,11 +62,11 @@ def compare_builds(index):
     ratio = ours.seconds / by_hand.seconds
     report("a cold build with its checks, against one by hand", ratio)
     report("the floor, against one by hand", floor / by_hand.seconds)
+    report("share of gpuimg's build in which the cores had work", ours.cpu_seconds / os.cpu_count() / ours.seconds)
     if ratio > 0.9:  # With few cores that is out of reach, and the build must then be on the floor.
         report(
             "the build less its checks, against the floor", (ours.seconds - ours.check_seconds) / floor, at_most=1.05
         )
-    report("a first `import torch`, against that by hand", ours.import_seconds / by_hand.import_seconds, at_most=1.1)
 
 
 def timed(build, index):
@@ -76,12 +76,13 @@ def timed(build, index):
         log = build(engine, index)
         seconds, cpu_seconds = time.monotonic() - started, machine_cpu_seconds() - cpu_before
         steps = longest_step(log, "apt-get"), longest_step(log, "check_image.py --archs|read_kernels.py")
-        return Timing(seconds, cpu_seconds, *steps, first_import_seconds(engine))
+        return Timing(seconds, cpu_seconds, *steps)
 
 
 def machine_cpu_seconds():
-    user, nice, system, _idle, _waiting, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
-    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+    """The time for which the cores had work. That includes what a hypervisor stole, which no build can use."""
+    user, nice, system, _idle, _waiting, irq, softirq, stolen = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return (user + nice + system + irq + softirq + stolen) / os.sysconf("SC_CLK_TCK")
 
 
 def longest_step(log, command):
@@ -90,15 +91,25 @@ def longest_step(log, command):
     return max((float(seconds or 0) for _, seconds in steps), default=0)
 
 
-def first_import_seconds(engine):
-    """Take the best of three new containers, so that what the page cache happens to hold does not count."""
-    command = ("run", "--rm", "--network=none", "built", "python", "-c", IMPORT_SECONDS)
-    return min(float(engine.docker(*command)) for _ in range(3))
+def compare_imports(index):
+    """Import torch in new containers of the two images, in turn."""
+    with empty_engine() as engine:
+        build_by_hand(engine, index, tag="by-hand")
+        build_with_gpuimg(engine, index, tag="ours")
+        os.sync()
+        rounds = [[import_seconds(engine, image) for image in ("by-hand", "ours")] for _ in range(2 * RUNS + 1)]
+    by_hand, ours = map(median, zip(*rounds, strict=True))
+    print(f"a first `import torch`, CPU seconds: {by_hand:.2f} by hand, {ours:.2f} with gpuimg")
+    report("a first `import torch`, against that by hand", ours / by_hand, at_most=1.1)
 
 
-def build_by_hand(engine, index):
+def import_seconds(engine, image):
+    return float(engine.docker("run", "--rm", "--network=none", image, "python", "-c", IMPORT_SECONDS))
+
+
+def build_by_hand(engine, index, *, tag="built"):
     dockerfile = BY_HAND.format(base=images.BASE, index=index, torch=CUDA_TORCH)
-    command = ("docker", "buildx", "build", "--progress=plain", "--network=host", "--tag", "built", "-")
+    command = ("docker", "buildx", "build", "--progress=plain", "--network=host", "--tag", tag, "-")
     return engine.run(*command, input=dockerfile, check=True).stderr
 
 
