@@ -37,9 +37,9 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 ENV PATH=/opt/venv/bin:$PATH
 COPY --from=venv /opt/venv /opt/venv
-# No later install can replace what this file holds.
 # torch would load NVIDIA's libraries from pip in place of the system's, so those must match.
 RUN printf '%s\n' 'cuda-toolkit==13.2.*' 'nvidia-cuda-nvrtc==13.2.*' 'triton~=3.9.0' >/opt/venv/constraints.txt
+# No later install can replace what this file holds.
 ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
     UV_CONSTRAINT=/opt/venv/constraints.txt
 

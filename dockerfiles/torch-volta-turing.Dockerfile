@@ -37,9 +37,9 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 ENV PATH=/opt/venv/bin:$PATH
 COPY --from=venv /opt/venv /opt/venv
-# No later install can replace what this file holds.
 # torch would load NVIDIA's libraries from pip in place of the system's, so those must match.
 RUN printf '%s\n' 'cuda-toolkit==12.6.*' 'nvidia-cuda-nvrtc-cu12==12.6.*' 'nvidia-cudnn-cu12<9.11' 'triton~=3.8.0' >/opt/venv/constraints.txt
+# No later install can replace what this file holds.
 ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
     UV_CONSTRAINT=/opt/venv/constraints.txt
 

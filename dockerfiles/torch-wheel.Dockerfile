@@ -34,9 +34,7 @@ RUN apt-get update \
         python3-venv \
     && rm -rf /var/lib/apt/lists/*
 ENV PATH=/opt/venv/bin:$PATH
-COPY --from=venv /opt/venv /opt/venv
 # No later install can replace what this file holds.
-RUN touch /opt/venv/constraints.txt
 ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
     UV_CONSTRAINT=/opt/venv/constraints.txt
 
@@ -55,25 +53,18 @@ RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
     echo torch==2.16.0 >/wanted \
     && /uv/install --resolve /wanted >/all \
     && grep -E '^(torch=|triton=|nvidia-|cuda-toolkit=)' /all >held \
-    && touch python triton torch cudnn cuda \
-    && awk '/^(triton==|nvidia-cublas)/ { print >"triton"; next } \
-        /^torch==/ { print >"torch"; next } \
-        /^nvidia-(cudnn|nccl|cusparselt|nvshmem)/ { print >"cudnn"; next } \
+    && touch python torch cudnn cuda \
+    && awk '/^(torch==|nvidia-cublas)/ { print >"torch"; next } \
+        /^(triton==|nvidia-cudnn)/ { print >"cudnn"; next } \
         /^nvidia-/ { print >"cuda"; next } \
         { print >"python" }' /all
 
+# The small packages need no compiler, so they are installed while apt still fetches one.
+FROM pins AS torch-requirements
+RUN cp held /opt/venv/constraints.txt \
+    && /uv/install --no-cache --link-mode=hardlink --no-deps -r python \
+    && /uv/install --no-cache --link-mode=hardlink -c held numpy
 
-# A wheel unpacks on one core. So a layer has several, or bytecode is compiled beside it.
-FROM system AS torch-requirements
-RUN --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=pins,source=/layers/python,target=/pins \
-    --mount=from=helpers,source=/undated.sh,target=/undated.sh \
-    /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins \
-    && /undated.sh /uv/install --no-cache --link-mode=hardlink numpy
-RUN --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=pins,source=/layers/triton,target=/pins \
-    --mount=from=helpers,source=/undated.sh,target=/undated.sh \
-    /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
 
 FROM torch-requirements AS requirements-bytecode
 # hadolint ignore=DL3003,SC2035
@@ -81,30 +72,40 @@ RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
     cd /opt/venv/lib/python3*/site-packages \
     && /bytecode.sh *
 
-FROM torch-requirements AS torch-python
+# A wheel unpacks on one core. So each layer has several, and bytecode is compiled beside the next.
+FROM system AS torch-layer
+COPY --from=torch-requirements /opt/venv /opt/venv
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/torch,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
 
-FROM torch-python AS torch-bytecode
+FROM torch-layer AS torch-bytecode
 # hadolint ignore=DL3003,SC2035
 RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
     cd /opt/venv/lib/python3*/site-packages \
     && /bytecode.sh *torch*
 
-FROM torch-python AS torch-installed
+FROM torch-layer AS cudnn-layer
 COPY --from=requirements-bytecode /bytecode /
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/cudnn,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
+
+FROM cudnn-layer AS triton-bytecode
+# hadolint ignore=DL3003,SC2035
+RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
+    cd /opt/venv/lib/python3*/site-packages \
+    && /bytecode.sh triton
+
+FROM cudnn-layer AS torch-installed
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/cuda,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
+COPY --from=triton-bytecode /bytecode /
 COPY --from=torch-bytecode /bytecode /
-COPY --from=pins /layers/held /opt/venv/constraints.txt
 
 FROM torch-installed AS official
 

@@ -44,9 +44,9 @@ RUN apt-get update \
 RUN dpkg --compare-versions "$(nvcc --version | sed -n 's/.*, V//p')" ge 13.2.86 \
     || echo "gpuimg: warning: apt has no nvcc 13.2.86, so the known faults of CUDA 13.2.1 remain."
 COPY --from=venv /opt/venv /opt/venv
-# No later install can replace what this file holds.
 # torch would load NVIDIA's libraries from pip in place of the system's, so those must match.
 RUN printf '%s\n' 'cuda-toolkit==13.2.*' 'nvidia-cuda-nvrtc==13.2.*' 'triton~=3.8.0' >/opt/venv/constraints.txt
+# No later install can replace what this file holds.
 ENV PIP_CONSTRAINT=/opt/venv/constraints.txt \
     UV_CONSTRAINT=/opt/venv/constraints.txt
 

@@ -445,7 +445,7 @@ def test_a_project_that_never_asks_for_torch_gets_none(plan, files, has_torch):
 def test_a_project_without_torch_is_judged_by_its_own_compiler(ask, cli, public):
     assert "nvidia-cuda-nvcc-cu12 12.1.105, which lacks arch 12.0" in ask({"requirements.txt": "jax"}, archs="12.0").err
     dockerfile = cli("render", ".", "--archs=8.6", f"--index-url={public}").out
-    assert ("AS torch-python" in dockerfile, "gpuimg.torch" in dockerfile) == (False, False)
+    assert ("AS torch-layer" in dockerfile, "gpuimg.torch" in dockerfile) == (False, False)
 
 
 def test_what_cannot_be_resolved_is_said_before_the_build(plan):

@@ -139,7 +139,7 @@ def _try_registries(delivery: Delivery, engine: Engine) -> Iterator[str]:
 
 def goes_straight_to_the_registry(delivery: Delivery, engine: Engine) -> bool:
     """Whether the image can be pushed without being loaded. This machine must then verify it in the registry."""
-    if stores_images_in_engine(engine, delivery.builder) or not delivery.push or delivery.output:
+    if not delivery.push or delivery.output or stores_images_in_engine(engine, delivery.builder):
         return False
     repository = Repository.of(delivery.tags[0])
     try:

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Compile the Python in these folders of /opt/venv into a tree of its own, /bytecode. What programs seldom import is left out.
 set -eu
-seldom='/(tests|f2py|_vendor/quack|networkx|setuptools|sympy/(combinatorics|physics|stats))/'
+seldom='/(tests|benchmarks|f2py|_cupti|_vendor/quack|networkx|setuptools|torchgen/packaged|vendored_templates)/'
+seldom="$seldom|/sympy/(combinatorics|parsing/(autolev|latex)|physics|stats)/|/_triton_ops_meta|/_internal/generated/"
 seldom="$seldom|/testing/_internal/(common_(methods|modules|nn|quant|utils)|distributed/(?!__init__|fake_pg)|opinfo/)"
 touch /started
 # It fails on a file that is written for a newer Python.
