@@ -125,22 +125,20 @@ def plan_image(request: Request, gpus: TargetGpus, *, driver_given: bool) -> Ful
         return plan_for(request, ())
     served = gpus.served_by(archs)
     is_whole_fleet = bool(served) and archs_of(served) == archs
-    return _plan_for_fleet(request, served, gpus.machines()) if is_whole_fleet else _plan_safely(request, served)
-
-
-def _plan_safely(request: Request, gpus: Sequence[Gpu]) -> FullPlan:
-    """Like `plan_for`, but if some GPU's driver is unknown, take the image that asks least of it."""
-    plan = plan_for(request, gpus)
-    if all(gpu.driver for gpu in gpus) or (driver := least_driver(plan)) >= Version.parse(plan.min_driver):
-        return plan
-    return warning_of_unknown_drivers(plan_for(replace(request, driver=driver), gpus), gpus)
+    return _plan_for_fleet(request, served, gpus.machines()) if is_whole_fleet else plan_for(request, served)
 
 
 def plan_for(request: Request, gpus: Sequence[Gpu]) -> FullPlan:
-    """A plan that suits the drivers of these GPUs."""
+    """A plan that suits the drivers of these GPUs. If one is unknown, it is the plan that asks least of it."""
     card_names = " ".join([request.card_names, *(gpu.name or "" for gpu in gpus)])
-    plan = make_plan(replace(request, driver=request.driver or oldest_driver(gpus), card_names=card_names))
-    return plan if request.driver else warning_of_unknown_drivers(plan, gpus)
+    known = replace(request, driver=request.driver or oldest_driver(gpus), card_names=card_names)
+    plan = make_plan(known)
+    if request.driver or all(gpu.driver for gpu in gpus):
+        return plan
+    takes_any_driver = bool(request.settings.driver)
+    if not takes_any_driver and (least := least_driver(plan)) < Version.parse(plan.min_driver):
+        plan = make_plan(replace(known, driver=least))
+    return warning_of_unknown_drivers(plan, gpus)
 
 
 def warning_of_unknown_drivers(plan: FullPlan, gpus: Sequence[Gpu]) -> FullPlan:
@@ -163,7 +161,7 @@ def _plan_for_fleet(request: Request, gpus: Sequence[Gpu], machines: Sequence[Ma
         with suppress(InputError):
             groups = split(request, machines)
     try:
-        plan = _plan_safely(request, gpus)
+        plan = plan_for(request, gpus)
     except ClashError as error:
         if len(groups) < 2:
             raise
