@@ -57,3 +57,17 @@ def test_a_pushed_image_is_taken(cli, generate, project):
     for args in (("-f", "gpuimg.yaml", "--name=train"), from_folder):
         assert pod_of(generate(*args))["spec"]["containers"][0]["image"] == IMAGE
     assert "-v CLAIM:/workspace/out" in cli("generate", "k8s", *from_folder).err
+
+
+@pytest.mark.parametrize(
+    ("words", "is_told"),
+    [
+        (["torch", "--image", IMAGE, "--", "python", "train.py"], True),
+        (["--image", IMAGE, "--kind", "job"], True),
+        (["torch", "--image", IMAGE, "-v", "results:/out", "--", "python", "train.py"], False),
+        (["vllm"], False),
+    ],
+)
+def test_any_job_without_a_volume_is_told_that_its_files_go(cli, words, is_told):
+    done = cli("generate", "k8s", "--gpu=auto", *words)
+    assert (done.code, "go with its pod" in done.err) == (0, is_told)

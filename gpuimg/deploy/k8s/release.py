@@ -135,7 +135,7 @@ def make_release(planned: PlannedWorkload, via: ClusterRoute) -> ClusterRelease:
     assignment = workload.assignment
     kind = kind_of(request)
     _check_assignment(assignment, via)
-    workload = replace(workload, findings=tuple(map(_for_a_pod, workload.findings)))
+    workload = replace(workload, findings=tuple(_findings_for_a_pod(request, workload, kind)))
     if via == "hami":
         # HAMi reads each entry as a number, and would book the memory of all the GPUs to the first.
         workload = replace(workload, env={name: value for name, value in workload.env.items() if name != VARIABLE})
@@ -156,10 +156,14 @@ def make_release(planned: PlannedWorkload, via: ClusterRoute) -> ClusterRelease:
     return _with_storage(release, options)
 
 
-def _for_a_pod(finding: Finding) -> Finding:
-    """Reword the advice that holds only for a container on this machine."""
-    fix = "To keep them, mount a PersistentVolumeClaim: -v CLAIM:/workspace/out"
-    return replace(finding, fix=fix) if finding.id == "outputs-not-kept" else finding
+def _findings_for_a_pod(request: WorkloadRequest, workload: Workload, kind: WorkloadKind) -> Iterator[Finding]:
+    """Yield a workload's findings. What it writes is lost in more cases here than in a container that `run` saves."""
+    others = [finding for finding in workload.findings if finding.id != "outputs-not-kept"]
+    yield from others
+    is_users_job = kind == "Job" and takes_a_command(request.profile) and not request.options.volumes
+    if is_users_job or len(others) < len(workload.findings):
+        fix = "To keep them, mount a PersistentVolumeClaim: -v CLAIM:/workspace/out"
+        yield Finding("outputs-not-kept", "info", "The files that it writes go with its pod.", fix)
 
 
 def _as_server(workload: Workload, kind: WorkloadKind) -> Workload:
