@@ -107,7 +107,7 @@ def _plain(text: bytes) -> bytes:
     return _COLOUR.sub(b"", text) if b"\x1b" in text else text
 
 
-def printable(raw: bytes) -> str:
+def safe_text(raw: bytes) -> str:
     """Decode text from a log, masking secrets and replacing control characters."""
     text = "".join(letter if letter.isprintable() else " " for letter in decode(raw).text)
     return mask_secrets(text)
@@ -117,8 +117,8 @@ def evidence(block: bytes, start: int) -> str:
     """The line around `start`, without the prefixes that loggers add, and cut to a readable length."""
     head = block[max(0, start - _OVERLAP) : start].rpartition(b"\n")[2]
     tail = block[start : start + _OVERLAP].partition(b"\n")[0]
-    before = printable(head)
-    line = printable(head + tail).rstrip()
+    before = safe_text(head)
+    line = safe_text(head + tail).rstrip()
     prefixes = _PREFIXES.match(before)
     first = prefixes.end() if prefixes else 0
     if len(line) - first <= _EVIDENCE_WIDTH:
@@ -133,5 +133,5 @@ def next_line(block: bytes, start: int) -> str:
     begin = block.find(b"\n", start, start + _OVERLAP) + 1
     if not begin:
         return ""
-    line = printable(block[begin : begin + _OVERLAP].partition(b"\n")[0]).rstrip()
+    line = safe_text(block[begin : begin + _OVERLAP].partition(b"\n")[0]).rstrip()
     return _PREFIXES.sub("", line, count=1)[:_EVIDENCE_WIDTH]

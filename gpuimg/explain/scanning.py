@@ -10,7 +10,7 @@ from typing import Any
 
 import re2
 
-from gpuimg.explain.reading import PIECE, evidence, next_line, printable
+from gpuimg.explain.reading import PIECE, evidence, next_line, safe_text
 
 _VALUE_WIDTH = 400
 
@@ -68,7 +68,7 @@ class Scan:
 
     def _hit(self, block: bytes, match: Any) -> Hit:
         groups = match.groupdict().items()
-        values = {name.decode(): printable(value[:_VALUE_WIDTH]) for name, value in groups if value}
+        values = {name.decode(): safe_text(value[:_VALUE_WIDTH]) for name, value in groups if value}
         start = match.start(match.re.groupindex.get(b"message", 0))  # A pattern may begin with a logger's prefix.
         return Hit(self._searched + start, evidence(block, start), next_line(block, start), values)
 

@@ -30,7 +30,7 @@ class DamagedError(Exception):
     """A binary or archive is corrupt. The message follows its name: "is cut short"."""
 
 
-def printable(name: str) -> str:
+def escaped(name: str) -> str:
     """Escape the control characters in a name from an untrusted archive."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
 
@@ -104,9 +104,9 @@ class LoadFault:
     def restore(cls, stored: Mapping[str, Any]) -> LoadFault:
         effect = GRAVEST_FIRST[GRAVEST_FIRST.index(stored["effect"])]
         package, module, path, cause, fix = (
-            printable(stored[key]) for key in ("package", "module", "path", "cause", "fix")
+            escaped(stored[key]) for key in ("package", "module", "path", "cause", "fix")
         )
-        return cls(effect, package, module, path, cause, fix, tuple(map(printable, stored["lacking"])))
+        return cls(effect, package, module, path, cause, fix, tuple(map(escaped, stored["lacking"])))
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Loading:
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> Loading:
         faults = tuple(map(LoadFault.restore, stored["faults"]))
-        return cls(int(stored["packages"]), faults, tuple(map(printable, stored["needs"])))
+        return cls(int(stored["packages"]), faults, tuple(map(escaped, stored["needs"])))
 
 
 @dataclass(frozen=True)
@@ -166,10 +166,10 @@ class Report:
                 raise GpuimgError(problem, "Upgrade gpuimg.")
             return cls(
                 tuple(map(restore_library, stored["libraries"])),
-                tuple(Skipped(printable(path), printable(reason)) for path, reason in stored["skipped"]),
+                tuple(Skipped(escaped(path), escaped(reason)) for path, reason in stored["skipped"]),
                 re.sub(r"[^0-9.]", "", stored["compat_driver"]),
                 Loading.restore(stored["loading"]) if "loading" in stored else Loading(),
-                printable(stored.get("cpu_torch", "")),
+                escaped(stored.get("cpu_torch", "")),
             )
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise GpuimgError(f"This record of kernels is damaged: {error}.", "Build the image again.") from error
@@ -193,7 +193,7 @@ def restore_library(stored: Mapping[str, Any]) -> Library:
         return {tuple(unit.split()): int(count) for unit, count in stored[key].items()}
 
     library = Library(
-        printable(stored["path"]),
+        escaped(stored["path"]),
         counts("units"),
         counts("stubs"),
         {code: int(size) for code, size in stored["sizes"].items()},

@@ -20,7 +20,7 @@ from gpuimg.kernels.loading.check import check_loading
 from gpuimg.kernels.loading.clues import Clue, Symlink, read_clue
 from gpuimg.kernels.loading.system import ImageFiles
 from gpuimg.kernels.region import Region
-from gpuimg.kernels.report import DamagedError, Library, Report, Skipped, printable
+from gpuimg.kernels.report import DamagedError, Library, Report, Skipped, escaped
 from gpuimg.text.sizes import MIB
 
 _COMPAT_DRIVER = re.compile(r"/compat/(?:lib[^/]*/)?libcuda\.so\.([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})$")
@@ -68,7 +68,7 @@ class Tree:
             self.clues[path] = Symlink(target)
 
     def skip(self, path: str, reason: str) -> None:
-        self.files[path] = Skipped(path, printable(reason))
+        self.files[path] = Skipped(path, escaped(reason))
 
     def copy(self, original: str, path: str, source: Tree) -> None:
         """Add a hard link to the file `original` of `source`."""
@@ -94,13 +94,13 @@ class Tree:
         return self.report_among(ImageFiles(self.clues, library_path))
 
     def report_among(self, surroundings: ImageFiles) -> Report:
-        found = [replace(self.files[path], path=printable(path)) for path in sorted(self.files)]
+        found = [replace(self.files[path], path=escaped(path)) for path in sorted(self.files)]
         return Report(
             tuple(entry for entry in found if isinstance(entry, Library)),
             tuple(entry for entry in found if isinstance(entry, Skipped)),
             max(self.compat_drivers.values(), key=lambda version: [*map(int, version.split("."))], default=""),
             check_loading(surroundings, {path for path, entry in self.files.items() if isinstance(entry, Library)}),
-            printable(self._cpu_torch()),
+            escaped(self._cpu_torch()),
         )
 
     def _cpu_torch(self) -> str:

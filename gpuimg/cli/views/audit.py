@@ -9,7 +9,7 @@ from gpuimg.cli.views import format_table, print_findings
 from gpuimg.diagnose.inspection.audit import Audit, AuditCell, AuditRow
 from gpuimg.diagnose.inspection.users import USUAL_CPU, GpuKind, GpuUser
 from gpuimg.findings import Finding, counted
-from gpuimg.kernels.report import printable
+from gpuimg.kernels.report import escaped
 
 _USERS_NAMED = 3  # the most to name, where users have no line in a file
 
@@ -79,7 +79,7 @@ def _findings(users: Sequence[GpuUser]) -> Iterator[Finding]:
         for finding in user.findings:
             concerned[finding].append(user)
     for finding, group in concerned.items():
-        names = list(dict.fromkeys(printable(str(user)) for user in group))
+        names = list(dict.fromkeys(escaped(str(user)) for user in group))
         if not group[0].location:
             more = f" and {len(names) - _USERS_NAMED} more" if len(names) > _USERS_NAMED else ""
             names = [", ".join(names[:_USERS_NAMED]) + more]

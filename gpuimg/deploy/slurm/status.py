@@ -11,7 +11,7 @@ from gpuimg.deploy.slurm.records import JobRecord
 from gpuimg.deploy.target import WorkloadStatus, first_of
 from gpuimg.errors import GpuimgError
 from gpuimg.explain import explain_pieces
-from gpuimg.explain.reading import printable
+from gpuimg.explain.reading import safe_text
 from gpuimg.explain.sources import from_file
 from gpuimg.findings import Finding
 from gpuimg.slurm.client import SlurmTask
@@ -140,4 +140,4 @@ def _state_text(task: SlurmTask) -> str:
 def _last_lines(log: Path) -> list[str]:
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - 4096, 0))
-        return [printable(line) for line in file.read().splitlines()[-10:]]
+        return [safe_text(line) for line in file.read().splitlines()[-10:]]

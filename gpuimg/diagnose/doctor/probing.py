@@ -11,7 +11,7 @@ from typing import Any
 from gpuimg.diagnose.injected import probe
 from gpuimg.diagnose.injected.probe import MARK
 from gpuimg.explain import explain_text
-from gpuimg.explain.reading import printable
+from gpuimg.explain.reading import safe_text
 from gpuimg.findings import Finding
 
 _SECONDS = 180  # The driver may have to compile PTX.
@@ -58,6 +58,6 @@ def ask(command: Sequence[str], where: str, variables: Mapping[str, str] | None 
 def failure(log: str, where: str) -> Finding:
     if known := explain_text(log):
         return replace(known[0], severity="error")
-    last_line = printable(log.rpartition("\n")[2].encode())
+    last_line = safe_text(log.rpartition("\n")[2].encode())
     fix = 'See the whole error by running there: python -c "import torch; torch.ones(1).cuda()"'
     return Finding("torch-failed", "error", f"Torch does not work {where}.", fix, last_line)

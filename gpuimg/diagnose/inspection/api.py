@@ -84,7 +84,7 @@ def read_questions(
 
 def _arch_of(card: Gpu) -> Arch:
     if not card.arch:
-        raise InputError(f"The architecture of {card} is not known.", "Give it with --archs, or pass an --inventory.")
+        raise InputError(f"The architecture of {card} is not known.", "Name its arch with --archs, in place of --gpu.")
     return card.arch
 
 

@@ -11,7 +11,7 @@ from gpuimg.diagnose.inspection.subjects import Inspector, Subject
 from gpuimg.diagnose.inspection.users import Census, GpuKind, GpuUser
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding
-from gpuimg.kernels.report import FORMAT_VERSION, printable
+from gpuimg.kernels.report import FORMAT_VERSION, escaped
 from gpuimg.kernels.verdict import Verdict
 
 _WITHOUT_AN_ARCH = Verdict(Arch(0, 0), "unknown", cause="The GPU's arch is not known.").to_json() | {"arch": None}
@@ -106,7 +106,7 @@ def audit(census: Census, inspector: Inspector, *, strict: bool = False) -> Audi
     users = [user for user in census.users if not user.image]
     for (image, digest), group in _by_image(census.users, readings):
         by_kind = {kind: readings[group[0].reference, kind.cpu] for kind in census.kinds}
-        rows.append(_row(printable(image), digest, group, by_kind))
+        rows.append(_row(escaped(image), digest, group, by_kind))
         users += _judged_users(rows[-1], by_kind, strict=strict)
     return Audit(census, rows, sorted(users, key=lambda user: (user.location or ("", 0), user.name)))
 

@@ -16,7 +16,7 @@ from gpuimg.kernels.loading import advice
 from gpuimg.kernels.loading.loader import DynamicLoader, LoadAttempt
 from gpuimg.kernels.loading.packages import Distribution, NativePackage, SitePackages, find_site_packages
 from gpuimg.kernels.loading.system import ImageFiles
-from gpuimg.kernels.report import GRAVEST_FIRST, LoadEffect, LoadFault, Loading, printable
+from gpuimg.kernels.report import GRAVEST_FIRST, LoadEffect, LoadFault, Loading, escaped
 
 _ON_EVERY_SYSTEM = re.compile(r"lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+)\.so")
 
@@ -38,7 +38,7 @@ def check_loading(files: ImageFiles, with_gpu_code: Collection[str]) -> Loading:
     return Loading(
         packages=sum(len(check.packages) for check in checks),
         faults=tuple(sorted(faults, key=lambda fault: GRAVEST_FIRST.index(fault.effect))),
-        needs=tuple(sorted({printable(need) for check in checks for need in check.needs()})),
+        needs=tuple(sorted({escaped(need) for check in checks for need in check.needs()})),
     )
 
 
@@ -198,6 +198,6 @@ class _SiteCheck:
         module: str = "",
         lacking: Collection[str] = (),
     ) -> LoadFault:
-        texts = map(printable, (owner.name, module, self.site.path + path, remedy.cause, remedy.fix))
+        texts = map(escaped, (owner.name, module, self.site.path + path, remedy.cause, remedy.fix))
         package, module, path, cause, fix = texts
-        return LoadFault(effect, package, module, path, cause, fix, tuple(sorted(map(printable, lacking))))
+        return LoadFault(effect, package, module, path, cause, fix, tuple(sorted(map(escaped, lacking))))
