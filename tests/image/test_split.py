@@ -111,9 +111,9 @@ def test_so_does_one_image_for_a_fleet_with_an_unknown_driver(cli, fleet):
 @pytest.mark.parametrize(("build", "driver"), [("{}", "520"), ("{driver: any}", "595"), ("{driver: 580}", "580")])
 def test_so_does_a_files_image_unless_it_names_a_driver(cli, fleet, tmp_path, build, driver):
     file = tmp_path / "gpuimg.yaml"
-    file.write_text(f"workloads:\n  train: {{profile: torch, gpus: '0', args: [python], build: {build}}}\n")
+    file.write_text(f"workloads:\n  train: {{profile: torch, gpus: all, args: [python], build: {build}}}\n")
     done = cli("build", "-f", file, "--dry-run", "--json", *fleet(("[N/A]", T4)))
-    assert [image["min_driver"] for image in json.loads(done.out)["images"]] == [driver]
+    assert [image["min_driver"] for image in json.loads(done.out)["builds"]] == [driver]
 
 
 def test_a_gpu_that_no_image_serves_is_named(cli, fleet):
