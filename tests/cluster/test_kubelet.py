@@ -128,7 +128,7 @@ def test_ollama_is_ready_with_its_model_and_fails_without_it_or_on_the_cpu(node,
     deploy(*ollama, "--model", "small")
     assert "model-small" in node.kubectl("exec", "deployment/ollama", "--", "ls", "/var/tmp")
     assert "file does not exist" in deploy(*ollama, "--model", "absent", code=1).stderr
-    assert "fell back to the CPU" in deploy(*ollama, "-e", "LIBRARY=cpu", code=1).stderr
+    assert "fell back to the CPU" in deploy(*ollama, "-e", "LIBRARY=cpu", "--force", code=1).stderr
     node.kubectl(
         "patch", "node", node.node, "--subresource=status", "-p", '{"status":{"capacity":{"nvidia.com/gpu":"1"}}}'
     )
