@@ -85,7 +85,8 @@ def _no_other_programs_if_quick(pytestconfig, tmp_path_factory):
 def pytest_collection_modifyitems(items):
     """The tests of a folder share their engine or cluster, so they stay in one worker."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
 @pytest.hookimpl(wrapper=True)

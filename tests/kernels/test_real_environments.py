@@ -76,6 +76,16 @@ COPY . /usr/local/lib/python3.13/dist-packages
 """
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _own_uv_cache(tmp_path_factory):
+    """It grows past 10 GB, which later tests need."""
+    cache = tmp_path_factory.mktemp("uv-cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UV_CACHE_DIR", str(cache))
+        yield
+    shutil.rmtree(cache)
+
+
 def uv(*words):
     subprocess.run([find_uv_bin(), "--quiet", "--no-config", *words], check=True)
 

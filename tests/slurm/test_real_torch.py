@@ -8,7 +8,8 @@ from tests.lab.programs import PATH, need
 from tests.lab.slurm import UID
 from tests.lab.wheels import CUDA_TORCH
 
-pytestmark = pytest.mark.acceptance
+# Its SIF takes 38 GB on the way, so it must not run beside the other large builds.
+pytestmark = [pytest.mark.acceptance, pytest.mark.xdist_group("image")]
 
 FILES = {
     "requirements.txt": f"torch=={CUDA_TORCH}\n",
