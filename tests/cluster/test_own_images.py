@@ -65,9 +65,10 @@ def test_a_pushed_image_is_taken(cli, generate, project):
         (["torch", "--image", IMAGE, "--", "python", "train.py"], True),
         (["--image", IMAGE, "--kind", "job"], True),
         (["torch", "--image", IMAGE, "-v", "results:/out", "--", "python", "train.py"], False),
+        (["torch", "--image", IMAGE, "-v", "dataset:/in:ro", "--", "python", "train.py"], True),
         (["vllm"], False),
     ],
 )
-def test_any_job_without_a_volume_is_told_that_its_files_go(cli, words, is_told):
+def test_any_job_without_a_writable_volume_is_told_that_its_files_go(cli, words, is_told):
     done = cli("generate", "k8s", "--gpu=auto", *words)
     assert (done.code, "go with its pod" in done.err) == (0, is_told)

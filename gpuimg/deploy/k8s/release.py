@@ -160,8 +160,9 @@ def _findings_for_a_pod(request: WorkloadRequest, workload: Workload, kind: Work
     """Yield a workload's findings. What it writes is lost in more cases here than in a container that `run` saves."""
     others = [finding for finding in workload.findings if finding.id != "outputs-not-kept"]
     yield from others
-    is_users_job = kind == "Job" and takes_a_command(request.profile) and not request.options.volumes
-    if is_users_job or len(others) < len(workload.findings):
+    is_users_job = kind == "Job" and takes_a_command(request.profile)
+    can_write_to_a_claim = any(not mount.read_only for mount in workload.mounts)
+    if (is_users_job and not can_write_to_a_claim) or len(others) < len(workload.findings):
         fix = "To keep them, mount a PersistentVolumeClaim: -v CLAIM:/workspace/out"
         yield Finding("outputs-not-kept", "info", "The files that it writes go with its pod.", fix)
 
