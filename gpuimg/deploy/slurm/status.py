@@ -58,7 +58,8 @@ class SlurmJob:
 
     @property
     def failures(self) -> list[SlurmTask]:
-        return [task for task in self.tasks if task.has_ended and task.state != "COMPLETED"]
+        failed = [task for task in self.tasks if task.has_ended and task.state != "COMPLETED"]
+        return sorted(failed, key=lambda task: (task.index is None, task.index))
 
     @property
     def obstacle(self) -> str | None:
@@ -76,12 +77,12 @@ class SlurmJob:
     def summary(self) -> str:
         states = Counter(map(_state_text, self.tasks))
         if len(self.tasks) > 1:
-            return ", ".join(f"{count} {state}" for state, count in states.items())
+            return ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         return next(iter(states), "ended")
 
     @property
     def nodes(self) -> list[str]:
-        return list(dict.fromkeys(task.nodes for task in self.tasks if task.nodes))
+        return sorted({task.nodes for task in self.tasks if task.nodes})
 
     @property
     def tunnel(self) -> str | None:
