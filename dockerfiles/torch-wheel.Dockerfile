@@ -72,40 +72,32 @@ RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
     cd /opt/venv/lib/python3*/site-packages \
     && /bytecode.sh *
 
-# A wheel unpacks on one core. So each layer has several, and bytecode is compiled beside the next.
+# A wheel unpacks on one core, so each layer has several.
 FROM system AS torch-layer
 COPY --from=torch-requirements /opt/venv /opt/venv
+RUN --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=pins,source=/layers/cudnn,target=/pins \
+    --mount=from=helpers,source=/undated.sh,target=/undated.sh \
+    /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/torch,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
 
+# This is compiled beside the last layer.
 FROM torch-layer AS torch-bytecode
 # hadolint ignore=DL3003,SC2035
 RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
     cd /opt/venv/lib/python3*/site-packages \
-    && /bytecode.sh *torch*
+    && /bytecode.sh *torch* triton
 
-FROM torch-layer AS cudnn-layer
-COPY --from=requirements-bytecode /bytecode /
-RUN --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=pins,source=/layers/cudnn,target=/pins \
-    --mount=from=helpers,source=/undated.sh,target=/undated.sh \
-    /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
-
-FROM cudnn-layer AS triton-bytecode
-# hadolint ignore=DL3003,SC2035
-RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
-    cd /opt/venv/lib/python3*/site-packages \
-    && /bytecode.sh triton
-
-FROM cudnn-layer AS torch-installed
+FROM torch-layer AS torch-installed
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/cuda,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
-COPY --from=triton-bytecode /bytecode /
-COPY --from=torch-bytecode /bytecode /
+COPY --from=requirements-bytecode /out/bytecode /
+COPY --from=torch-bytecode /out/bytecode /
 
 FROM torch-installed AS official
 
