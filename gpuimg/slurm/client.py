@@ -112,6 +112,10 @@ class Slurm:
             if job.isdecimal()  # Another job's command may have several lines.
         ]
 
+    def keeps_others_off(self, job: str) -> bool:
+        """Whether no other user's job can start on a job's nodes."""
+        return self._table(["squeue", "--all", f"--jobs={job}"], "OverSubscribe")[:1] in ([["NO"]], [["USER"]])
+
     def submit_held(self, script: Path, options: Sequence[str], variables: Mapping[str, str]) -> str:
         """Submit a job that waits for `release`, and return its ID."""
         done = self._run(["sbatch", "--parsable", *options, "--hold", str(script)], variables)

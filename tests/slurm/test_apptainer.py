@@ -55,6 +55,22 @@ def test_run_within_an_allocation_and_the_generated_line(student):
     assert student.run("bash", "-c", lines, check=True).stdout == f"{CARDS[1].uuid}\n"
 
 
+@pytest.mark.parametrize(
+    ("of_job", "of_run", "code", "is_told"),
+    [
+        ([], [], 1, True),
+        ([], ["--force"], 0, True),
+        (["--exclusive=user"], [], 0, False),
+        (["--exclusive"], [], 0, False),
+    ],
+)
+def test_run_keeps_an_app_without_a_key_from_a_shared_node(student, of_job, of_run, code, is_told):
+    in_job = ("srun", "--gres=gpu:a100_80gb:1", *of_job, sys.executable, "-m", "gpuimg")
+    run = ("run", "--dry-run", *of_run, "--gpu", "auto", "--image", student.images["both"], "comfyui")
+    done = student.run(*in_job, *run)
+    assert (done.returncode, "other users" in done.stderr) == (code, is_told), done.stderr
+
+
 def test_run_starts_one_on_each_gpu(student):
     work = ("--", "sh", "-c", 'echo "$CUDA_VISIBLE_DEVICES" >gpu-{rank}')
     student.gpuimg("run", "--gpu", "all", "--each", "--image", student.images["ampere"], *work, check=True)

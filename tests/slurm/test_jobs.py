@@ -6,6 +6,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from tests.lab.programs import wait_for
 from tests.lab.slurm import UID
 
@@ -121,8 +123,9 @@ def test_a_service_gets_a_key_that_only_its_user_can_read(student):
     assert "WEB_KEY: Export it first" in student.run("bash", "-c", script).stderr
 
 
-def test_an_app_without_a_key_does_not_share_its_node_with_other_users(student):
-    deploy = ("deploy", "--slurm", "--dry-run", "--image", student.images["turing"], "--gpu", "auto", "comfyui")
+@pytest.mark.parametrize("app", ["comfyui", "vllm"])
+def test_an_app_that_no_key_guards_does_not_share_its_node_with_other_users(student, app):
+    deploy = ("deploy", "--slurm", "--dry-run", "--image", student.images["turing"], "--gpu", "auto", app)
     refused = student.gpuimg(*deploy)
     assert (refused.returncode, "--sbatch=--exclusive=user" in refused.stderr) == (1, True)
     assert "other users" not in student.gpuimg(*deploy, "--sbatch=--exclusive=user", check=True).stderr

@@ -17,7 +17,7 @@ from gpuimg.deploy.host import process
 from gpuimg.deploy.host.jobs import Batch, Launch
 from gpuimg.deploy.slurm.container import INHERITED_PREFIXES, UserContainer, prefixed
 from gpuimg.deploy.slurm.images import ApptainerImages, source_of
-from gpuimg.deploy.slurm.keys import with_key
+from gpuimg.deploy.slurm.keys import check_open_port_in_this_job, refuse_open_port, with_key
 from gpuimg.deploy.slurm.requests import for_apptainer
 from gpuimg.deploy.slurm.shell import ShellLines
 from gpuimg.deploy.slurm.site import ApptainerSite
@@ -81,7 +81,10 @@ def _checked(site: LocalApptainerSite, request: WorkloadRequest, *, each: bool) 
     site.require_image(request)
     with plan_workloads([request], site, each=each) as planned:
         findings = [finding for it in planned for finding in check_workload(it.workload, site, enforced=False)]
-        preflight.enforce(dict.fromkeys(findings), site.show, force=site.force)
+        open_port = list(check_open_port_in_this_job(planned[0].workload))
+        if not site.force:
+            refuse_open_port(planned[0].workload, open_port)
+        preflight.enforce(dict.fromkeys([*findings, *open_port]), site.show, force=site.force)
         yield planned
 
 

@@ -1,7 +1,8 @@
 """Keeping the other users of a node, who share its loopback, away from a service."""
 
+import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,10 @@ from gpuimg.deploy.slurm import records
 from gpuimg.deploy.slurm.container import UserContainer
 from gpuimg.errors import GpuimgError
 from gpuimg.findings import Finding, Notify
+from gpuimg.slurm.allocation import Allocation
+from gpuimg.slurm.client import Slurm
 from gpuimg.slurm.options import JobOptions
+from gpuimg.workload.apps import app_of
 from gpuimg.workload.model import Workload
 
 
@@ -26,18 +30,33 @@ def with_key(container: UserContainer, notify: Notify) -> UserContainer:
 
 
 def check_open_port(workload: Workload, options: JobOptions) -> Iterator[Finding]:
-    """Report a service that takes no key, on a node that other users' jobs may share."""
-    is_alone = options.value_of("--exclusive") in ("", "user")
-    if workload.serves_a_port and not workload.profile.key_variable and not is_alone:
-        cause = f"gpuimg cannot give {workload.name} a key, so the node's other users could use it as you."
-        fix = "Keep their jobs off the node with --sbatch=--exclusive=user."
-        yield Finding("open-to-node", "warning", cause, fix)
+    """Report a service that no key guards, on a node that other users' jobs may share."""
+    if _is_open(workload) and options.value_of("--exclusive") not in ("", "user"):
+        yield _open_to_node(workload, "--sbatch=--exclusive=user")
 
 
-def refuse_open_port(workload: Workload, options: JobOptions) -> None:
-    """Refuse such a service if its app is known to have no login. Any other may have one of its own."""
-    if workload.profile.app and (finding := next(check_open_port(workload, options), None)):
+def check_open_port_in_this_job(workload: Workload) -> Iterator[Finding]:
+    """Report the same of the Slurm job that this process runs in, if any."""
+    allocation = Allocation.of(os.environ)
+    if allocation and _is_open(workload) and not (Slurm.is_installed() and Slurm().keeps_others_off(allocation.job)):
+        yield _open_to_node(workload, "--exclusive=user for salloc, srun or sbatch")
+
+
+def refuse_open_port(workload: Workload, findings: Iterable[Finding]) -> None:
+    """Refuse a reported service if its app is known. Any other may have a login of its own."""
+    if workload.profile.app and (finding := next(iter(findings), None)):
         raise GpuimgError(finding.cause, f"{finding.fix} If you trust them, add --force.")
+
+
+def _is_open(workload: Workload) -> bool:
+    profile = workload.profile
+    return workload.serves_a_port and not (profile.key_variable and app_of(profile).key_guards_its_work)
+
+
+def _open_to_node(workload: Workload, option: str) -> Finding:
+    protection = app_of(workload.profile).protection
+    cause = f"{workload.name} {protection}, so the node's other users could use it as you."
+    return Finding("open-to-node", "warning", cause, f"Keep their jobs off the node with {option}.")
 
 
 def _read_or_create(file: Path) -> str:

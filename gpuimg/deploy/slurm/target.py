@@ -11,7 +11,7 @@ from pathlib import Path
 from gpuimg.deploy.docker.host_settings import with_host_settings
 from gpuimg.deploy.slurm import records
 from gpuimg.deploy.slurm.images import ApptainerImages
-from gpuimg.deploy.slurm.keys import refuse_open_port, with_key
+from gpuimg.deploy.slurm.keys import check_open_port, refuse_open_port, with_key
 from gpuimg.deploy.slurm.planning import JobSettings, plan_jobs
 from gpuimg.deploy.slurm.records import JobRecord
 from gpuimg.deploy.slurm.requests import read_job_requests
@@ -50,8 +50,8 @@ class SlurmTarget(Target[list[BatchScript]]):
         images = ApptainerImages(self.notify, asks_registries=True, converts=converts)
         scripts, findings = plan_jobs(requests, self.slurm, images, settings)
         if not settings.force:
-            for script in scripts:
-                refuse_open_port(script.container.workload, settings.options)
+            for workload in (script.container.workload for script in scripts):
+                refuse_open_port(workload, check_open_port(workload, settings.options))
         preflight.enforce(findings, self.show, force=settings.force)
         if converts:
             scripts = [replace(it, image=str(images.as_sif(it.image, it.choice.cpu))) for it in scripts]

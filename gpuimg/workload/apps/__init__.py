@@ -15,6 +15,7 @@ class App:
     """An app's hooks. A profile without `app` gets these defaults."""
 
     protection = "may have no authentication"  # how its port is guarded, in words that follow its name
+    key_guards_its_work = True  # whether a key, if it takes one, is needed for every request that uses the model
     links_its_gpus = False  # whether it fails on several GPUs that cannot talk to each other
     cpu_findings: tuple[str, ...] = ()  # the ids of `explain` that say only that it runs on the CPU
 

@@ -46,6 +46,7 @@ _HEADROOM_MIB = 1024  # for its own CUDA context, and for a desktop to grow
 
 class Vllm(App):
     protection = "guards only some paths with its key"
+    key_guards_its_work = False  # /invocations runs the model for anybody.
     links_its_gpus = True
 
     def advice_for_old_card(self, oldest: Arch) -> str:
