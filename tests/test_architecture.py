@@ -27,6 +27,10 @@ DEFERRED = [
     ("gpuimg", "diagnose/guard.py:guard"),  # for torch
     ("gpuimg", "cli/commands/exec.py:_run_batch"),
     ("gpuimg", "cli/commands/exec.py:_explain"),
+    ("gpuimg", "cli/commands/inspect.py:command"),  # for the audits
+    ("gpuimg", "diagnose/inspection/subjects.py:_registries"),  # for requests
+    ("urllib3", "cluster/client.py:_response"),
+    ("rich", "cli/views/inspection.py:show_download"),
     ("matplotlib", "bench/plot.py:draw"),
     ("bs4", "text/files.py:decode"),
     ("celpy", "cluster/device_selectors.py:cel_library"),
@@ -81,11 +85,19 @@ def test_each_outside_system_has_one_door():
     ],
 )
 def test_commands_that_only_print_load_no_heavy_library(words):
-    command = [sys.executable, "-X", "importtime", "-m", "gpuimg", *words.split()]
+    assert loaded_by(*words.split()).isdisjoint({"docker", "kubernetes", "torch"})
+
+
+def test_inspecting_a_file_loads_neither_the_planner_nor_an_http_library():
+    assert loaded_by("inspect", sys.executable).isdisjoint({"gpuimg.image.plan.choices", "requests", "urllib3", "rich"})
+
+
+def loaded_by(*words):
+    command = [sys.executable, "-X", "importtime", "-m", "gpuimg", *words]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
-    assert loaded.isdisjoint({"docker", "kubernetes", "torch"})
+    return loaded
 
 
 def test_every_public_name_loads():
@@ -142,10 +154,10 @@ def test_no_import_hides_in_a_function():
 
 def test_only_deferred_libraries_are_imported_for_their_types_alone():
     found = {
-        name[0]
+        ".".join(name[:-1]) if name[0] == "gpuimg" else name[0]
         for path in MODULES
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING" and "injected" not in path.parts
         for name in imports_in(node)
     }
-    assert found == {"docker"}
+    assert found == {"docker", "gpuimg.registry.images"}

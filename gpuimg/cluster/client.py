@@ -10,8 +10,6 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode
 
-import urllib3
-
 from gpuimg.cluster.connection import Connection, check_namespace, find_connection, kubernetes_library
 from gpuimg.cluster.kinds import DRA_GROUP, DRA_VERSIONS, KINDS, Object, annotations_of, name_of
 from gpuimg.errors import GpuimgError, InputError
@@ -157,6 +155,8 @@ class Cluster:
         *,
         no_read_timeout: bool = False,
     ) -> Iterator[Any]:
+        import urllib3
+
         headers = {auth["key"]: auth["value"] for auth in self._settings.auth_settings().values() if auth["value"]}
         patch_type = "json-patch+json" if isinstance(body, list) else "apply-patch+yaml"
         content_type = f"application/{patch_type}" if method == "PATCH" else _JSON

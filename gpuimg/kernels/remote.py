@@ -1,9 +1,12 @@
 """Reading an image in a registry. Only the layers that are not known yet are streamed, and none is stored."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from io import BytesIO
+from typing import TYPE_CHECKING
 
 from gpuimg.background import in_background
 from gpuimg.errors import GpuimgError
@@ -13,8 +16,10 @@ from gpuimg.kernels.layers import read_layer
 from gpuimg.kernels.report import DamagedError, Report
 from gpuimg.kernels.streams import Stream, UnpackLimit, unpacked
 from gpuimg.kernels.tree import Layer
-from gpuimg.registry.images import RemoteImage
 from gpuimg.text.sizes import MIB
+
+if TYPE_CHECKING:
+    from gpuimg.registry.images import RemoteImage
 
 _LAYERS_AT_ONCE = 3  # as in a pull
 
@@ -56,7 +61,7 @@ def _layer(image: RemoteImage, on_bytes: OnBytes | None, digest: str) -> Layer:
     return layer
 
 
-def _read_and_verify(download: "_Download", digest: str, limit: UnpackLimit) -> Layer:
+def _read_and_verify(download: _Download, digest: str, limit: UnpackLimit) -> Layer:
     """Read a layer and check its diff ID. The cache is keyed by it, so a false one would poison other images."""
     hasher = hashlib.new(digest.partition(":")[0])
     archive = unpacked(Stream(download.read))

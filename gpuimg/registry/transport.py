@@ -1,6 +1,5 @@
 """HTTP to one registry, with the user's certificates and proxy, and without leaking a login."""
 
-import os
 import ssl
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,11 +13,6 @@ from requests.adapters import HTTPAdapter
 from gpuimg import __version__
 from gpuimg.errors import GpuimgError
 from gpuimg.text.image_names import Repository, is_loopback
-
-
-def is_offline() -> bool:
-    """Whether GPUIMG_OFFLINE forbids asking a registry or a model hub."""
-    return os.environ.get("GPUIMG_OFFLINE", "").lower() not in ("", "0", "false", "no", "off")
 
 
 class PlainHttpError(requests.RequestException):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from gpuimg.background import DeadlineError, within
 from gpuimg.errors import GpuimgError
-from gpuimg.registry.transport import is_offline
+from gpuimg.registry.offline import is_offline
 from gpuimg.text.files import cache_folder, read_text, write_file
 from gpuimg.text.sizes import MIB
 from gpuimg.workload.hub import ENDPOINT

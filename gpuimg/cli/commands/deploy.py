@@ -4,8 +4,9 @@ from typing import Annotated
 from typer import Option
 
 from gpuimg.cli import options
-from gpuimg.cli.options.cluster import KubeContext, Namespace, PodOptions
+from gpuimg.cli.options.cluster import KubeContext, Namespace
 from gpuimg.cli.options.groups import with_groups
+from gpuimg.cli.options.pod import PodOptions
 from gpuimg.cli.options.slurm import OnSlurm, SlurmOptions, refuse_inventory, refuse_kubernetes
 from gpuimg.cli.options.workload import WorkloadOptions
 from gpuimg.cli.views import format_table, note, print_findings, print_generated, print_json

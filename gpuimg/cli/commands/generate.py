@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gpuimg.cli.options.cluster import ClusterOptions, PodOptions
+from gpuimg.cli.options.cluster import ClusterOptions
 from gpuimg.cli.options.groups import with_groups
+from gpuimg.cli.options.pod import PodOptions
 from gpuimg.cli.options.slurm import SlurmOptions, refuse_inventory, refuse_kubernetes
 from gpuimg.cli.options.workload import WorkloadOptions
 from gpuimg.cli.views import note, print_findings, print_generated

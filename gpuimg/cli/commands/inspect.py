@@ -11,8 +11,8 @@ from gpuimg.cli.views.inspection import print_subject, show_download, warn_of_sk
 from gpuimg.cuda.version import Version
 from gpuimg.diagnose.inspection.api import Question, document, parse_cpu, read_questions
 from gpuimg.diagnose.inspection.audit import audit
-from gpuimg.diagnose.inspection.sources import Assumptions, kubernetes_census, machine_census, source_of
 from gpuimg.diagnose.inspection.subjects import Inspector, Subject
+from gpuimg.diagnose.inspection.targets import source_of
 from gpuimg.diagnose.inspection.users import Census
 from gpuimg.errors import InputError
 from gpuimg.kernels.report import FORMAT_VERSION
@@ -72,6 +72,8 @@ def command(
     targets = targets or []
     source = source_of(targets, with_cluster=where.chosen)
     if source != "subjects":
+        from gpuimg.diagnose.inspection.sources import Assumptions, kubernetes_census, machine_census
+
         if show_all or (gpu and where.chosen):
             raise InputError("An audit finds the images and the GPUs itself.", "Leave out --gpu and --all.")
         gpus = [question.gpu for question in read_questions(archs, gpu, version, inventory)]

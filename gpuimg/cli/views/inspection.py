@@ -8,9 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
-
 from gpuimg.cli.views import note, warn
 from gpuimg.cuda.toolkits import known_archs
 from gpuimg.cuda.version import Version
@@ -65,6 +62,9 @@ def show_download(total: int) -> Iterator[Callable[[int], object]]:
     if not sys.stderr.isatty():
         yield _DownloadLog(total).advance
         return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
+
     columns = (BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task("", total=total)

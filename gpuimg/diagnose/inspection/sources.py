@@ -1,9 +1,8 @@
-"""Choosing an audit's source from the targets of `inspect`, and the GPUs that it is judged against."""
+"""An audit's census of a machine or of Kubernetes, and the GPUs that it is judged against."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from gpuimg.cluster import Cluster
 from gpuimg.cuda.version import Version
@@ -11,20 +10,16 @@ from gpuimg.diagnose.inspection.docker.containers import engine_census
 from gpuimg.diagnose.inspection.docker.host import DockerHost
 from gpuimg.diagnose.inspection.docker.services import compose_census, read_projects
 from gpuimg.diagnose.inspection.k8s.cluster import cluster_census
-from gpuimg.diagnose.inspection.k8s.files import names_manifests, read_objects
+from gpuimg.diagnose.inspection.k8s.files import read_objects
 from gpuimg.diagnose.inspection.k8s.fleet import Fleet
 from gpuimg.diagnose.inspection.k8s.manifests import manifest_census
 from gpuimg.diagnose.inspection.subjects import Inspector
 from gpuimg.diagnose.inspection.users import Census
 from gpuimg.engine.client import Engine, NoEngineError
-from gpuimg.engine.compose import is_compose_file
 from gpuimg.errors import InputError
 from gpuimg.gpus.inventory import inventory_files
 from gpuimg.gpus.inventory.cluster import read_cluster_gpus
 from gpuimg.gpus.model import Gpu
-
-# "subjects" are images and paths that are inspected by themselves. The others are audited.
-InspectedSource = Literal["subjects", "compose", "engine", "manifests", "cluster"]
 
 
 @dataclass(frozen=True)
@@ -35,29 +30,6 @@ class Assumptions:
     inventories: Sequence[Path] | None
     driver: Version | None
     cpu: str | None
-
-
-def source_of(targets: Sequence[str], *, with_cluster: bool) -> InspectedSource:
-    """Classify the targets of `inspect`. They must all be of one sort."""
-    if not targets:
-        return "cluster" if with_cluster else "engine"
-    sorts = {target: _sort_of(target) for target in targets}
-    if projects := [target for target in targets if sorts[target] == "compose"]:
-        if others := [target for target in targets if target not in projects]:
-            raise InputError(f"{others[0]} is no Compose file, as {projects[0]} is.", "Inspect it by itself.")
-        if with_cluster:
-            raise InputError(f"{projects[0]} is a Compose file, which runs on one machine.", "Leave out --cluster.")
-    elif (with_cluster or "manifests" in sorts.values()) and "subjects" in sorts.values():
-        other = next(target for target in targets if sorts[target] == "subjects")
-        fix = "An audit finds the images itself. Inspect this one in a command of its own, without --cluster."
-        raise InputError(f"{other} is no manifest, nor a folder that holds any.", fix)
-    return sorts[targets[0]]
-
-
-def _sort_of(target: str) -> InspectedSource:
-    if is_compose_file(Path(target)):
-        return "compose"
-    return "manifests" if names_manifests(target) else "subjects"
 
 
 def machine_census(files: Sequence[str], assumed: Assumptions, inspector: Inspector) -> Census:

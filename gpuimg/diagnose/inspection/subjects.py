@@ -1,5 +1,7 @@
 """Finding what a user names to inspect, and reading no more of it than the question needs."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -7,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from gpuimg import labels
 from gpuimg.background import in_background
@@ -24,10 +26,12 @@ from gpuimg.kernels.remote import bytes_to_read, inspect_remote
 from gpuimg.kernels.report import Report
 from gpuimg.profiles import BUILT_IN, Profile, load_profile
 from gpuimg.registry.documents import ImageConfig
-from gpuimg.registry.images import Registries, RemoteImage
-from gpuimg.registry.transport import is_offline
+from gpuimg.registry.offline import is_offline
 from gpuimg.text.image_names import may_be_in_a_registry
 from gpuimg.workload.images.facts import ImageFacts, official_image
+
+if TYPE_CHECKING:
+    from gpuimg.registry.images import Registries, RemoteImage
 
 _LOOK_UPS_AT_ONCE = 8
 _LOOKS_LIKE_A_PATH = re.compile(r"^[./~]|/$|^[^:]*\.(whl|zip|so(\.[0-9]+)*|[ao]|sif|tar|tgz|gz|xz|zst|cubin|fatbin)$")
@@ -46,20 +50,20 @@ class Subject:
     remote: RemoteImage | None = None
 
     @classmethod
-    def of_image(cls, name: str, source: _Source, config: ImageConfig, cpus: Sequence[str] = ()) -> "Subject":
+    def of_image(cls, name: str, source: _Source, config: ImageConfig, cpus: Sequence[str] = ()) -> Subject:
         profile = config.labels.get(labels.PROFILE, "")
         profile = profile if re.fullmatch(r"\w[\w.-]*", profile) else ""  # It goes into commands that are suggested.
         return cls(ImageFacts.from_config(Profile(profile, source=profile), name, config, {}, cpus), source)
 
     @classmethod
-    def of_path(cls, path: Path, cpu: str | None, name: str) -> "Subject":
+    def of_path(cls, path: Path, cpu: str | None, name: str) -> Subject:
         report, saved = read_path(path, cpu)
         if saved and saved.config:
             return cls.of_image(name, "path", saved.config, saved.cpus).with_kernels(report)
         return cls(ImageFacts(name, Profile(""), kernels=report), "path")
 
     @classmethod
-    def of_table(cls, name: str, cpu: str | None) -> "Subject | None":
+    def of_table(cls, name: str, cpu: str | None) -> Subject | None:
         """Look an official image up in the tables of the built-in profiles."""
         for profile in map(load_profile, BUILT_IN):
             if facts := official_image(profile, name):
@@ -71,7 +75,7 @@ class Subject:
         """Whether one of its packages cannot be imported, which fails it on every GPU."""
         return bool(self.facts.kernels and self.facts.kernels.loading.fails)
 
-    def with_kernels(self, kernels: Report | None) -> "Subject":
+    def with_kernels(self, kernels: Report | None) -> Subject:
         return replace(self, facts=replace(self.facts, kernels=kernels))
 
 
@@ -124,6 +128,8 @@ class Inspector:
 
     @cached_property
     def _registries(self) -> Registries:
+        from gpuimg.registry.images import Registries  # It brings an HTTP client, which a path does not need.
+
         if is_offline():
             raise InputError("GPUIMG_OFFLINE is set, so no registry is asked.", "Unset it.")
         return Registries(notify=self.notify)

@@ -10,7 +10,7 @@ from hashlib import sha256
 from urllib.parse import parse_qs, urlsplit
 
 from gpuimg.image.plan.project.git import own_environment
-from gpuimg.registry.transport import is_offline
+from gpuimg.registry.offline import is_offline
 from gpuimg.text.files import cache_folder, write_file
 
 _SECONDS = 120

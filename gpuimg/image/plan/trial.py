@@ -26,7 +26,7 @@ from gpuimg.image.plan.request import Request
 from gpuimg.image.plan.requirements import Line, parse_line
 from gpuimg.image.plan.resolution import Resolution, Resolver
 from gpuimg.image.plan.rules import settle
-from gpuimg.registry.transport import is_offline
+from gpuimg.registry.offline import is_offline
 from gpuimg.text.files import PACKAGE, cache_folder, write_file
 from gpuimg.text.secrets import mask_logins
 

@@ -15,7 +15,7 @@ from gpuimg.kernels.images import inspect_image, known_report
 from gpuimg.profiles.model import LOCAL_REPOSITORY, Profile
 from gpuimg.registry.documents import ImageConfig
 from gpuimg.registry.images import Registries, RemoteImage
-from gpuimg.registry.transport import is_offline
+from gpuimg.registry.offline import is_offline
 from gpuimg.text.image_names import Repository, may_be_in_a_registry, names_its_registry
 from gpuimg.workload.images.facts import ImageFacts, official_image, other_official_tag
 
