@@ -301,6 +301,19 @@ def test_each_queues_for_gpus_and_fails_if_any_job_does(site, deploy):
     assert "cannot allocate" not in said
 
 
+def test_a_job_is_not_finished_while_a_quota_holds_back_some_of_its_pods(site, deploy, cli):
+    site.add_dra("a")
+    site.kubectl("create", "quota", "one-pod", "--hard=count/pods=1")
+    wait_for(lambda: site.list("ResourceQuota")[0]["status"].get("used"), "the quota to count")
+    args = ("--gpu", "auto:2", "--each", *torch("exit", "0"))
+    deploy("-d", *args)
+    site.wait_until_started("Job")
+    assert "finished" not in cli("ps", "--cluster").out
+    said = deploy("--timeout=2", *args, code=1).err
+    assert "is not done after" in said
+    assert "exceeded quota: one-pod" in said
+
+
 def test_a_start_that_takes_too_long_ends_the_wait(site, deploy):
     card, _ = site.add_dra("a")
     said = deploy("--gpu", card.uuid, "--timeout=2", *torch("hang"), code=1).err

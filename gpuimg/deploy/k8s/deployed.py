@@ -83,6 +83,8 @@ class Deployed:
         states = [state_of(pod) for pod in self.pods]
         if sum(state.word != "stopping" for state in states) < (self.replicas if self.kind == "Deployment" else 0):
             states.append(PodState("starting" if states else "pending"))  # Some replicas do not exist yet.
+        if self.kind == "Job":  # Only its controller knows whether more pods are to come.
+            states = [PodState("running") if state.word == "finished" else state for state in states]
         states = states or [PodState("pending")]
         return min(states, key=lambda state: _WORST_FIRST.index(state.word))
 

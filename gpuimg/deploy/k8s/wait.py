@@ -103,9 +103,10 @@ class ReleaseWatcher:
             self.notify(f"{self.release.name}: {text}")
 
     def _events(self, deployed: Deployed) -> list[Object]:
-        """List the events of a pod that has not started or, if there is no pod, of its Deployment or Job."""
+        """List the events of a pod that has not started or, if no pod is at work, of its Deployment or Job."""
         waiting = [pod for pod in deployed.pods if state_of(pod).word in ("pending", "starting", "failed")]
-        subjects = waiting[:1] if deployed.pods else [deployed.runner]
+        is_idle = all(state_of(pod).word == "finished" for pod in deployed.pods)
+        subjects = [deployed.runner] if is_idle else waiting[:1]
         try:
             return [
                 event
