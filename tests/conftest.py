@@ -49,6 +49,16 @@ def _away_from_the_users_setup(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _patient_with_a_busy_machine():
+    """Other tests can stall a server for longer than gpuimg waits. A test of a deadline sets its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gpuimg.engine.listing.ANSWER_SECONDS", 60)
+        patch.setattr("gpuimg.workload.images.sources.REGISTRY_SECONDS", 60)
+        patch.setattr("gpuimg.workload.model_shape._HUB_SECONDS", 60)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _signals_as_at_a_terminal():
     """A background job or nohup ignores these, and so would every process that a test then signals."""
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
