@@ -210,6 +210,8 @@ def test_different_users_never_share_a_gpu(monkeypatch):
         folder = Path(name)
         folder.chmod(0o777)
         monkeypatch.setenv("GPUIMG_LOCKS", str(folder / "locks"))
+        for variable in ("DOCKER_HOST", "CONTAINER_HOST"):  # In pytest's closed folder, an engine's absence is unknown.
+            monkeypatch.setenv(variable, f"unix://{folder}/none.sock")
         start = fork.Barrier(6)
         users = [fork.Process(target=_take_turns_as, args=(60_000 + n, folder, start)) for n in range(6)]
         for user in users:
