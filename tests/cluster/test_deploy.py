@@ -311,7 +311,7 @@ def test_a_job_is_not_finished_while_a_quota_holds_back_some_of_its_pods(site, d
     assert "finished" not in cli("ps", "--cluster").out
     said = deploy("--timeout=2", *args, code=1).err
     assert "is not done after" in said
-    assert "exceeded quota: one-pod" in said
+    assert said.count("exceeded quota: one-pod") == 1
 
 
 def test_a_start_that_takes_too_long_ends_the_wait(site, deploy):

@@ -82,9 +82,12 @@ class ReleaseWatcher:
         for event in self._events(deployed):
             if event["reason"] == "Pulling" or _is_worth_reporting(event):
                 self._say(event["message"])
-        if not deployed.pods and (refusal := self._refusal(deployed)):
-            problem = f"The cluster makes no pod for {name}: {refusal}"
-            raise StartError(problem, self._next_steps(), explain_text(refusal))
+        is_idle = all(state_of(pod).word == "finished" for pod in deployed.pods)
+        if is_idle and (refusal := self._refusal(deployed)):
+            if not deployed.pods:
+                problem = f"The cluster makes no pod for {name}: {refusal}"
+                raise StartError(problem, self._next_steps(), explain_text(refusal))
+            self._say(refusal)
         return deployed
 
     def _has_work_left(self, deployed: Deployed) -> bool:
@@ -103,10 +106,11 @@ class ReleaseWatcher:
             self.notify(f"{self.release.name}: {text}")
 
     def _events(self, deployed: Deployed) -> list[Object]:
-        """List the events of a pod that has not started or, if no pod is at work, of its Deployment or Job."""
+        """List the events of a pod that has not started or, if there is no pod, of its Deployment or Job."""
         waiting = [pod for pod in deployed.pods if state_of(pod).word in ("pending", "starting", "failed")]
-        is_idle = all(state_of(pod).word == "finished" for pod in deployed.pods)
-        subjects = [deployed.runner] if is_idle else waiting[:1]
+        return self._events_of(waiting[:1] if deployed.pods else [deployed.runner])
+
+    def _events_of(self, subjects: Sequence[Object]) -> list[Object]:
         try:
             return [
                 event
@@ -120,7 +124,7 @@ class ReleaseWatcher:
     def _refusal(self, deployed: Deployed) -> str:
         runner = deployed.runner
         if runner["kind"] == "Job":
-            return next((event["message"] for event in self._events(deployed) if event["reason"] == "FailedCreate"), "")
+            return next((it["message"] for it in self._events_of([runner]) if it["reason"] == "FailedCreate"), "")
         current = runner.get("status", {}).get("observedGeneration") == runner["metadata"].get("generation")
         return str(condition_of(runner, "ReplicaFailure").get("message", "")) if current else ""
 
