@@ -165,7 +165,7 @@ from pip._internal.models.index import PyPI
 PyPI.netloc = {pypi.removeprefix("http://")!r}
 runpy.run_path({script!r})
 """
-        options = ("--resolve", "--own-index", "--index-strategy=unsafe-first-match", tmp_path / "requirements.txt")
+        options = ("--resolve", "--own-index", "--index-strategy=first-index", tmp_path / "requirements.txt")
         done = run(venv / "bin/python", "-c", code, *options, OWN=own, PIP_CONFIG_FILE=os.devnull, UV_NO_CACHE="1")
     assert done.stdout.split() == ["namesake==1"], done.stderr
 

@@ -199,6 +199,28 @@ def test_nor_with_the_users_own_extra_index(install, private, tmp_path, files):
     assert (installed.is_private, installed["six"]) == (True, "2.0")
 
 
+NEWER_THAN_OURS = {"requirements.txt": "--extra-index-url URL\nours>=2"}
+
+
+@pytest.mark.parametrize("more", [{}, {"uv.toml": '[[index]]\nurl = "URL/whl/cu128"'}])
+def test_nor_when_no_private_release_fits(install, private, more):
+    with pytest.raises(AssertionError, match="cause: ours is taken only from"):
+        install(with_url(NEWER_THAN_OURS | more, private))
+
+
+def test_nor_when_pips_settings_name_the_index_that_has_no_such_release(install, private, tmp_path):
+    (tmp_path / "pip.conf").write_text(f"[global]\nextra-index-url = {private}\n")
+    with pytest.raises(AssertionError, match="cause: ours is taken only from"):
+        install({"requirements.txt": "ours>=2"}, pip_conf=tmp_path / "pip.conf")
+
+
+def test_a_user_may_trust_every_index(install, private, tmp_path):
+    trust = 'index-strategy = "unsafe-best-match"'
+    assert install(with_url(NEWER_THAN_OURS | {"uv.toml": trust}, private))["ours"] == "9.0"
+    (tmp_path / "pip.conf").write_text(f"[global]\nextra-index-url = {private}\nindex-strategy = unsafe-best-match")
+    assert install({"requirements.txt": "ours>=2", "uv.toml": ""}, pip_conf=tmp_path / "pip.conf")["ours"] == "9.0"
+
+
 def test_nor_for_what_pip_adds(install, private):
     assert install(with_url({"pyproject.toml": pyproject("six", more=PINNED)}, private), pip=("ours",)).is_private
 

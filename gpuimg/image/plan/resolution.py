@@ -115,9 +115,9 @@ class Resolver:
         listed = self._listed([line for line in wanted if not line.declared], resolution)
         if any(map(_DEFAULT_INDEX.match, listed)) or any(it.get("default") for it in self._indexes(wanted)):
             resolution.arguments.append("--own-index")
-        if not self._settings.get("index") and any(map(_may_be_private_index, wanted)):
+        if "index-strategy" not in self._settings and any(map(_may_be_private_index, wanted)):
             # pip would take the highest release of any index, and so a public namesake of a private package.
-            resolution.arguments.append("--index-strategy=unsafe-first-match")
+            resolution.arguments.append("--index-strategy=first-index")
         if listed:
             self._add(resolution, "-r", "options.txt" if named else "requirements.txt", listed)
         # Rather than fail, uv would go back to a release so old that it has only source.

@@ -31,6 +31,7 @@ VARIABLES = {
     "constraint": ["UV_CONSTRAINT"],
     "default-timeout": ["UV_HTTP_TIMEOUT"],
     "extra-index-url": ["UV_EXTRA_INDEX_URL"],
+    "index-strategy": ["UV_INDEX_STRATEGY"],  # pip itself ignores this one.
     "index-url": ["UV_INDEX_URL"],
     "proxy": ["HTTP_PROXY", "HTTPS_PROXY"],
     "retries": ["UV_HTTP_RETRIES"],
@@ -78,11 +79,11 @@ if "--no-build" in sys.argv:
 environment = {**DEFAULTS, **os.environ}
 if Path(CERTIFICATES).exists():
     environment.setdefault("SSL_CERT_FILE", CERTIFICATES)
-# The first index that can serve a package does, so that no public namesake replaces a private one.
+# Only the first index that has a package serves it, so that no public namesake replaces a private one.
 # torch's own index is the exception: its build of a release must win over PyPI's.
 extra_indexes = settings.get("extra-index-url", [])
 if "--index-url" not in arguments and not all(map(TORCH_INDEX.search, extra_indexes)):
-    environment["UV_INDEX_STRATEGY"] = os.environ.get("UV_INDEX_STRATEGY", "unsafe-first-match")
+    environment["UV_INDEX_STRATEGY"] = os.environ.get("UV_INDEX_STRATEGY", "first-index")
     if PyPI and "index-url" in settings:  # uv asks the main index last, and some users name PyPI as the extra.
         ranked = sorted(extra_indexes + settings["index-url"], key=lambda index: f"//{PyPI.netloc}/" in index)
         settings["extra-index-url"], settings["index-url"] = ranked[:-1], ranked[-1:]
@@ -162,6 +163,11 @@ def cause_of(said: str) -> str:
     unbuilt = re.search(r"Failed to (?:download and )?build\s+`([\w.-]+)", said)
     if unbuilt and re.search(r"No module named 'torch'|CUDA_HOME|\bnvcc\b", said):
         return f"{unbuilt[1]} comes only as source that needs torch or nvcc. Add: --extension {unbuilt[1]}"
+    if shadowed := re.search(r"`([\w.-]+)`\s+was\s+found\s+on", said):
+        return (
+            f"{shadowed[1]} is taken only from the first index that has it, and no release there fits. If no package"
+            " of yours is private, set index-strategy to unsafe-best-match in uv.toml or pip.conf."
+        )
     if is_resolving or "No solution found" not in said or not re.search(r"\btorch[<>=]", said):
         return ""
     free = {name: value for name, value in environment.items() if name != "UV_CONSTRAINT"}
