@@ -71,6 +71,12 @@ def test_run_keeps_an_app_without_a_key_from_a_shared_node(student, of_job, of_r
     assert (done.returncode, "other users" in done.stderr) == (code, is_told), done.stderr
 
 
+@pytest.mark.parametrize("command", [("run", "--dry-run"), ("generate", "apptainer")])
+def test_outside_a_job_a_clusters_machine_is_shared_too(student, command):
+    done = student.gpuimg(*command, "--gpu", "auto", "--image", student.images["both"], "comfyui")
+    assert (done.returncode, done.stdout, "other users" in done.stderr) == (1, "", True), done.stderr
+
+
 def test_run_starts_one_on_each_gpu(student):
     work = ("--", "sh", "-c", 'echo "$CUDA_VISIBLE_DEVICES" >gpu-{rank}')
     student.gpuimg("run", "--gpu", "all", "--each", "--image", student.images["ampere"], *work, check=True)

@@ -132,6 +132,13 @@ def test_an_app_that_no_key_guards_does_not_share_its_node_with_other_users(stud
     assert "other users" in student.gpuimg(*deploy, "--force", check=True).stderr
 
 
+@pytest.mark.parametrize(("app", "is_alone"), [("comfyui", True), ("vllm", True), ("jupyter", False)])
+def test_a_generated_script_keeps_other_users_from_such_an_app(student, app, is_alone):
+    done = student.gpuimg("generate", "sbatch", "--image", student.images["turing"], "--gpu", "auto", app, check=True)
+    assert ("#SBATCH --exclusive=user" in done.stdout, "other users" in done.stderr) == (is_alone, False)
+    assert student.run("sbatch", "--test-only", input=done.stdout).returncode == 0
+
+
 def test_a_service_listens_on_loopback_until_it_is_stopped(student):
     profile = {
         "name": "web",

@@ -35,17 +35,26 @@ def check_open_port(workload: Workload, options: JobOptions) -> Iterator[Finding
         yield _open_to_node(workload, "--sbatch=--exclusive=user")
 
 
-def check_open_port_in_this_job(workload: Workload) -> Iterator[Finding]:
-    """Report the same of the Slurm job that this process runs in, if any."""
-    allocation = Allocation.of(os.environ)
-    if allocation and _is_open(workload) and not (Slurm.is_installed() and Slurm().keeps_others_off(allocation.job)):
+def check_open_port_here(workload: Workload) -> Iterator[Finding]:
+    """Report the same of this machine, if it is a cluster's and no job of ours keeps other users off it."""
+    allocation, has_slurm = Allocation.of(os.environ), Slurm.is_installed()
+    if not _is_open(workload) or not (allocation or has_slurm):
+        return
+    if not (allocation and has_slurm and Slurm().keeps_others_off(allocation.job)):
         yield _open_to_node(workload, "--exclusive=user for salloc, srun or sbatch")
 
 
-def refuse_open_port(workload: Workload, findings: Iterable[Finding]) -> None:
+def refuse_open_port(workload: Workload, findings: Iterable[Finding], override: str) -> None:
     """Refuse a reported service if its app is known. Any other may have a login of its own."""
     if workload.profile.app and (finding := next(iter(findings), None)):
-        raise GpuimgError(finding.cause, f"{finding.fix} If you trust them, add --force.")
+        raise GpuimgError(finding.cause, f"{finding.fix} If you trust them, {override}.")
+
+
+def with_node_to_itself(workload: Workload, options: JobOptions) -> JobOptions:
+    """Keep other users' jobs off the node of a known app that no key guards. A user's own --exclusive stays."""
+    if workload.profile.app and _is_open(workload) and options.value_of("--exclusive") is None:
+        return replace(options, sbatch=(*options.sbatch, "--exclusive=user"))
+    return options
 
 
 def _is_open(workload: Workload) -> bool:

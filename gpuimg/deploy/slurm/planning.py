@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from gpuimg.deploy.slurm.container import UserContainer
 from gpuimg.deploy.slurm.images import ApptainerImages
-from gpuimg.deploy.slurm.keys import check_open_port
+from gpuimg.deploy.slurm.keys import check_open_port, with_node_to_itself
 from gpuimg.deploy.slurm.requests import read_job_requests
 from gpuimg.deploy.slurm.script import BatchScript, JobRoute
 from gpuimg.deploy.slurm.site import SlurmSite
@@ -47,7 +47,6 @@ def plan_jobs(
             container = UserContainer.of(request, workload)
             scripts.append(BatchScript(request, container, choice, options, settings.route, workload.image, excluded))
             findings += site.check(request, workload, enforced=settings.route == "pyxis")
-            findings += check_open_port(workload, options)
     return scripts, findings
 
 
@@ -59,7 +58,9 @@ def generate_sbatch(
         raise InputError("A batch script is for one workload.", f"Pick one with --name, such as {requests[0].name}.")
     slurm = Slurm() if Slurm.is_installed() else None
     [script], findings = plan_jobs(requests, slurm, ApptainerImages(notify, asks_registries=True), settings)
-    return script.text, findings
+    workload = script.container.workload
+    script = replace(script, options=with_node_to_itself(workload, script.options))
+    return script.text, [*findings, *check_open_port(workload, script.options)]
 
 
 def _as_described(requests: Sequence[WorkloadRequest], options: JobOptions) -> SlurmGpus:

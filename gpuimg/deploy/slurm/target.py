@@ -49,9 +49,11 @@ class SlurmTarget(Target[list[BatchScript]]):
             apptainer.require("to run the job", "If the cluster has Pyxis, add --via pyxis.")
         images = ApptainerImages(self.notify, asks_registries=True, converts=converts)
         scripts, findings = plan_jobs(requests, self.slurm, images, settings)
-        if not settings.force:
-            for workload in (script.container.workload for script in scripts):
-                refuse_open_port(workload, check_open_port(workload, settings.options))
+        for workload in (script.container.workload for script in scripts):
+            open_port = list(check_open_port(workload, settings.options))
+            if not settings.force:
+                refuse_open_port(workload, open_port, "add --force")
+            findings += open_port
         preflight.enforce(findings, self.show, force=settings.force)
         if converts:
             scripts = [replace(it, image=str(images.as_sif(it.image, it.choice.cpu))) for it in scripts]
