@@ -46,7 +46,7 @@ def test_the_shipped_rbac_is_enough_and_no_more(site, become, deploy, cli, tmp_p
         deploy("--gpu", first.uuid, "vllm", "--replicas=1"),
         deploy("--gpu", shared.uuid, "vllm", "--kind", "pod"),
         deploy("--gpu=auto", "--nodes=1", "--via=hami", "vllm", "--name=group", "-d"),
-        deploy("--gpu", second.uuid, "torch", "--image", IMAGE, "--", "exit", "0"),
+        deploy("--gpu", second.uuid, "torch", "--image", IMAGE, "--storage=none", "--", "exit", "0"),
         *(cli(*command, "--cluster") for command in (["gpus"], ["ps"], ["stop", "--all"])),
     ]
     assert [(result.code, "may not" in result.err) for result in results] == [(0, False)] * len(results)

@@ -19,7 +19,7 @@ P40 = {"product": "Tesla P40", "arch": "6.1", "memory_mib": 24576}
 
 
 def torch(*command):
-    return ("torch", "--image", IMAGE, "--", *command)
+    return ("torch", "--image", IMAGE, "--storage=none", "--", *command)
 
 
 def changes(result):
@@ -312,6 +312,7 @@ def test_a_job_is_not_finished_while_a_quota_holds_back_some_of_its_pods(site, d
     said = deploy("--timeout=2", *args, code=1).err
     assert "is not done after" in said
     assert said.count("exceeded quota: one-pod") == 1
+    assert "pending" in cli("ps", "--cluster").out
 
 
 def test_a_start_that_takes_too_long_ends_the_wait(site, deploy):

@@ -64,7 +64,7 @@ def test_a_bare_tag_stays_until_something_changes(site, deploy, tag):
 
 @pytest.mark.parametrize(("code", "is_run_again"), [(0, False), (1, True)])
 def test_a_job_that_failed_runs_again_on_the_new_image(site, deploy, tag, code, is_run_again):
-    args = ("torch", "--image", tag, "--gpu=auto")
+    args = ("torch", "--image", tag, "--gpu=auto", "--storage=none")
     first = publish(tag, b"1")
     deploy(*args, "--", "exit", str(code), code=code)
     second = publish(tag, b"2")

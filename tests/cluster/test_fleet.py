@@ -151,7 +151,7 @@ def test_mig_through_dra(site, deploy):
 
 
 def test_a_job_that_has_run_is_kept_when_the_nodes_change(site, deploy):
-    job = ("torch", "--image", IMAGE, "--gpu=auto:2", "--", "exit", "0")
+    job = ("torch", "--image", IMAGE, "--gpu=auto:2", "--storage=none", "--", "exit", "0")
     site.add_plugin("a")
     deploy(*job)
     site.add_plugin("sliced", layout={"shares": 4})

@@ -75,6 +75,7 @@ def test_each_job_gets_its_rank_a_gpu_and_its_text_unchanged(node, deploy):
     deploy(
         "--gpu=auto:2",
         "--each",
+        "--storage=none",
         "-e",
         f"TEXT={text}",
         "torch",

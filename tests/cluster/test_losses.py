@@ -24,8 +24,9 @@ from tests.lab.cluster import hardware
 from tests.lab.programs import wait_for
 
 CHAT = {"chat": {"profile": "ollama", "gpus": "none", "cluster": {"storage": "none"}}}
+JOB = {"profile": "torch", "image": IMAGE, "gpus": "none", "cluster": {"storage": "none"}}
 COMMAND_LINE = ("ollama", "--name=chat", "--gpu=none", "--storage=none")
-TRAIN = ("torch", "--name=train", "--gpu=none", "--image", IMAGE, "-d")
+TRAIN = ("torch", "--name=train", "--gpu=none", "--image", IMAGE, "--storage=none", "-d")
 
 
 def write(folder, workloads=CHAT):
@@ -60,6 +61,23 @@ def forget(site, runner):
 @pytest.fixture
 def node(site):
     site.api.create(hardware.node(site.node("cpu")) | {"spec": {}})
+
+
+@pytest.mark.parametrize("kind", ["job", "pod"])
+def test_a_job_starts_only_with_a_place_for_its_results(site, node, deploy, kind):
+    train = ("torch", "--name=train", "--gpu=none", f"--kind={kind}", "--image", IMAGE, "-d")
+    assert "no claim for its results" in deploy(*train, "--", "hang", code=1).err
+    assert site.list(kind.title()) == []
+
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    about = {"name": "results", "namespace": site.namespace}
+    site.api.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": about, "spec": claim})
+    deploy(*train, "-v", "results:/out:ro", "--", "hang", code=1)
+    deploy(*train, "--name=kept", "-v", "results:/out", "--", "hang")
+    assert "its pod" not in deploy(*train, "--name=quiet", "--storage=none", "--", "hang").err
+
+    deploy(*train, "--force", "--", "hang")
+    assert "unchanged" in deploy(*train, "--", "hang").err
 
 
 def test_a_file_neither_replaces_nor_stops_anothers_workload(site, node, deploy, cli, tmp_path):
@@ -125,7 +143,7 @@ def test_the_home_folder_is_not_named(tmp_path, monkeypatch):
 
 def test_the_first_file_adopts_what_has_no_owner_and_its_pods_stay(site, node, deploy, tmp_path, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "hunter2")
-    train = {"profile": "torch", "image": IMAGE, "gpus": "none", "args": "work", "env": {"DB": "${DB_PASSWORD}"}}
+    train = JOB | {"args": "work", "env": {"DB": "${DB_PASSWORD}"}}
     first, second = (write(tmp_path / name, CHAT | {"train": train}) for name in "ab")
     deploy("-f", first, "-d")
     for kind, runner in [("Deployment", "deployment/chat"), ("Job", "job/train")]:
@@ -185,7 +203,7 @@ def test_a_job_that_has_not_begun_is_replaced(site, node, deploy):
 
 def test_a_workload_waits_for_the_job_that_it_depends_on(site, node, deploy, tmp_path):
     def file(code):
-        prepare = {"profile": "torch", "image": IMAGE, "gpus": "none", "args": f"exit {code}"}
+        prepare = JOB | {"args": f"exit {code}"}
         return write(tmp_path, {"chat": CHAT["chat"] | {"depends_on": ["prepare"]}, "prepare": prepare})
 
     assert "prepare failed" in deploy("-f", file(3), "-d", code=1).err
@@ -195,7 +213,7 @@ def test_a_workload_waits_for_the_job_that_it_depends_on(site, node, deploy, tmp
 
 
 def test_a_job_is_retried_as_its_file_says(site, node, deploy, cli, template, tmp_path):
-    train = {"profile": "torch", "image": IMAGE, "gpus": "none", "args": "work", "restart": "on-failure:2"}
+    train = JOB | {"args": "work", "restart": "on-failure:2"}
     file = write(tmp_path, {"train": train})
     deploy("-f", file, "-d")
     site.wait_until_started("Job")
@@ -282,7 +300,7 @@ def pinned(site):
     ("add", "loser"),
     [
         ("add_dra", ("ollama",)),
-        ("add_dra", ("torch", "--image", IMAGE, "--", "work")),
+        ("add_dra", ("torch", "--image", IMAGE, "--storage=none", "--", "work")),
         ("add_hami", ("ollama",)),  # By its name it is the first in line, and the rival has long gone on.
     ],
 )

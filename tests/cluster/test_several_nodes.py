@@ -23,7 +23,7 @@ dist.destroy_process_group()
 
 
 def job(*command):
-    return ("torch", "--image", IMAGE, "--nodes=2", "--name=train", "--", *command)
+    return ("torch", "--image", IMAGE, "--nodes=2", "--name=train", "--storage=none", "--", *command)
 
 
 def environment_of(pod):

@@ -70,8 +70,8 @@ def command(
 
         gpuimg deploy --gpu GPU-3a23 vllm --name chat
         gpuimg deploy --gpu auto vllm --replicas 3 --storage none
-        gpuimg deploy --gpu auto:8 --nodes 2 --image IMAGE torch -- torchrun train.py
-        gpuimg deploy --gpu auto:8 --each --image IMAGE torch -- embed {rank}
+        gpuimg deploy --gpu auto --nodes 2 -v out:/o --image IMG torch -- torchrun a.py
+        gpuimg deploy --gpu auto:8 --each -v out:/o --image IMG torch -- embed {rank}
         gpuimg deploy -f gpuimg.yaml --namespace lab --dry-run
         gpuimg deploy --slurm --gpu auto:2 --image train.sif . -- python train.py
     """

@@ -84,7 +84,9 @@ class Deployed:
         if sum(state.word != "stopping" for state in states) < (self.replicas if self.kind == "Deployment" else 0):
             states.append(PodState("starting" if states else "pending"))  # Some replicas do not exist yet.
         if self.kind == "Job":  # Only its controller knows whether more pods are to come.
-            states = [PodState("running") if state.word == "finished" else state for state in states]
+            has_every_pod = len(states) >= self.runner["spec"].get("completions", 1)
+            unfinished = [state for state in states if state.word != "finished"]
+            states = unfinished or [PodState("running" if has_every_pod else "pending")]
         states = states or [PodState("pending")]
         return min(states, key=lambda state: _WORST_FIRST.index(state.word))
 

@@ -81,6 +81,10 @@ class ClusterRelease:
         return is_batch or (self.kind != "Deployment" and not self.workload.is_service)
 
     @property
+    def loses_its_results(self) -> bool:
+        return self.runs_to_an_end and any(finding.id == "outputs-not-kept" for finding in self.workload.findings)
+
+    @property
     def retries(self) -> int:
         """How often a failed pod is retried. A multi-node job never is, since one rank could not rejoin the others."""
         policy, _, count = (self.workload.restart or "").partition(":")
@@ -160,7 +164,9 @@ def _findings_for_a_pod(request: WorkloadRequest, workload: Workload, kind: Work
     """Yield a workload's findings. What it writes is lost in more cases here than in a container that `run` saves."""
     others = [finding for finding in workload.findings if finding.id != "outputs-not-kept"]
     yield from others
-    is_users_job = kind == "Job" and takes_a_command(request.profile)
+    if request.placement.storage:  # The user has said what to keep.
+        return
+    is_users_job = kind != "Deployment" and takes_a_command(request.profile)
     can_write_to_a_claim = any(not mount.read_only for mount in workload.mounts)
     if (is_users_job and not can_write_to_a_claim) or len(others) < len(workload.findings):
         fix = "To keep them, mount a PersistentVolumeClaim: -v CLAIM:/workspace/out"
