@@ -119,7 +119,20 @@ def test_a_crash_is_shown_and_explained(deploy):
 @pytest.mark.acceptance
 def test_the_runtime_route_sets_the_variable_and_logs_follow(node, deploy):
     late = "sleep 3; echo $NVIDIA_VISIBLE_DEVICES"
-    deploy("--gpu", CARDS[0].uuid, "--via=runtime", "-d", "torch", "--image", SERVER, "--", "sh", "-c", late)
+    deploy(
+        "--gpu",
+        CARDS[0].uuid,
+        "--via=runtime",
+        "-d",
+        "torch",
+        "--storage=none",
+        "--image",
+        SERVER,
+        "--",
+        "sh",
+        "-c",
+        late,
+    )
     assert log_of(node, "--follow") == f"{cdi_names(CARDS[0].uuid)}\n"
 
 
