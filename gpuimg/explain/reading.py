@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -20,20 +20,10 @@ _EVIDENCE_WIDTH = 300
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 # How JSON, syslog, a compiler's locale, a web page or a wide encoding escapes plain characters.
-_ESCAPES = {
-    b"\\": {
-        b"u001b": b"\x1b",
-        b"x1b": b"\x1b",
-        b"u003c": b"<",
-        b"u003e": b">",
-        b"u0026": b"&",
-        b'"': b'"',
-        b"n": b"\n",
-    },
-    b"\0": {b"": b""},
-    b"#": {b"033[": b"\x1b["},
-    b"\r": {b"": b"\n"},
-    b"\xc2": {b"\xa0": b" "},
+_ESCAPES = {b'\\"': b'"', b"\\n": b"\n", b"\0": b"", b"#033[": b"\x1b[", b"\r": b"\n", b"\xc2\xa0": b" "}
+# Rarer ones, by their start. A family takes one pass over the text, but a call of Python for each escape found.
+_FAMILIES = {
+    b"\\": {b"u001b": b"\x1b", b"x1b": b"\x1b", b"u003c": b"<", b"u003e": b">", b"u0026": b"&"},
     b"\xe2\x80": {b"\x98": b"'", b"\x99": b"'", b"\x9c": b'"', b"\x9d": b'"'},
 }
 
@@ -100,11 +90,17 @@ def blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _plain(text: bytes) -> bytes:
-    for start, endings in _ESCAPES.items():
-        if start[:1] in text and start in text:  # Looking for one byte is many times faster than for two.
-            for ending, plain in endings.items():
-                text = text.replace(start + ending, plain)
+    for escape, plain in _ESCAPES.items():
+        if escape[:1] in text:  # Looking for one byte is many times faster than for two.
+            text = text.replace(escape, plain)
+    for start, endings in _FAMILIES.items():
+        if start[:1] in text:
+            text = _without_family(text, start, endings)
     return _COLOUR.sub(b"", text) if b"\x1b" in text else text
+
+
+def _without_family(text: bytes, start: bytes, endings: Mapping[bytes, bytes]) -> bytes:
+    return re.sub(re.escape(start) + b"(%b)" % b"|".join(endings), lambda found: endings[found[1]], text)
 
 
 def safe_text(raw: bytes) -> str:
