@@ -17,7 +17,7 @@ from gpuimg.deploy.host import process
 from gpuimg.deploy.host.jobs import Batch, Launch
 from gpuimg.deploy.slurm.container import INHERITED_PREFIXES, UserContainer, prefixed
 from gpuimg.deploy.slurm.images import ApptainerImages, source_of
-from gpuimg.deploy.slurm.keys import check_open_port_here, refuse_open_port, with_key
+from gpuimg.deploy.slurm.keys import check_open_port_here, with_key
 from gpuimg.deploy.slurm.requests import for_apptainer
 from gpuimg.deploy.slurm.shell import ShellLines
 from gpuimg.deploy.slurm.site import ApptainerSite
@@ -81,10 +81,8 @@ def _checked(site: LocalApptainerSite, request: WorkloadRequest, *, each: bool) 
     site.require_image(request)
     with plan_workloads([request], site, each=each) as planned:
         findings = [finding for it in planned for finding in check_workload(it.workload, site, enforced=False)]
-        open_port = list(check_open_port_here(planned[0].workload))
-        if not site.force:
-            refuse_open_port(planned[0].workload, open_port, "add --force")
-        preflight.enforce(dict.fromkeys([*findings, *open_port]), site.show, force=site.force)
+        findings += check_open_port_here(planned[0].workload, force=site.force)
+        preflight.enforce(dict.fromkeys(findings), site.show, force=site.force)
         yield planned
 
 
@@ -145,8 +143,7 @@ def generate_apptainer(
         raise InputError("Apptainer runs one workload in the foreground.", f"Pick one, as in --name {wanted.name}.")
     site.require_image(wanted)
     with plan_workloads(requests, site, only=wanted.name) as [planned]:
-        open_port = list(check_open_port_here(planned.workload))
-        refuse_open_port(planned.workload, open_port, "use `run --dry-run --force`")
+        open_port = check_open_port_here(planned.workload, override="use `run --dry-run --force`")
         return _shell_text(planned), [*check_workload(planned.workload, site, enforced=False), *open_port]
 
 

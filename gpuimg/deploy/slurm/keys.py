@@ -2,7 +2,6 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,25 +28,21 @@ def with_key(container: UserContainer, notify: Notify) -> UserContainer:
     return replace(container, workload=replace(workload, secret_values=values))
 
 
-def check_open_port(workload: Workload, options: JobOptions) -> Iterator[Finding]:
-    """Report a service that no key guards, on a node that other users' jobs may share."""
-    if _is_open(workload) and options.value_of("--exclusive") not in ("", "user"):
-        yield _open_to_node(workload, "--sbatch=--exclusive=user")
+def check_open_port(workload: Workload, options: JobOptions, *, force: bool) -> list[Finding]:
+    """Check for a service that no key guards, on a node that other users' jobs may share."""
+    if not _is_open(workload) or options.value_of("--exclusive") in ("", "user"):
+        return []
+    return [_refuse_or_warn(workload, "--sbatch=--exclusive=user", "add --force", force=force)]
 
 
-def check_open_port_here(workload: Workload) -> Iterator[Finding]:
-    """Report the same of this machine, if it is a cluster's and no job of ours keeps other users off it."""
+def check_open_port_here(workload: Workload, *, force: bool = False, override: str = "add --force") -> list[Finding]:
+    """Check the same of this machine, if it is a cluster's and no job of ours keeps other users off it."""
     allocation, has_slurm = Allocation.of(os.environ), Slurm.is_installed()
     if not _is_open(workload) or not (allocation or has_slurm):
-        return
-    if not (allocation and has_slurm and Slurm().keeps_others_off(allocation.job)):
-        yield _open_to_node(workload, "--exclusive=user for salloc, srun or sbatch")
-
-
-def refuse_open_port(workload: Workload, findings: Iterable[Finding], override: str) -> None:
-    """Refuse a reported service if its app is known. Any other may have a login of its own."""
-    if workload.profile.app and (finding := next(iter(findings), None)):
-        raise GpuimgError(finding.cause, f"{finding.fix} If you trust them, {override}.")
+        return []
+    if allocation and has_slurm and Slurm().keeps_others_off(allocation.job):
+        return []
+    return [_refuse_or_warn(workload, "--exclusive=user for salloc, srun or sbatch", override, force=force)]
 
 
 def with_node_to_itself(workload: Workload, options: JobOptions) -> JobOptions:
@@ -62,10 +57,13 @@ def _is_open(workload: Workload) -> bool:
     return workload.serves_a_port and not (profile.key_variable and app_of(profile).key_guards_its_work)
 
 
-def _open_to_node(workload: Workload, option: str) -> Finding:
-    protection = app_of(workload.profile).protection
-    cause = f"{workload.name} {protection}, so the node's other users could use it as you."
-    return Finding("open-to-node", "warning", cause, f"Keep their jobs off the node with {option}.")
+def _refuse_or_warn(workload: Workload, option: str, override: str, *, force: bool) -> Finding:
+    """Refuse an open service if its app is known. Any other may have a login of its own, and gets a warning."""
+    cause = f"{workload.name} {app_of(workload.profile).protection}, so the node's other users could use it as you."
+    fix = f"Keep their jobs off the node with {option}."
+    if workload.profile.app and not force:
+        raise GpuimgError(cause, f"{fix} If you trust them, {override}.")
+    return Finding("open-to-node", "warning", cause, fix)
 
 
 def _read_or_create(file: Path) -> str:

@@ -60,7 +60,8 @@ def generate_sbatch(
     [script], findings = plan_jobs(requests, slurm, ApptainerImages(notify, asks_registries=True), settings)
     workload = script.container.workload
     script = replace(script, options=with_node_to_itself(workload, script.options))
-    return script.text, [*findings, *check_open_port(workload, script.options)]
+    # A known app is left open only by the user's own --exclusive.
+    return script.text, [*findings, *check_open_port(workload, script.options, force=True)]
 
 
 def _as_described(requests: Sequence[WorkloadRequest], options: JobOptions) -> SlurmGpus:

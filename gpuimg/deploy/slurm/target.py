@@ -11,7 +11,7 @@ from pathlib import Path
 from gpuimg.deploy.docker.host_settings import with_host_settings
 from gpuimg.deploy.slurm import records
 from gpuimg.deploy.slurm.images import ApptainerImages
-from gpuimg.deploy.slurm.keys import check_open_port, refuse_open_port, with_key
+from gpuimg.deploy.slurm.keys import check_open_port, with_key
 from gpuimg.deploy.slurm.planning import JobSettings, plan_jobs
 from gpuimg.deploy.slurm.records import JobRecord
 from gpuimg.deploy.slurm.requests import read_job_requests
@@ -49,11 +49,8 @@ class SlurmTarget(Target[list[BatchScript]]):
             apptainer.require("to run the job", "If the cluster has Pyxis, add --via pyxis.")
         images = ApptainerImages(self.notify, asks_registries=True, converts=converts)
         scripts, findings = plan_jobs(requests, self.slurm, images, settings)
-        for workload in (script.container.workload for script in scripts):
-            open_port = list(check_open_port(workload, settings.options))
-            if not settings.force:
-                refuse_open_port(workload, open_port, "add --force")
-            findings += open_port
+        for script in scripts:
+            findings += check_open_port(script.container.workload, settings.options, force=settings.force)
         preflight.enforce(findings, self.show, force=settings.force)
         if converts:
             scripts = [replace(it, image=str(images.as_sif(it.image, it.choice.cpu))) for it in scripts]
