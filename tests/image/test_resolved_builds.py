@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from tests.image.resolving.test_private_indexes import PINNED
+from tests.image.resolving.test_versions import commit
 from tests.image.test_project import pyproject
 from tests.image.test_project_build import inside
-from tests.image.test_resolving import PINNED, commit
 from tests.lab import images
 from tests.lab.engine import DockerEngine
 from tests.lab.packages import make_wheel
