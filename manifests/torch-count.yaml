@@ -1,5 +1,5 @@
 # Written by scripts/generate_kubernetes.py. For your own GPU, adapt:
-#   gpuimg generate k8s torch --gpu auto --via count --name torch --image registry.example/torch:1 -- python -c 'import torch; print(torch.cuda.get_device_properties(0))'
+#   gpuimg generate k8s torch --gpu auto --via count --storage none --name torch --image registry.example/torch:1 -- python -c 'import torch; print(torch.cuda.get_device_properties(0))'
 
 # torch on any 1 of the GPUs.
 apiVersion: batch/v1

@@ -1,5 +1,5 @@
 # Written by scripts/generate_kubernetes.py. For your own GPU, adapt:
-#   gpuimg generate k8s torch --gpu GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa --via hami --name torch --image registry.example/torch:1 -- python -c 'import torch; print(torch.cuda.get_device_properties(0))'
+#   gpuimg generate k8s torch --gpu GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa --via hami --storage none --name torch --image registry.example/torch:1 -- python -c 'import torch; print(torch.cuda.get_device_properties(0))'
 
 # torch on GPU-3a23f0d1-7b4e-4c19-9a52-0e6d81c4b7aa.
 apiVersion: batch/v1

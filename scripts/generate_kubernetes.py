@@ -24,6 +24,7 @@ def example(name: str, via: ClusterRoute) -> str:
     workload_name = Options().default_name(profile)
     gpu = "auto" if via == "count" else UUID
     node = "gpu-node-1" if via == "runtime" else None
+    storage = "none" if name == "torch" else None  # Its command only prints.
     options = Options(
         name=workload_name,
         image=None if profile.images else f"registry.example/{name}:1",
@@ -31,11 +32,12 @@ def example(name: str, via: ClusterRoute) -> str:
         args=("python", "-c", "import torch; print(torch.cuda.get_device_properties(0))") if name == "torch" else (),
     )
     request = request_workload(profile, Selector.parse(gpu), options)
-    manifest, _ = generate_for_cluster("k8s", request, None, Placement(via=via, node=node), [], print)
+    manifest, _ = generate_for_cluster("k8s", request, None, Placement(via=via, node=node, storage=storage), [], print)
     flags = {
         "--gpu": gpu,
         "--via": via,
         "--node": node,
+        "--storage": storage,
         "--name": workload_name,
         "--image": options.image,
         "--model": options.model,

@@ -29,8 +29,8 @@ ON_A_CLUSTER = [
     "ollama --gpu 1,0 --via hami --model tiny",
     "ollama --gpu GPU-91c7 --via runtime --node n1",
     "comfyui --gpu none --image registry.example/art:1 --kind pod",
-    f"{TORCH} --gpu MIG-5d0b -- python train.py",
-    f"{TORCH} --gpu auto:4 --each --via count --archs 8.0 -- work {{rank}}",
+    f"{TORCH} --gpu MIG-5d0b --storage none -- python train.py",
+    f"{TORCH} --gpu auto:4 --each --via count --archs 8.0 -v results:/out -- work {{rank}}",
 ]
 CASES = {
     "docker": ON_ONE_MACHINE,

@@ -11,7 +11,7 @@ from tests.lab.programs import ROOT
 
 BOTH = f"{UUID},{OTHER_UUID}"
 MIG = UUID.replace("GPU", "MIG")
-TORCH = ("torch", "--image", IMAGE)
+TORCH = ("torch", "--image", IMAGE, "--storage=none")
 AWKWARD = [
     "1e3",
     "0o7",

@@ -73,6 +73,7 @@ def test_a_job_starts_only_with_a_place_for_its_results(site, node, deploy, kind
     about = {"name": "results", "namespace": site.namespace}
     site.api.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": about, "spec": claim})
     deploy(*train, "-v", "results:/out:ro", "--", "hang", code=1)
+    deploy(*train, "--storage=1Gi", "--", "hang", code=1)  # That claim holds only the data folder.
     deploy(*train, "--name=kept", "-v", "results:/out", "--", "hang")
     assert "its pod" not in deploy(*train, "--name=quiet", "--storage=none", "--", "hang").err
 

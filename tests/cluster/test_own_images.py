@@ -52,23 +52,27 @@ def test_the_files_other_workloads_can_still_be_picked(generate, project):
 
 
 def test_a_pushed_image_is_taken(cli, generate, project):
-    write_file(project, image=IMAGE)
-    from_folder = (project, "--image", IMAGE, "--gpu=auto", "--", "python", "train.py")
+    write_file(project, image=IMAGE, volumes=["results:/out"])
+    from_folder = (project, "--image", IMAGE, "--gpu=auto", "-v", "results:/out", "--", "python", "train.py")
     for args in (("-f", "gpuimg.yaml", "--name=train"), from_folder):
         assert pod_of(generate(*args))["spec"]["containers"][0]["image"] == IMAGE
-    assert "-v CLAIM:/workspace/out" in cli("generate", "k8s", *from_folder).err
+    serving = cli("generate", "k8s", project, "--image", IMAGE, "--gpu=auto", "--kind=deployment", "--", "serve")
+    assert (serving.code, "-v CLAIM:/workspace/out" in serving.err) == (0, True)
 
 
+@pytest.mark.parametrize("form", ["k8s", "helm"])
 @pytest.mark.parametrize(
-    ("words", "is_told"),
+    ("words", "is_refused"),
     [
         (["torch", "--image", IMAGE, "--", "python", "train.py"], True),
         (["--image", IMAGE, "--kind", "job"], True),
         (["torch", "--image", IMAGE, "-v", "results:/out", "--", "python", "train.py"], False),
         (["torch", "--image", IMAGE, "-v", "dataset:/in:ro", "--", "python", "train.py"], True),
+        (["torch", "--image", IMAGE, "--storage=200Gi", "--", "python", "train.py"], True),
+        (["torch", "--image", IMAGE, "--storage=none", "--", "nvidia-smi"], False),
         (["vllm"], False),
     ],
 )
-def test_any_job_without_a_writable_volume_is_told_that_its_files_go(cli, words, is_told):
-    done = cli("generate", "k8s", "--gpu=auto", *words)
-    assert (done.code, "go with its pod" in done.err) == (0, is_told)
+def test_no_job_is_generated_without_a_place_for_its_results(cli, form, words, is_refused):
+    done = cli("generate", form, "--gpu=auto", *words)
+    assert (done.code != 0, not done.out, "no claim for its results" in done.err) == (is_refused,) * 3

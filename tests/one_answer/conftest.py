@@ -18,7 +18,7 @@ from tests.lab.programs import need, wait_for
 from tests.one_answer import small_target
 from tests.run.conftest import Machine, add_stand_in
 
-ON_THE_NODE = ("--via", "runtime", "--node", "node")
+ON_THE_NODE = ("--via", "runtime", "--node", "node", "--storage", "none")
 FORMATS = ("docker", "podman", "compose", "systemd")
 
 

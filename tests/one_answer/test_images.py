@@ -111,7 +111,7 @@ def test_every_spelling_of_an_image_gives_a_pod_its_conditions(ways, image):
 
 
 def test_an_images_own_kernels_become_the_pods_conditions(ways):
-    job = ("torch", "--gpu", "auto", "--image", "localhost/for-ampere", "--", "work")
+    job = ("torch", "--gpu", "auto", "--image", "localhost/for-ampere", "--storage=none", "--", "work")
     results = {
         "generate k8s": ways.cli("generate", "k8s", *job),
         "chart of generate helm": ways.chart(ways.cli("generate", "helm", *job).out),

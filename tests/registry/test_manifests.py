@@ -222,7 +222,19 @@ def test_a_pod_that_gpuimg_pinned_is_judged_on_that_gpu_alone(cli, users, write,
     inventory = "--inventory", write("gpus.json", json.dumps({"gpus": gpus}))
     for card, code in ((H100, 0), (A10, 1)):
         made = cli(
-            "generate", "k8s", "torch", "--image", image, "--gpu", card.uuid, "--via", via, *inventory, "--", "ls"
+            "generate",
+            "k8s",
+            "torch",
+            "--image",
+            image,
+            "--gpu",
+            card.uuid,
+            "--via",
+            via,
+            *inventory,
+            "--storage=none",
+            "--",
+            "ls",
         )
         [(_, _, archs, *_)] = users(write("job.yaml", made.out), *inventory, code=code)
         assert archs == [card.arch]

@@ -25,7 +25,18 @@ FOLDER = Path(__file__).with_name(gpuimg.__version__)
 VALUES = {
     "server": ["vllm", "--gpu", A, "--storage", "1500m", "--memory", "32g", "--", "--max-model-len", "4096"],
     "own": [FOLDER / "profile.yaml", "--gpu", "auto:2", "--via", "count", "--min-memory", "20GB"],
-    "job": ["torch", "--gpu", "auto:4", "--each", "--image", "registry.example/mine:1", "--", "work", "{rank}"],
+    "job": [
+        "torch",
+        "--gpu",
+        "auto:4",
+        "--each",
+        "--storage=none",
+        "--image",
+        "registry.example/mine:1",
+        "--",
+        "work",
+        "{rank}",
+    ],
 }
 
 

@@ -94,7 +94,7 @@ def test_systemd_and_a_cluster_restart_it_in_the_engines_place(cli, file, name, 
     settings = dict(line.split("=", 1) for line in unit.read_text().splitlines() if "=" in line)
     assert (settings.get("Restart"), settings.get("StartLimitBurst")) == (restart, "3" if name == "retried" else None)
     assert "--restart" not in unit.read_text()
-    kinds = [yaml.safe_load(generated(cli, form, *options))["kind"] for form in ("k8s", "helm")]
+    kinds = [yaml.safe_load(generated(cli, form, *options, "--storage=none"))["kind"] for form in ("k8s", "helm")]
     assert kinds == [kind, kind]
 
 

@@ -23,6 +23,7 @@ workloads:
     profile: torch
     gpus: none
     args: sleep 600
+    cluster: {{storage: none}}
     secrets: [LISTED]
     env:
       POSTGRES_PASSWORD: ${{DB_PASSWORD}}

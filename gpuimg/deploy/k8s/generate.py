@@ -12,6 +12,7 @@ from gpuimg.deploy.k8s.live_site import LiveClusterSite
 from gpuimg.deploy.k8s.pushed import require_pushed_builds
 from gpuimg.deploy.k8s.release import ClusterRelease
 from gpuimg.deploy.k8s.site import ClusterSite
+from gpuimg.errors import InputError
 from gpuimg.findings import Finding, Notify
 from gpuimg.gpus.inventory import read_gpu_source
 from gpuimg.workload.file import WorkloadSource
@@ -36,6 +37,9 @@ def generate_for_cluster(
         images = ImageSources.at_hand(notify, is_the_workloads_engine=False)
         site = ClusterSite(read_gpu_source(inventories, elsewhere=True), images, placement)
     releases = site.plan(asked, only)
+    for release in releases:
+        if lost := release.lost_results:
+            raise InputError(lost.cause, lost.fix)
     if form == "helm" and not cluster:  # Only the chart can tell whether the claim exists, and spare it a resize.
         releases = [_with_fitting_claim(release) for release in releases]
     if form == "helm" and len(releases) > 1:

@@ -116,9 +116,8 @@ class Rollout:
     def losses(self) -> Iterator[Finding]:
         """Yield what would be lost: a new job's results, another owner's workload, a running job, or settings."""
         name = self.release.name
-        if self.release.loses_its_results and self._runner.action != "keep":
-            fix = "Mount one with -v, or add --storage none (in a file, under cluster:) if it writes nothing to keep."
-            yield Finding("k8s-results-lost", "error", f"The job {name} has no claim for its results.", fix)
+        if self.release.lost_results and self._runner.action != "keep":
+            yield self.release.lost_results
         stop = f"gpuimg stop --cluster {self._cluster.flags} {name}"
         for deployed in self._deployed:
             if owner := other_owner(deployed.runner, self._owner):

@@ -25,6 +25,7 @@ from gpuimg.workload.planning import PlannedWorkload
 from gpuimg.workload.request import WorkloadRequest
 
 SHARED_STORAGE_ADVICE = "Give a ReadWriteMany claim with --data, or let each pod keep its own copy with --storage none."
+_CLAIM_ADVICE = "To keep its files, mount a PersistentVolumeClaim: -v CLAIM:/workspace/out"
 _MAX_CLAIMED_DEVICES = 32
 _USUAL_RETRIES = 6  # Kubernetes' own default, since a Job must have a limit
 
@@ -35,6 +36,7 @@ class ClusterRelease:
     placement: Placement
     via: ClusterRoute
     kind: WorkloadKind
+    runs_a_command: bool = False  # the user's own, as opposed to a known app
     jobs: int | None = None  # the size of an Indexed Job
     node: str | None = None  # where the pod must be pinned
     conditions: GpuConditions = ANY_GPU
@@ -81,8 +83,13 @@ class ClusterRelease:
         return is_batch or (self.kind != "Deployment" and not self.workload.is_service)
 
     @property
-    def loses_its_results(self) -> bool:
-        return self.runs_to_an_end and any(finding.id == "outputs-not-kept" for finding in self.workload.findings)
+    def lost_results(self) -> Finding | None:
+        """The error for a job whose files would go with its pod, unless the user has said that it keeps none."""
+        has_a_claim = any(not mount.read_only for mount in self.workload.mounts)
+        if not (self.runs_a_command and self.runs_to_an_end) or has_a_claim or self.placement.storage == NO_STORAGE:
+            return None
+        fix = f"{_CLAIM_ADVICE}. If it writes nothing to keep, give --storage none (in a file, under cluster:)."
+        return Finding("k8s-results-lost", "error", f"The job {self.name} has no claim for its results.", fix)
 
     @property
     def retries(self) -> int:
@@ -139,7 +146,7 @@ def make_release(planned: PlannedWorkload, via: ClusterRoute) -> ClusterRelease:
     assignment = workload.assignment
     kind = kind_of(request)
     _check_assignment(assignment, via)
-    workload = replace(workload, findings=tuple(_findings_for_a_pod(request, workload, kind)))
+    workload = replace(workload, findings=tuple(_findings_for_a_pod(workload, placement)))
     if via == "hami":
         # HAMi reads each entry as a number, and would book the memory of all the GPUs to the first.
         workload = replace(workload, env={name: value for name, value in workload.env.items() if name != VARIABLE})
@@ -148,6 +155,7 @@ def make_release(planned: PlannedWorkload, via: ClusterRoute) -> ClusterRelease:
         placement,
         via,
         kind,
+        runs_a_command=takes_a_command(request.profile),
         jobs=request.selector.count if placement.each else placement.nodes,
         node=_node(assignment, placement, via),
         dra_version=placement.dra_version and placement.dra_version.lower(),
@@ -160,17 +168,13 @@ def make_release(planned: PlannedWorkload, via: ClusterRoute) -> ClusterRelease:
     return _with_storage(release, options)
 
 
-def _findings_for_a_pod(request: WorkloadRequest, workload: Workload, kind: WorkloadKind) -> Iterator[Finding]:
-    """Yield a workload's findings. What it writes is lost in more cases here than in a container that `run` saves."""
-    others = [finding for finding in workload.findings if finding.id != "outputs-not-kept"]
-    yield from others
-    if request.placement.storage:  # The user has said what to keep.
-        return
-    is_users_job = kind != "Deployment" and takes_a_command(request.profile)
-    can_write_to_a_claim = any(not mount.read_only for mount in workload.mounts)
-    if (is_users_job and not can_write_to_a_claim) or len(others) < len(workload.findings):
-        fix = "To keep them, mount a PersistentVolumeClaim: -v CLAIM:/workspace/out"
-        yield Finding("outputs-not-kept", "info", "The files that it writes go with its pod.", fix)
+def _findings_for_a_pod(workload: Workload, placement: Placement) -> Iterator[Finding]:
+    """Yield a workload's findings, with advice that suits a pod, which has no folder of the user's to mount."""
+    for finding in workload.findings:
+        if finding.id != "outputs-not-kept":
+            yield finding
+        elif placement.storage != NO_STORAGE:
+            yield replace(finding, cause="The files that it writes go with its pod.", fix=_CLAIM_ADVICE)
 
 
 def _as_server(workload: Workload, kind: WorkloadKind) -> Workload:
