@@ -93,7 +93,8 @@ def test_secrets_stay_out_of_what_is_written_and_still_arrive(ways, cluster):
     [container] = json.loads(ways.run("vllm", *options).out)
     assert set(container["Config"]["Env"]) >= set(VARIABLES)
 
-    assert ways.cli("deploy", "-d", "vllm", *ON_THE_NODE, *options).code == 0
+    # The unbound claim keeps the pod off the node, which has no kubelet to end it.
+    assert ways.cli("deploy", "-d", "vllm", *ON_THE_NODE, "--storage=1Gi", *options).code == 0
     deployed = json.loads(cluster.kubectl("get", "deployment/vllm", "secret/vllm-secrets", "-o", "json"))["items"]
     assert ways.cli("stop", "--cluster", "vllm").code == 0
     for objects in (deployed, documents(results["chart"].out)):
