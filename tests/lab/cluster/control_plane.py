@@ -141,7 +141,8 @@ class ControlPlane(Service):
             "--kube-api-qps=200",
             "--kube-api-burst=400",
         )
-        self._start("scheduler", "kube-scheduler", *common)
+        # If it misses that a claim was bound, it would try the pod again only after five minutes.
+        self._start("scheduler", "kube-scheduler", *common, "--pod-max-in-unschedulable-pods-duration=10s")
         self._wait_until_succeeds("kubectl", "get", "serviceaccount", "default")
 
     def _make_credentials(self):
