@@ -183,6 +183,7 @@ def test_a_certain_failure_is_only_a_warning(cli):
         (["--gpu", "auto:2", "--each"], "never end"),
         (["--gpu", UUID, "--replicas", "2"], "cannot all have"),
         (["--gpu", "auto", "--replicas", "2"], "--storage none"),
+        (["--gpu", "auto", "--storage", "none", "--storage-class", "fast"], "no volume of the class 'fast'"),
         (["--gpu", "auto", "--replicas", "0"], "Give 1 to"),
         (["--gpu", "auto", "--replicas", "2", "--kind", "job"], "--kind deployment"),
         (["--gpu", "auto", "--replicas", "2", "--nodes", "2"], "together"),

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from gpuimg.cli.options.groups import option_in
 from gpuimg.cli.options.workload import WorkloadOptions
+from gpuimg.errors import InputError
 from gpuimg.workload.file import WorkloadSource
-from gpuimg.workload.placement import Placement
+from gpuimg.workload.placement import NO_STORAGE, Placement
 
 _option = option_in("Kubernetes")
 
@@ -59,5 +60,8 @@ class PodOptions:
         return workload.asked(each=self.each)
 
     def placement(self, via: str | None, namespace: str | None) -> Placement:
+        # Not in Placement, since `--storage none` may overrule the class in a gpuimg.yaml.
+        if self.storage == NO_STORAGE and self.storage_class:
+            raise InputError(f"--storage none makes no volume of the class {self.storage_class!r}.", "Keep one.")
         given: dict[str, Any] = vars(self) | {"tolerate": tuple(self.tolerate or ())}
         return Placement(via=via, namespace=namespace, **given)
