@@ -178,7 +178,7 @@ FROM system AS preflight
 RUN --mount=from=toolchain-preflight,source=/libraries,target=/libraries \
     apt-get update \
     && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
-        --ignore-hold --allow-change-held-packages --allow-downgrades --simulate \
+        --allow-change-held-packages --allow-downgrades --simulate \
     && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=helpers,source=/pretend.py,target=/pretend.py \
     /pretend.py torch==2.16.0+gpuimg
@@ -195,7 +195,7 @@ FROM system AS filled
 RUN --mount=from=torch-build,source=/libraries,target=/libraries \
     apt-get update \
     && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
-        --ignore-hold --allow-change-held-packages --allow-downgrades \
+        --allow-change-held-packages --allow-downgrades \
     && rm -rf /var/lib/apt/lists/* \
     && cp -rn /libraries/files/. /usr/local/lib \
     && echo /usr/local/lib >/etc/ld.so.conf.d/00-local.conf && ldconfig

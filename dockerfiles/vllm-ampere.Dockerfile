@@ -316,7 +316,7 @@ FROM system AS preflight
 RUN --mount=from=toolchain-preflight,source=/libraries,target=/libraries \
     apt-get update \
     && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
-        --ignore-hold --allow-change-held-packages --allow-downgrades --simulate \
+        --allow-change-held-packages --allow-downgrades --simulate \
     && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=helpers,source=/pretend.py,target=/pretend.py \
     /pretend.py torch==2.14.0+gpuimg torchvision==0.29.2+gpuimg torchaudio==2.11.1+gpuimg vllm==0.35.0+gpuimg
@@ -349,7 +349,7 @@ FROM system AS filled
 RUN --mount=from=torch-build,source=/libraries,target=/libraries \
     apt-get update \
     && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
-        --ignore-hold --allow-change-held-packages --allow-downgrades \
+        --allow-change-held-packages --allow-downgrades \
     && rm -rf /var/lib/apt/lists/* \
     && cp -rn /libraries/files/. /usr/local/lib \
     && echo /usr/local/lib >/etc/ld.so.conf.d/00-local.conf && ldconfig
@@ -364,7 +364,7 @@ RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
 RUN --mount=from=torchvision-build,source=/libraries,target=/libraries \
     apt-get update \
     && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
-        --ignore-hold --allow-change-held-packages --allow-downgrades \
+        --allow-change-held-packages --allow-downgrades \
     && rm -rf /var/lib/apt/lists/* \
     && cp -rn /libraries/files/. /usr/local/lib \
     && echo /usr/local/lib >/etc/ld.so.conf.d/00-local.conf && ldconfig
@@ -376,7 +376,7 @@ RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
 RUN --mount=from=torchaudio-build,source=/libraries,target=/libraries \
     apt-get update \
     && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
-        --ignore-hold --allow-change-held-packages --allow-downgrades \
+        --allow-change-held-packages --allow-downgrades \
     && rm -rf /var/lib/apt/lists/* \
     && cp -rn /libraries/files/. /usr/local/lib \
     && echo /usr/local/lib >/etc/ld.so.conf.d/00-local.conf && ldconfig
@@ -388,7 +388,7 @@ RUN --mount=type=cache,id=gpuimg-uv,target=/root/.cache/uv \
 RUN --mount=from=vllm-build,source=/libraries,target=/libraries \
     apt-get update \
     && xargs -a /libraries/packages apt-get install -y --no-install-recommends \
-        --ignore-hold --allow-change-held-packages --allow-downgrades \
+        --allow-change-held-packages --allow-downgrades \
     && rm -rf /var/lib/apt/lists/* \
     && cp -rn /libraries/files/. /usr/local/lib \
     && echo /usr/local/lib >/etc/ld.so.conf.d/00-local.conf && ldconfig

@@ -29,6 +29,14 @@ def package_of(library: Path) -> str:
     return "" if " " in package else package
 
 
+def pins(package: str) -> list[str]:
+    """Name a package's version here for apt, and that of its headers, which apt would remove if they stayed behind."""
+    version = output("dpkg-query", "--show", "--showformat=${Version}", package)
+    listed = output("dpkg-query", "--show", "--showformat=${Package} ${Version} ${Depends}\n", "*-dev*")
+    headers = re.findall(rf"(?m)^(\S+) {re.escape(version)} (?:.* )?{re.escape(package)} \(", listed)
+    return [f"{package}={version}", *(f"?installed?exact-name({name})={version}" for name in headers)]
+
+
 unpacked, loose = Path(tempfile.mkdtemp()), Path("/libraries/files")
 loose.mkdir(parents=True)
 for wheel in Path("/wheels").rglob("*.whl"):
@@ -54,7 +62,7 @@ for name in linked.keys() - provided:
         for part in library.parent.glob(parts):
             shutil.copy(part, loose, follow_symlinks=False)
     elif NVIDIA_PACKAGE.search(package):  # It must be the one that was compiled against, not the newest.
-        packages.add(f"{package}={output('dpkg-query', '--show', '--showformat=${Version}', package)}")
+        packages.update(pins(package))
     else:
         packages.add(package)
 shutil.rmtree(unpacked)

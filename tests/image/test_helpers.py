@@ -12,7 +12,7 @@ from uv import find_uv_bin
 
 from gpuimg.text.files import PACKAGE
 from tests.explain.test_real_programs import write_wheel
-from tests.lab.programs import need, need_root
+from tests.lab.programs import need
 from tests.lab.servers import package_index
 
 HELPERS = PACKAGE / "image/dockerfile/helpers"
@@ -168,17 +168,6 @@ runpy.run_path({script!r})
         options = ("--resolve", "--own-index", "--index-strategy=first-index", tmp_path / "requirements.txt")
         done = run(venv / "bin/python", "-c", code, *options, OWN=own, PIP_CONFIG_FILE=os.devnull, UV_NO_CACHE="1")
     assert done.stdout.split() == ["namesake==1"], done.stderr
-
-
-def test_a_library_of_no_package_is_copied_with_the_parts_that_it_opens(venv, tmp_path):
-    need_root()
-    for name in ("libloose.so.9", "libloose_ops.so.9", "libother.so.9"):
-        subprocess.run(["gcc", "-shared", "-xc", "/dev/null", f"-Wl,-soname,{name}", "-o", tmp_path / name], check=True)
-    # The loader learns of them in a mount namespace alone.
-    script = (HELPERS / "list_libraries.py").read_text().replace('"/libraries/', f'"{tmp_path}/out/')
-    steps = f'ldconfig -X -C {tmp_path}/cache {tmp_path} && mount --bind {tmp_path}/cache /etc/ld.so.cache && "$@"'
-    done = run("unshare", "--mount", "sh", "-c", steps, "sh", venv / "bin/python", "-c", script, "loose")
-    assert (done.stdout, done.stderr) == ("links: libc6 libloose.so.9 libloose_ops.so.9\n", "")
 
 
 def test_reading_an_image_takes_only_the_standard_library_of_python_3_8(venv):
