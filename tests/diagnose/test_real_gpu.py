@@ -1,4 +1,4 @@
-"""`make gpu-check`: a real device-side assert, and the self-test. It needs a CUDA build of torch, but no engine."""
+"""`make gpu-check`: real faults of kernels, and the self-test. It needs a CUDA build of torch, but no engine."""
 
 import subprocess
 import sys
@@ -21,6 +21,13 @@ def test_a_real_assert_is_explained_traced_and_prevented(script, line, kind):
     guarded = gpuimg("debug", sys.executable, script).stderr
     assert f"error: {script}:{line}: " in guarded
     assert "Assertion" not in guarded
+
+
+def test_the_sanitizer_names_the_kernel_behind_an_illegal_access():
+    alone = subprocess.run([sys.executable, "stray.py"], cwd=SCRIPTS, capture_output=True, text=True, check=False)
+    assert explain_text(alone.stderr)[0].id == "illegal-memory-access", alone.stderr
+    sanitized = gpuimg("debug", "--sanitize", sys.executable, "stray.py").stderr
+    assert "error: compute-sanitizer caught an invalid write of 4 bytes at write_far_away" in sanitized
 
 
 def test_cuda_stays_usable_after_the_guard_stops_a_mistake():

@@ -4,9 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import time
+from statistics import mean
 
 import pytest
 
+from gpuimg.gpus.energy import metering
 from gpuimg.gpus.inventory import load_inventory
 from gpuimg.gpus.inventory.saved import parse_inventory
 from gpuimg.gpus.visibility import ORDER, PCI_ORDER, VARIABLE, read_visibility
@@ -30,6 +33,7 @@ import torch
 assert torch.version.cuda, "this torch is a CPU build"
 print(*(torch.cuda.get_device_properties(number).uuid for number in range(torch.cuda.device_count())))
 """
+HOLD_A_CONTEXT = "import sys, torch; torch.zeros(1, device='cuda'); print('ready', flush=True); sys.stdin.read()"
 
 
 @pytest.fixture(scope="module")
@@ -85,3 +89,27 @@ def test_use_notices_that_cuda_has_started(machine):
         "too late"
         in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False).stderr
     )
+
+
+def test_auto_passes_over_a_gpu_on_which_another_program_computes(machine):
+    uuid = machine.usable[0].uuid
+    only_this = os.environ | {VARIABLE: uuid}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", HOLD_A_CONTEXT], env=only_this, **pipes) as other:
+        assert other.stdout.readline() == "ready\n"
+        assert gpuimg("exec", "--gpu", "auto", "true", env=only_this).returncode == 1
+    assert gpuimg("exec", "--gpu", "auto", "--wait", "printenv", VARIABLE, env=only_this).stdout == f"{uuid}\n"
+
+
+def test_the_energy_agrees_with_nvidia_smis_power(machine):
+    gpu = next(gpu for gpu in machine if not gpu.is_mig)
+    ask = ["nvidia-smi", f"--id={gpu.uuid}", "--query-gpu=power.draw", "--format=csv,noheader,nounits"]
+    watts = []
+    with metering(gpu) as meter:
+        started = time.monotonic()
+        meter.start()
+        while time.monotonic() < started + 5:
+            watts.append(float(subprocess.check_output(ask)))
+        meter.stop()
+        seconds = time.monotonic() - started
+    assert meter.joules / seconds == pytest.approx(mean(watts), rel=0.2)
