@@ -66,37 +66,39 @@ RUN cp held /opt/venv/constraints.txt \
     && /uv/install --no-cache --link-mode=hardlink -c held numpy
 
 
-FROM torch-requirements AS requirements-bytecode
-# hadolint ignore=DL3003,SC2035
-RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
-    cd /opt/venv/lib/python3*/site-packages \
-    && /bytecode.sh *
-
 # A wheel unpacks on one core, so each layer has several.
 FROM system AS torch-layer
 COPY --from=torch-requirements /opt/venv /opt/venv
-RUN --mount=from=uv,source=/uv,target=/uv \
-    --mount=from=pins,source=/layers/cudnn,target=/pins \
-    --mount=from=helpers,source=/undated.sh,target=/undated.sh \
-    /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/torch,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
 
-# This is compiled beside the last layer.
+# Bytecode is compiled beside the next layers, so that no core waits for a layer's largest wheel.
 FROM torch-layer AS torch-bytecode
 # hadolint ignore=DL3003,SC2035
 RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
     cd /opt/venv/lib/python3*/site-packages \
-    && /bytecode.sh *torch* triton
+    && /bytecode.sh *
 
-FROM torch-layer AS torch-installed
+FROM torch-layer AS triton-layer
+RUN --mount=from=uv,source=/uv,target=/uv \
+    --mount=from=pins,source=/layers/cudnn,target=/pins \
+    --mount=from=helpers,source=/undated.sh,target=/undated.sh \
+    /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
+
+FROM triton-layer AS triton-bytecode
+# hadolint ignore=DL3003,SC2035
+RUN --mount=from=helpers,source=/bytecode.sh,target=/bytecode.sh \
+    cd /opt/venv/lib/python3*/site-packages \
+    && /bytecode.sh triton
+
+FROM triton-layer AS torch-installed
 RUN --mount=from=uv,source=/uv,target=/uv \
     --mount=from=pins,source=/layers/cuda,target=/pins \
     --mount=from=helpers,source=/undated.sh,target=/undated.sh \
     /undated.sh /uv/install --no-cache --link-mode=hardlink --no-deps -r /pins
-COPY --from=requirements-bytecode /out/bytecode /
+COPY --from=triton-bytecode /out/bytecode /
 COPY --from=torch-bytecode /out/bytecode /
 
 FROM torch-installed AS official
