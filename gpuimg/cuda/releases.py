@@ -20,6 +20,7 @@ class Wheel:
     platform: str
     cuda: Version
     archs: ArchList
+    magma_gaps: ArchList  # those of `archs` on which a part of torch.linalg fails
     on_pypi: bool
     libraries: Mapping[str, Version]  # such as cudnn, by their names in image/plan/data/libraries.yaml
 
@@ -76,6 +77,7 @@ def _wheel(platform: str, cuda: str, archs: str, row: Mapping[str, Any]) -> Whee
         platform,
         Version.parse(cuda),
         ArchList.of(map(Arch.parse, archs.split())),
+        magma_gaps=ArchList.of(map(Arch.parse, row.get("magma_gaps", {}).get(cuda, "").split())),
         on_pypi=row["pypi"].get(platform) == cuda,
         libraries={name: Version.parse(it) for name, it in row.get("libraries", {}).get(cuda, {}).items()},
     )

@@ -178,6 +178,21 @@ def test_what_cannot_be_had_is_named_with_the_calls_that_will_raise(planned):
     assert lacking("--archs 9.0 --platform arm64") == ""
 
 
+@pytest.mark.parametrize(
+    ("options", "has_gap"),
+    [
+        ("--archs 7.5,8.6 --torch 2.14 --method wheel", True),
+        ("--archs t4 --torch 2.15 --method auto", True),
+        ("--archs 7.5 --torch 2.14", True),  # The plan of a source build recommends the wheel.
+        ("--archs 8.6 --torch 2.14 --method wheel", False),
+        ("--archs 7.5 --torch 2.14 --method wheel --cuda 12.6", False),
+        ("--archs 7.5 --torch 2.16 --method wheel", False),
+    ],
+)
+def test_an_official_wheel_is_named_with_its_gap(planned, options, has_gap):
+    assert ("MAGMA has no code for 7.5," in " ".join(planned(options)["reasons"])) == has_gap
+
+
 def test_a_projects_own_toolkit_keeps_its_warning(planned, tmp_path):
     (tmp_path / "requirements.txt").write_text("torch==2.9.1+cu128\nflash-attn\n")
     plan = planned(f"{tmp_path} --archs 12.0")

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from gpuimg.cuda.releases import releases
 from tests.kernels.cuobjdump import as_cuobjdump_lists, listed_by_cuobjdump
 from tests.kernels.images import import_folder
 from tests.lab.engine import DockerEngine
-from tests.lab.wheels import lone_wheel, torch_folder, torch_wheels
+from tests.lab.wheels import CUDA_TORCH, lone_wheel, torch_folder, torch_wheels
 
 pytestmark = pytest.mark.acceptance
 
@@ -33,6 +34,13 @@ def assert_is_torch(output):
 
 def test_torch_as_a_wheel(cli):
     assert_is_torch(cli("inspect", next(torch_wheels().glob("torch-*.whl")), "--archs", ARCHS, "--json").out)
+
+
+def test_the_table_knows_where_the_wheel_is_partial(cli):
+    [release] = (it for it in releases() if str(it.version) == CUDA_TORCH)
+    [wheel] = (it for it in release.wheels if it.on_pypi and it.platform == "x86_64")
+    said = answers(cli("inspect", torch_folder(), "--archs", wheel.archs.option, "--json").out)
+    assert [arch for arch in said if said[arch] != ["native"]] == list(map(str, wheel.magma_gaps))
 
 
 def test_torch_as_a_folder(cli):

@@ -9,6 +9,7 @@
 #   family_archs  whether its CMake accepts `f` suffixes
 #   pypi          the toolkit of PyPI's wheel, by platform
 #   wheels        the machine code in each official wheel, by platform and toolkit. None is counted on for PTX.
+#   magma_gaps    the archs that a wheel has but its MAGMA lacks, by toolkit, as `inspect` finds them in PyPI's wheels
 #   libraries     what each official wheel links, by toolkit, as image/plan/data/libraries.yaml names them. Those of PyPI's
 #                 wheel are from its metadata; the others are from PyTorch's build scripts and users' lock files.
 #   kernel_compiler  what its build compiles extra Hopper and Blackwell kernels with, after the wheel
@@ -163,6 +164,7 @@ torch:
     wheels:
       x86_64: {"12.6": *legacy, "12.8": *volta, "13.0": *current}
       aarch64: {"12.6": 8.0 9.0, "12.8": *arm12, "13.0": *arm13}
+    magma_gaps: {"13.0": "7.5", "13.2": "7.5"}
     libraries:
       "12.6": &cu12_2_9 {<<: *cu12_2_8, nccl: 2.27.5, nvshmem: 3.3.20}
       "12.8": *cu12_2_9
@@ -240,5 +242,6 @@ torch:
     wheels:
       x86_64: {"13.2": *current}
       aarch64: {"13.2": *arm13}
+    magma_gaps: {}
     libraries:
       "13.2": {<<: *cu13_2_15, cudnn: 9.28.1.4, nccl: 2.32.3, nvshmem: 3.8.0}

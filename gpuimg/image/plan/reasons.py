@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpuimg.cuda.arch import ArchList
 from gpuimg.cuda.cards import arm_only_archs, arm_only_cards_in
-from gpuimg.cuda.releases import Release, releases
+from gpuimg.cuda.releases import Release, Wheel, releases
 from gpuimg.cuda.toolkits import toolkits
 from gpuimg.image.plan.choices import Choice, choices, python_for, wheels_common_from
 from gpuimg.image.plan.clash import limits
@@ -47,7 +47,8 @@ def shortcut(request: Request, official: Choice) -> str:
     wheel = f"{official.release.version}+{official.wheel.variant}"
     compiled = ", ".join(compiled_beside_torch(request, official))
     gain = f"compiles only {compiled}" if compiled else "takes minutes, not hours"
-    return f"The official wheel {wheel} covers these archs too: --method wheel {gain}."
+    note = f"The official wheel {wheel} covers these archs too: --method wheel {gain}."
+    return " ".join([note, *_magma_gaps(request, official.wheel)])
 
 
 def warnings(request: Request, choice: Choice) -> Iterator[str]:
@@ -142,6 +143,7 @@ def _method_reasons(request: Request, choice: Choice) -> Iterator[str]:
     if request.method == "wheel":
         assert choice.wheel
         yield f"The official {choice.wheel.variant} wheel holds {choice.wheel.archs}, which covers {request.archs}."
+        yield from _magma_gaps(request, choice.wheel)
         if compiled := compiled_beside_torch(request, choice):
             yield f"Compiled against it, which can take hours: {', '.join(compiled)}."
         return
@@ -209,3 +211,8 @@ def _arch_warnings(request: Request, choice: Choice) -> Iterator[str]:
     for extension in compiled_extensions(request, choice):
         if left_out := archs_left_out_by(extension, archs):
             yield f"{extension.name} has no kernels for arch {ArchList.of(left_out)}."
+
+
+def _magma_gaps(request: Request, wheel: Wheel) -> Iterator[str]:
+    if gaps := [arch for arch in request.archs if arch.plain in wheel.magma_gaps]:
+        yield f"Its MAGMA has no code for {ArchList.of(gaps)}, where a part of torch.linalg will fail."
