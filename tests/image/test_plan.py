@@ -173,6 +173,8 @@ def test_what_cannot_be_had_is_named_with_the_calls_that_will_raise(planned):
 
     assert "torch.linalg.eig," in lacking("--archs 8.6 --torch 2.9")
     assert "torch.linalg.eig," not in lacking("--archs 8.6 --torch 2.10")
+    assert "torch.linalg.ldl_factor" in lacking("--archs 8.6 --torch 2.15")
+    assert lacking("--archs 8.6 --torch 2.16") == lacking("--archs 6.1 --torch 2.16") == ""
     assert "to_sparse_semi_structured" in lacking("--archs 8.6 --cuda 11.8")
     assert "to_sparse_semi_structured" not in lacking("--archs 8.6")
     assert lacking("--archs 9.0 --platform arm64") == ""

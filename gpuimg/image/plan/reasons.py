@@ -153,8 +153,8 @@ def _method_reasons(request: Request, choice: Choice) -> Iterator[str]:
     if fetched := [f"{it.kind.title} {it.version}" for it in libraries if it.requirements]:
         yield f"As the official wheel does, it links {', '.join(fetched)}."
     for library in libraries:
-        if library.is_lacking:
-            calls = ", ".join(library.kind.calls_that_raise(release.version))
+        calls = ", ".join(library.kind.calls_that_raise(release.version))
+        if library.is_lacking and calls:
             yield f"The official wheel's {library.kind.title} cannot be had. On a GPU these will raise: {calls}."
 
 

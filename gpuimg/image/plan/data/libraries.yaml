@@ -50,4 +50,4 @@ magma: # PyTorch compiles its own, and publishes it in no index.
   raises:
     torch.linalg.eig: <2.10
     torch.linalg.eigvals: <2.10
-    torch.linalg.ldl_factor of a complex Hermitian matrix: ""
+    torch.linalg.ldl_factor of a complex Hermitian matrix: <2.16
